@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numba import njit
 
 from hydroke_torch.awbm.parameters import MAX_DELAY, PARAMETERS, SNOW_RAMP
+from hydroke_torch.compiling import compiled
 
 LANES = 136
 """Rows of a fixed width let the compiler prove that they never overlap. A power of two would make
@@ -19,7 +19,7 @@ A3, TO_BASE, TO_SURFACE, FLOW, THAW, SSE, SUM, SQUARES, PRODUCTS = range(12 * LA
 S1, S2, S3, BASEFLOW, SURFACE_FLOW, SNOW, BLOCK = range(21 * LANES, 28 * LANES, LANES)
 
 
-@njit(cache=True, nogil=True, fastmath={"nnan", "ninf", "nsz", "contract"}, error_model="numpy")
+@compiled
 def _score_block(
     values: np.ndarray, count: int, days: np.ndarray, snow: bool, delayed: bool, root: bool, moments: bool
 ) -> np.ndarray:
