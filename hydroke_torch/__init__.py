@@ -6,7 +6,7 @@ Names are imported on first use, so that reading a file does not wait for torch.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 _HOMES = {
     "HydrokeError": "errors",
@@ -19,23 +19,23 @@ _HOMES = {
     "example_basin": "readers.basin",
     "fetch_basin": "fetch.download",
     "stations_near": "fetch.download",
-    "AWBM": "awbm.module",
-    "AWBMState": "awbm.module",
+    "AWBM": "models.awbm.module",
+    "AWBMState": "models.awbm.module",
     "MLP": "networks.mlp",
     "LSTM": "networks.lstm",
     "LevenbergMarquardt": "networks.levenberg_marquardt",
     "train": "networks.training",
     "train_together": "networks.training",
-    "record": "networks.hooks",
+    "record": "instrument.hooks",
     "correlate": "analysis.correlation",
     "filter_baseflow": "analysis.baseflow_filter",
     "examine": "study.examining",
-    "Examination": "study.result",
-    "calibrate": "study.yardstick",
+    "Examination": "study.examination",
+    "calibrate": "study.calibrating",
     "run_study": "study.pipeline",
-    "Calibration": "study.result",
+    "Calibration": "study.calibration",
     "Study": "study.result",
-    "load_study": "study.result",
+    "load_study": "saving",
     "run_batch": "batch.runner",
     "Batch": "batch.runner",
     "figures": "report.page",

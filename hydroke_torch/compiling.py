@@ -13,7 +13,9 @@ def compiled(function: Callable) -> Any:
 
     By default numba caches inside the package, where pip leaves the files behind on uninstalling.
     """
-    kernel = numba.njit(function, nogil=True, fastmath={"nnan", "ninf", "nsz", "contract"}, error_model="numpy")
+    kernel = numba.njit(
+        function, nogil=True, fastmath={"nnan", "ninf", "nsz", "contract"}, error_model="numpy"
+    )
     config: Any = numba.config
     users_choice = config.CACHE_DIR
     config.CACHE_DIR = users_choice or user_cache_dir("hydroke_torch", appauthor=False)

@@ -1,4 +1,4 @@
-"""The error that a user's input raises."""
+"""The errors that a user's input raises."""
 
 from collections.abc import Collection
 from importlib import import_module
@@ -7,6 +7,10 @@ from typing import Any
 
 class HydrokeError(ValueError):
     """Something about the input or the settings that the user can put right."""
+
+
+class NotTestable(Exception):
+    """An experiment cannot be run on this model. The text is a clause that says why, for the result to give."""
 
 
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MANIFEST = "study.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -125,10 +125,11 @@ def read_table(path: Path, types: dict[str, str], index: str | None) -> "pd.Data
     """The exact inverse of `write_table`."""
     import pandas as pd
 
-    plain = {column: dtype for column, dtype in types.items() if column != "date"}
+    dated = {column: dtype for column, dtype in types.items() if dtype.startswith("datetime")}
+    plain = {column: dtype for column, dtype in types.items() if column not in dated}
     blank = {column: [""] for column, dtype in plain.items() if dtype != "str"}
-    table = pd.read_csv(path, dtype=plain, keep_default_na=False, na_values=blank)
-    if "date" in types:
-        table["date"] = table["date"].astype(types["date"])
+    if not types:
+        return pd.DataFrame()
+    table = pd.read_csv(path, dtype=plain, keep_default_na=False, na_values=blank).astype(dated)
     table = _map_text(table, _from_text)
     return table if index is None else table.set_index(index)

@@ -19,9 +19,9 @@ import torch
 from torch_levenberg_marquardt.training import LevenbergMarquardtModule
 
 import hydroke_torch as hk
-from hydroke_torch.awbm.genetic import evolve
-from hydroke_torch.awbm.objective import Objective
-from hydroke_torch.awbm.parameters import CLASSIC, SearchSpace
+from hydroke_torch.calibration.genetic import evolve
+from hydroke_torch.calibration.objective import Objective
+from hydroke_torch.models.awbm.parameters import CLASSIC, SearchSpace
 from hydroke_torch.runtime import one_thread, resolve_device
 
 MOPEX = Path(os.environ.get("HYDROKE_DATA", Path(__file__).parents[2] / "shared" / "data")) / "mopex"

@@ -25,7 +25,7 @@ print(f"The network's least lead over the better baseline: {lead.min():+.3f}, in
 
 periods = {"train": "1960:1972", "test": "1977:1989"}
 fits = {
-    gauge: hk.calibrate(hk.read_basin(options.mopex / f"{gauge}.dly"), classic=True, **periods).awbm.score
+    gauge: hk.calibrate(hk.read_basin(options.mopex / f"{gauge}.dly"), classic=True, **periods).fit.score
     for gauge in reference.index
 }
 excess = pd.Series(fits) / reference["classic_awbm_sse"] - 1

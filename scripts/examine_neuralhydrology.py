@@ -82,7 +82,7 @@ if __name__ == "__main__":
     )  # fmt: skip
     print(
         awbm.metrics[["model", "period", "nse"]].to_string(index=False),
-        *awbm.awbm.warnings(),
+        *awbm.fit.warnings(),
         *found.notes,
         sep="\n",
     )

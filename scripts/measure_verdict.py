@@ -1,297 +1,183 @@
-"""How often the verdict is wrong, on real forcing where the truth is known.
+"""How often `learned` is wrong, on real weather and rivers whose stores are known.
 
 `--set tuning` is for choosing thresholds. `--set published` uses other basins and other seeds.
+Untrained controls are left out, since they have no part in `learned`.
 """
 
 import argparse
 import os
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy.signal import lfilter
+from known_rivers import RECORDS, River, calibrated_parameters, trained
 from scipy.stats import binomtest
+from torch import nn
 
 import hydroke_torch as hk
-from hydroke_torch.analysis.verdict import QUESTIONS
-from hydroke_torch.data.periods import Period
-from hydroke_torch.networks.forecaster import Forecaster
+from hydroke_torch.analysis.transplant import STORES
+from hydroke_torch.analysis.verdict import LEAST_NSE
 from hydroke_torch.runtime import one_thread
-from hydroke_torch.study.forecasting import SHORT_EPOCHS, fit_forecaster, training_table
-from hydroke_torch.study.settings import Settings
-from hydroke_torch.study.yardstick import split_for
 
-MOPEX = Path(os.environ.get("HYDROKE_DATA", Path(__file__).parents[2] / "shared" / "data")) / "mopex"
 SETS = {
-    "tuning": (("01643000", "02472000", "03179000", "03364000", "07068000", "11532500"), 0),
-    "published": (
-        ("01668000", "03054500", "03331500", "03451500", "05455500", "07186000", "07378500", "02296750"),
-        100_000,
-    ),
+    "tuning": "01643000 02472000 03179000 03364000 07068000 11532500",
+    "published": "01608500 01668000 02296750 03054500 03281500 03331500 03451500 05408000 05455500 06191500 "
+    "07186000 07378500 08167500 08172000 09292500 12358500",
 }
-COMPONENTS = ["surface_flow", "baseflow", "excess", "soil_moisture"]
-
-
-@dataclass
-class River:
-    """A basin with its calibrated AWBM and trained networks, and a source of randomness."""
-
-    basin: hk.Basin
-    train: Period
-    test: Period
-    awbm: pd.DataFrame
-    forecaster: Forecaster
-    inputs: pd.DataFrame
-    random: np.random.Generator
-
-    @classmethod
-    def of(cls, basin, seed, seeds, periods, known=None, **options):
-        run = hk.calibrate(
-            basin, restarts=2, refine=False, extensions=False, seed=seed, fixed=known, **periods
-        )
-        if known:  # the river is that AWBM
-            basin = replace(basin, table=basin.table.assign(flow=run.series["awbm"]))
-        settings = Settings.of({"seed": seed, "seeds": seeds, **periods, **options})
-        split = split_for(basin, settings)
-        forecaster, _ = fit_forecaster(training_table(split, settings), settings)
-        inputs = forecaster.scaling.inputs(split.rule.inputs(basin, filled=True))
-        awbm = run.components[COMPONENTS]
-        return cls(basin, run.train, run.test, awbm, forecaster, inputs, np.random.default_rng(seed))
-
-    def seed(self):
-        return int(self.random.integers(2**31))
-
-    def examine(self, networks, components, **options):
-        """One row for each component."""
-        options = {"observed": self.basin.table["flow"]} | options
-        x = torch.tensor(self.inputs.to_numpy().copy())
-        found = hk.examine(
-            networks,
-            x,
-            components,
-            dates=self.inputs.index,
-            train=self.train,
-            test=self.test,
-            seed=self.seed(),
-            **options,
-        ).findings
-        first = found.evidence[found.evidence["seed"] == 0].set_index("component")
-        return found.verdicts.join(first[list(QUESTIONS)].add_prefix("first_"), on="component")
-
-    def noise(self):
-        """Unit variance, with a memory of 10 to 100 days."""
-        keep = 1 - 10 ** self.random.uniform(-2, -1)
-        series = lfilter([1], [1, -keep], self.random.normal(size=len(self.awbm) + 500))[500:]
-        return standard(pd.Series(series, self.awbm.index))
-
-    def season(self):
-        angle = 2 * np.pi * self.awbm.index.day_of_year.to_numpy() / 365.25
-        first, second = self.random.uniform(0, 2 * np.pi, 2)
-        return standard(
-            pd.Series(
-                np.sin(angle + first) + self.random.random() * np.sin(2 * angle + second), self.awbm.index
-            )
-        )
-
-    def of_forecast(self):
-        flow = self.forecaster.scaling.predict(self.forecaster.network, self.inputs).reindex(self.awbm.index)
-        level = flow.quantile(self.random.uniform(0.4, 0.9)) + 1e-3
-        shapes = (
-            flow,
-            flow**0.5,
-            np.log(flow + level / 10),
-            flow.clip(upper=level),
-            (flow - level).clip(lower=0),
-            flow.rank(),
-        )
-        return standard(shapes[self.random.integers(len(shapes))])
-
-    def other_years(self):
-        years = self.random.integers(1, round(len(self.awbm) / 365.25))
-        series = self.awbm[self.random.choice(COMPONENTS)]
-        return pd.Series(np.roll(series, round(365.25 * years)), series.index)
-
-
-def standard(series):
-    return (series - series.mean()) / series.std()
-
-
-DECOYS = {
-    "Function of the forecast + persistent noise": lambda r: (
-        r.of_forecast() + r.random.uniform(0.1, 1) * r.noise()
-    ),
-    "Component from other years": River.other_years,
-    "Purely seasonal": lambda r: r.season() + r.random.choice([0, 0.3, 1]) * r.noise(),
-    "Forecast + season + noise": lambda r: (
-        r.of_forecast() + r.season() + r.random.uniform(0.1, 1) * r.noise()
-    ),
+WITHOUT_SOIL = ("06191500", "09292500", "12358500")
+"""Mountain basins whose AWBM has next to no soil to take away."""
+LONG, EARLY, LATE = RECORDS
+COPIES = {
+    None: [(LONG, 0), (LONG, 1), (LONG, 2), (LONG, 3), (LATE, 0)],
+    "slow": [(LONG, 0), (LONG, 1), (EARLY, 0), (LATE, 0)],
+    "soil": [(LONG, 0), (LONG, 1), (LONG, 2), (EARLY, 0), (LATE, 0)],
+    "snow": [(LONG, 0), (EARLY, 0), (LATE, 0)],
 }
+"""The records of each basin, for the whole river and for those that lack a store."""
+SCALINGS = {
+    "raw": (lambda flow: flow, lambda output: output),
+    "√": (np.sqrt, torch.square),
+    "log": (lambda flow: np.log(flow + 0.01), lambda output: output.exp() - 0.01),
+}
+LINEAR_MODELS = list(product(SCALINGS, (3, 30)))
 
 
-def decoys(river, count):
-    """Judged with no correction for their number: the most lenient level that Holm's can reach."""
-    kinds = [kind for kind in DECOYS for _ in range(count)]
-    components = pd.concat([DECOYS[kind](river) for kind in kinds], axis=1, ignore_index=True)
-    networks, scaling = river.forecaster.networks, river.forecaster.scaling
-    return river.examine(networks, components, forward=scaling.forecast, comparisons=1).assign(trial=kinds)
+def rivers(gauges, folder):
+    for gauge, (store, copies) in product(gauges, COPIES.items()):
+        snowless = "melt_factor" not in calibrated_parameters(gauge, folder)
+        if not (store == "soil" and gauge in WITHOUT_SOIL or store == "snow" and snowless):
+            for (record, copy), change in product(copies, ("held", "removed") if store else ("whole",)):
+                yield River(gauge, record, copy, change, store)
 
 
-def untrained(river):
-    kind, sizes = type(river.forecaster.network), river.forecaster.network.sizes
-    networks = [
-        kind(*(sizes[:2] if kind is hk.LSTM else sizes), seed=river.seed()) for _ in river.forecaster.networks
-    ]
-    return river.examine(networks, river.awbm, observed=None).assign(trial="Untrained networks")
+def judged(river, flow, yardstick, networks, inputs, forward, layer=None):
+    """A row for each store that the river is a trial of: the verdict, and that of the first network alone."""
+    found = hk.examine(
+        networks, inputs, yardstick, observed=flow, forward=forward, layer=layer, controls=0, seed=river.seed,
+        **river.periods,
+    )  # fmt: skip
+    rows = found.verdicts.set_index("component").reindex(list(STORES))
+    evidence = found.findings.evidence.query("yardstick == 'main' and seed == 0").set_index("component")
+    with torch.no_grad():
+        first = forward(networks[0], torch.tensor(inputs.to_numpy().copy())).flatten()
+    first = pd.Series(first.numpy(), inputs.index)
+    fits = all(
+        hk.skill(observed=flow.loc[slice(*period.split(":"))], simulated=first)["nse"] >= LEAST_NSE
+        for period in river.periods.values()
+    )
+    alone = (evidence["tracked"] & evidence["transplant"]).map({True: "learned", False: "other"})
+    rows["alone"] = alone.reindex(rows.index).where(rows["verdict"].ne("undetermined") & fits, "undetermined")
+    rows = rows.assign(store=STORES.values(), gauge=river.gauge, record=river.record, change=river.change)
+    return rows[rows["store"] == river.store] if river.store else rows.dropna(subset="verdict")
 
 
-def random_teacher(river):
-    teacher = hk.MLP(6, 4, 1).requires_grad_(False)
-    for weight in teacher.linear1.parameters():
-        weight.copy_(torch.tensor(river.random.normal(0, 1.2, weight.shape)))
-    teacher.output.weight.copy_(torch.tensor(river.random.choice([-1.0, 1.0], (1, 4))))
-    return teacher
+def network_trial(river, flow, yardstick, network, folder):
+    """Two LSTMs that agree settle the majority of three, so the third is trained only where they do not."""
+    for seeds in (2, 3) if network == "lstm" else (10,):
+        forecaster, inputs = trained(river, network, seeds, folder)
+        rows = judged(river, flow, yardstick, forecaster.networks, inputs, forecaster.scaling.forecast)
+        open_rows = rows[rows["verdict"] != "undetermined"]
+        passes = open_rows[["seeds_tracked", "seeds_transplant"]].min(axis=1)
+        if not (passes == 1).any():
+            break
+    return rows
 
 
-def students_of(river, teacher, count):
-    flow = standard(hk.record(teacher, river.inputs, "output").iloc[:, 0])
-    flow += river.random.normal(0, 0.1, len(flow))
-    students = [hk.MLP(6, 4, 1, seed=river.seed()) for _ in range(count)]
-    for student in students:
-        hk.train(
-            student, river.inputs[river.train.covers(flow.index)], flow, validation=0, epochs=SHORT_EPOCHS
-        )
-    return students, flow
+def linear_trial(river, basin, yardstick, scaling, lags):
+    """Least squares on lagged rain and flow, as a module whose units are its inputs."""
+    scale, unscale = SCALINGS[scaling]
+    table = basin.table.assign(
+        flow=scale(basin.table["flow"]), rain=basin.table["rain"] ** (1 if scaling == "raw" else 0.5)
+    )
+    inputs = hk.lagged_inputs(
+        table, [(name, lag + (name == "flow")) for name in ("rain", "flow") for lag in range(lags)]
+    )
+    training = inputs.loc[slice(*river.periods["train"].split(":"))]
+    weights = torch.tensor(np.linalg.lstsq(training.assign(one=1), table["flow"][training.index])[0])
+    model = nn.Sequential(nn.Identity(), nn.Linear(2 * lags, 1)).double()
+    model[1].load_state_dict({"weight": weights[None, :-1], "bias": weights[-1:]})
+    highest = table["flow"][training.index].max() if scaling == "log" else None  # or a storm overflows it
+
+    def forward(model, inputs):
+        return unscale(model(inputs).clamp(scale(0.0), highest))
+
+    return judged(river, basin.table["flow"], yardstick, [model], inputs, forward, "0")
 
 
-def planted(river, teacher, trial):
-    students, flow = students_of(river, teacher, len(river.forecaster.networks))
-    return river.examine(students, hk.record(teacher, river.inputs), observed=flow).assign(trial=trial)
-
-
-def question_four(river):
-    """A student with a fifth unit that goes nowhere, against its teacher's units and that fifth one."""
-    teacher, wider = random_teacher(river), hk.MLP(6, 5, 1).requires_grad_(False)
-    (student,), flow = students_of(river, teacher, 1)
-    for ours, theirs in zip(wider.linear1.parameters(), student.linear1.parameters(), strict=True):
-        ours.copy_(torch.tensor(river.random.normal(0, 1.2, ours.shape)))
-        ours[:4] = theirs.detach()
-    wider.output.weight.copy_(torch.nn.functional.pad(student.output.weight.detach(), (0, 1)))
-    wider.output.bias.copy_(student.output.bias.detach())
-    components = hk.record(teacher, river.inputs)[["HN1"]].join(hk.record(wider, river.inputs)["HN5"])
-    trials = ["Question 4: a unit that feeds the output", "Question 4: a unit with no outgoing weight"]
-    return river.examine(wider, components, observed=flow, comparisons=1, controls=19).assign(trial=trials)
-
-
-def load(gauge, short):
-    latitude = pd.read_csv(MOPEX / "basins.csv", dtype={"name": str}, index_col="name")["latitude"][gauge]
-    basin = hk.read_basin(MOPEX / f"{gauge}.dly", latitude=latitude)
-    if short:
-        return replace(basin, table=basin.table["1980":"1989"]), {"train": "1981:1985", "test": "1986:1989"}
-    return basin, {"train": "1960:1972", "test": "1977:1989"}
-
-
-def mlp_trials(gauge, short, seed, seeds):
-    basin, periods = load(gauge, short)
+def trials_of(river, folder):
     with one_thread():
-        river = River.of(basin, seed, seeds, periods)
-        tables = [
-            decoys(river, 16),
-            *(untrained(river) for _ in range(4)),
-            *(question_four(river) for _ in range(4)),
-        ]
-        tables += [planted(river, random_teacher(river), "Planted: random teachers") for _ in range(2)]
-        tables += [
-            planted(river, one, "Planted: teachers fitted to real flow")
-            for one in river.forecaster.networks[:2]
-        ]
-    return pd.concat(tables).assign(gauge=gauge, short=short)
+        basin, yardstick = river.basin(folder), river.yardstick(folder)
+        flow, tables = basin.table["flow"], {}
+        for network, name in (("lstm", "LSTM"), ("mlp", "6-4-1")):
+            tables[name] = network_trial(river, flow, yardstick, network, folder)
+        if river.store and river.copy == 0 and river.record != EARLY:
+            refitted = hk.calibrate(basin, restarts=2, seed=river.seed, **river.periods)
+            for network, name in (("lstm", "LSTM"), ("mlp", "6-4-1")):
+                tables[f"{name}, AWBM refitted"] = network_trial(river, flow, refitted, network, folder)
+        if river.change == "removed":
+            for scaling, lags in np.random.default_rng(river.seed).permutation(LINEAR_MODELS)[:3]:
+                tables[f"Linear, {lags} lags of {scaling} flow"] = linear_trial(
+                    river, basin, yardstick, scaling, int(lags)
+                )
+    return pd.concat(tables, names=["model"]).reset_index()
 
 
-KNOWN_AWBM = {
-    "a1": (0.1, 0.2),
-    "a2": (0.3, 0.5),
-    "c1": (5, 20),
-    "c2": (50, 120),
-    "c3": (130, 300),
-    "bfi": (0.25, 0.6),
-    "k_base": (0.94, 0.985),
-    "k_surface": (0.2, 0.6),
-}
-
-
-def planted_baseflow(basin, seed, seeds, periods):
-    """LSTMs trained on the flow of a known AWBM, examined for all four of its components."""
-    random = np.random.default_rng([seed, 1])
-    known = {name: random.uniform(*ends) for name, ends in KNOWN_AWBM.items()}
-    river = River.of(basin, seed, seeds, periods, known, network="lstm")
-    found = river.examine(river.forecaster.networks, river.awbm, forward=river.forecaster.scaling.forecast)
-    return found.assign(trial="Planted: " + found["component"].str.replace("_", " "))
-
-
-def lstm_trials(gauge, short, seed, seeds):
-    basin, periods = load(gauge, short)
-    with one_thread():
-        river = River.of(basin, seed, seeds, periods, network="lstm")
-        tables = [decoys(river, 10), *(untrained(river) for _ in range(3 if short else 1))]
-        tables += [
-            planted_baseflow(basin, seed + 1000 * n, seeds, periods) for n in range(1, 3 if short else 2)
-        ]
-    return pd.concat(tables).assign(gauge=gauge, short=short)
+def cached_trials(river, folder):
+    path = Path(folder, f"{river}.csv")
+    if not path.exists():
+        trials_of(river, folder).to_csv(path, index=False)
+    return pd.read_csv(path, dtype={"gauge": str})
 
 
 def rate(hits):
+    if not len(hits):
+        return "–"
     low, high = binomtest(int(hits.sum()), len(hits)).proportion_ci()
-    return f"{hits.mean():.1%} ({100 * low:.1f}-{100 * high:.1f})"
+    return f"{hits.sum()} of {len(hits)}, {hits.mean():.0%} ({100 * low:.0f}-{100 * high:.0f})"
+
+
+def learned(verdicts):
+    return rate(verdicts.dropna()[lambda known: known != "undetermined"] == "learned")
 
 
 def summarise(trials):
-    print(
-        "| Trial | n | `learned` (95% interval) | One seed alone | Stopped at 1 / 2 / 3 / 5 | Passes 1 | Paper's rule |"
+    passes = trials["linear_filter_passes"].map({True: "learned", False: "other"})
+    filters = trials.assign(
+        model="Linear filter", verdict=passes.mask(trials["verdict"] == "undetermined"), alone=None
     )
-    print("| --- " * 7 + "|")
-    for trial, rows in trials[trials["verdict"] != "undetermined"].groupby("trial", sort=False):
-        if trial.startswith("Question 4"):
-            print(f"| {trial} | {len(rows)} | passes {rate(rows['first_used'])} | | | | |")
-            continue
-        alone = rows["first_tracked"] & rows["first_beats_untrained"] & rows["first_beats_forecast"]
-        stops = " / ".join(str((rows["stopped_at"] == question).sum()) for question in (1, 2, 3, 5))
-        cells = (
-            trial,
-            len(rows),
-            rate(rows["verdict"].str.startswith("learned")),
-            f"{alone.mean():.1%}",
-            stops,
-        )
-        print(
-            "|",
-            *(
-                f"{cell} |"
-                for cell in (*cells, rate(rows["stopped_at"] != 1), f"{(rows['r'] >= 0.7).mean():.0%}")
-            ),
-        )
-    print(f"\n{(trials['verdict'] == 'undetermined').sum()} undetermined trials are not counted.")
+    trials = pd.concat([trials, filters[trials["model"] == "LSTM"]], ignore_index=True)
+    trials["model"] = trials["model"].mask(trials["model"].str.startswith("Linear,"), "Linear models")
+    trials["change"] = trials["change"].mask(trials["model"].str.endswith("refitted"), "held or removed")
+    print(
+        "| Model | The store is | Store | `learned` | One network alone | 31 years | 10 years | No verdict |"
+    )
+    print("| --- " * 8 + "|")
+    for key, rows in trials.groupby(["model", "change", "store"]):
+        long = rows["record"] == LONG
+        rates = [
+            learned(one)
+            for one in (rows["verdict"], rows["alone"], rows["verdict"][long], rows["verdict"][~long])
+        ]
+        open_share = rows["verdict"].fillna("undetermined").eq("undetermined").mean()
+        print("|", " | ".join([*key, *rates, f"{open_share:.0%}"]), "|")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--set", choices=SETS, default="published")
-    parser.add_argument("--network", choices=("mlp", "lstm"), default="mlp")
-    parser.add_argument("--seeds", type=int, help="networks in each trial; default: as in a study")
+    parser.add_argument(
+        "--folder", default="runs/trials", help="keeps the networks and the trials, to resume from"
+    )
     parser.add_argument("--workers", type=int, default=os.cpu_count())
-    parser.add_argument("--csv", help="also save every trial")
     arguments = parser.parse_args()
-    gauges, first_seed = SETS[arguments.set]
-    records = [(gauge, short) for gauge in gauges for short in (False, True)]
-    trials = lstm_trials if arguments.network == "lstm" else mlp_trials
+    Path(arguments.folder).mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(arguments.workers, get_context("spawn")) as pool:
         jobs = [
-            pool.submit(trials, *record, first_seed + n, arguments.seeds) for n, record in enumerate(records)
+            pool.submit(cached_trials, river, arguments.folder)
+            for river in rivers(SETS[arguments.set].split(), arguments.folder)
         ]
-        results = pd.concat([job.result() for job in jobs])
-    if arguments.csv:
-        results.to_csv(arguments.csv, index=False)
-    summarise(results)
+        summarise(pd.concat([job.result() for job in jobs], ignore_index=True))

@@ -1,9 +1,10 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 from hypothesis import settings
@@ -55,6 +56,23 @@ def edited(basin, column, days, change):
     table = basin.table.copy()
     table.loc[days, column] = change(table.loc[days, column])
     return replace(basin, table=table)
+
+
+def assert_same(first, second):
+    """Two results, part by part."""
+    if isinstance(second, pd.DataFrame):
+        pd.testing.assert_frame_equal(
+            first, second, check_exact=True, check_freq=False, check_column_type=False
+        )
+    elif isinstance(second, torch.nn.Module):
+        torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
+    elif is_dataclass(second):
+        assert_same(*([getattr(one, field.name) for field in fields(one)] for one in (first, second)))
+    elif isinstance(second, list | tuple):
+        for parts in zip(first, second, strict=True):
+            assert_same(*parts)
+    else:
+        assert first == second
 
 
 def run_python(*arguments, cwd=None):

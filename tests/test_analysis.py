@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 import hydroke_torch as hk
 from hydroke_torch.analysis.ablation import ablate, phases
 from hydroke_torch.analysis.controls import fresh_controls, matched_controls
+from hydroke_torch.analysis.evidence import Standing
 from hydroke_torch.analysis.probes import PENALTIES, Prober, forecast_basis
 from hydroke_torch.analysis.years import Years
-from hydroke_torch.networks.hooks import Harness
+from hydroke_torch.instrument.hooks import Recorder
 
 DAYS = pd.date_range("2001-01-01", "2010-12-31")
 
@@ -60,15 +61,19 @@ def test_a_constant_unit_is_never_the_best():
     )
 
 
-def test_the_year_swap_test_holds_its_level_on_persistent_seasonal_noise():
-    random, years = np.random.default_rng(0), Years(DAYS, DAYS[DAYS >= "2007"])
-    season, swaps = np.sin(2 * np.pi * np.arange(len(DAYS)) / 365.25), years.swaps(random, 199)
+@pytest.mark.parametrize(
+    ("first", "split", "parts", "sizes"), [("2001", "2007", 1, (10, 4)), ("2007", "2009", 2, (4, 2))]
+)
+def test_the_year_swap_test_holds_its_level_on_persistent_seasonal_noise(first, split, parts, sizes):
+    days = DAYS[first <= DAYS]
+    random, years = np.random.default_rng(0), Years(days, days[days >= split], parts)
+    season, swaps = np.sin(2 * np.pi * np.arange(len(days)) / 365.25), years.swaps(random, 199)
 
     def series():
-        return season + 0.2 * np.convolve(random.normal(size=len(DAYS) + 29), np.ones(30), "valid")
+        return season + 0.2 * np.convolve(random.normal(size=len(days) + 29), np.ones(30), "valid")
 
     p_values = np.array([years.swap_test(series()[-len(years.test) :], series(), swaps) for _ in range(400)])
-    assert (len(years.pool), len(years.tested)) == (10, 4)
+    assert (len(years.pool), len(years.tested)) == sizes
     assert 0.02 < (p_values <= 0.05).mean() < 0.085 and 0.4 < p_values.mean() < 0.6
 
 
@@ -77,13 +82,13 @@ def test_matched_controls_have_the_trained_mean_and_spread_in_new_directions():
     x = torch.tensor(np.random.default_rng(0).normal(size=(300, 6)))
     network = hk.MLP(6, 5, 3, 1)
     network.linear1.weight.mul_(6)
-    harness = Harness.of(network, x, ["linear1", "linear2"])
-    trained = harness.run(network)[1]
-    first, second = matched_controls(network, harness, torch.arange(200), [1, 2])
+    recorder = Recorder.of(network, x, ["linear1", "linear2"])
+    trained = recorder.units(network)
+    first, second = matched_controls(network, recorder, pd.RangeIndex(200), [1, 2])
     for layer, units in trained.items():
         torch.testing.assert_close(torch.std_mean(second[layer][:200], 0), torch.std_mean(units[:200], 0))
         assert not torch.allclose(second[layer], units) and not torch.allclose(second[layer], first[layer])
-    assert next(fresh_controls(network, harness, [1]))["linear1"].std() < trained["linear1"].std() / 3
+    assert next(fresh_controls(network, recorder, [1]))["linear1"].std() < trained["linear1"].std() / 3
 
 
 def test_phases_of_a_small_hydrograph():
@@ -105,7 +110,7 @@ def test_a_unit_that_fires_only_on_crests_has_that_role(fulda):
     network = torch.nn.Sequential(torch.nn.Identity(), torch.nn.Linear(3, 1, bias=False)).double()
     network[1].weight.copy_(torch.tensor([[1.0, 1, 0]]))
     roles = ablate(
-        network, Harness.of(network, pd.concat([crest, flow - crest, flow], axis=1), "0"), flow, train, test
+        network, Recorder.of(network, pd.concat([crest, flow - crest, flow], axis=1), "0"), flow, train, test
     )
     assert roles["role"][0] == "crest" != roles["role"][1] and roles["role"][2] == "none"
     assert roles["cost"][0] == pytest.approx(
@@ -113,15 +118,27 @@ def test_a_unit_that_fires_only_on_crests_has_that_role(fulda):
     )
 
 
-def test_sensitivities_equal_finite_differences(quick_study):
-    scaling, network = quick_study.forecaster.scaling, quick_study.network
-    inputs = scaling.inputs(quick_study.basin.table)["1980":"1984"]
-    nudged = inputs.assign(**{"P(t-1)": inputs["P(t-1)"] + 1e-6 * inputs["P(t-1)"].std()})
-    before, after = (
-        hk.record(network, x).assign(output=scaling.predict(network, x)) for x in (inputs, nudged)
+def test_sensitivities_equal_autograd(quick_study):
+    scaling, network = quick_study.networks.forecaster.scaling, quick_study.network
+    x = torch.tensor(
+        scaling.inputs(quick_study.basin.table)["1980":"1984"].to_numpy().copy(), requires_grad=True
     )
-    ours = quick_study.sensitivities.query("input == 'P(t-1)'")["mean"]
-    np.testing.assert_allclose(ours, ((after - before) / 1e-6 / before.std()).mean(), rtol=1e-4)
+    outputs = torch.cat([network.hidden1(network.linear1(x)), scaling.forecast(network, x)[:, None]], 1)
+    slopes = [
+        torch.autograd.grad(one.sum(), x, retain_graph=True)[0][:, 1] * x[:, 1].std() / one.std()
+        for one in outputs.T
+    ]
+    ours = quick_study.examination.sensitivities.query("input == 'P(t-1)'")["mean"]
+    np.testing.assert_allclose(ours, torch.stack(slopes).mean(1).detach(), rtol=1e-6)
+
+
+@given(st.floats(1, 4), st.integers(0, 999))
+def test_no_two_controls_can_turn_a_settled_standing(lead, seed):
+    fisher = np.random.default_rng(seed).normal(1, 0.1, 200)
+    trained, controls = np.tanh(1 + 0.1 * lead) ** 2, np.sort(np.tanh(fisher) ** 2)
+    standing, without_best = Standing.among(trained, controls), Standing.among(trained, controls[:-2])
+    assert standing.lead == pytest.approx(lead, abs=4 * standing.error * lead / 2 + 0.3)
+    assert abs(without_best.lead - standing.lead) * 2.33 / lead < 2 * standing.error
 
 
 def test_the_filter_passes_steady_flow_and_strips_a_spike():

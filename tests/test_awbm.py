@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hydroke_torch as hk
-from hydroke_torch.awbm.kernel import pack_days, population_sums
-from hydroke_torch.awbm.parameters import CLASSIC, PARAMETERS, SearchSpace
+from hydroke_torch.models.awbm.kernel import pack_days, population_sums
+from hydroke_torch.models.awbm.parameters import CLASSIC, PARAMETERS, SearchSpace
 
 DEFAULTS = {name: PARAMETERS[name].default for name in CLASSIC}
 

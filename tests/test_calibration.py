@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hydroke_torch as hk
-from hydroke_torch.awbm.objective import OBJECTIVES, Objective
-from hydroke_torch.awbm.parameters import CLASSIC, PARAMETERS, SearchSpace
+from hydroke_torch.calibration.objective import OBJECTIVES, Objective
+from hydroke_torch.models.awbm.parameters import CLASSIC, PARAMETERS, SearchSpace
 
 KNOWN = {
     "a1": 0.2,
@@ -50,9 +50,9 @@ def test_the_score_is_the_best_seen_and_warm_up_flow_is_ignored(fulda, objective
     observed = run.series["observed"][days].to_numpy()
     fresh = hk.skill(observed=observed, simulated=flow)
     fresh |= {"sse": np.sum((flow - observed) ** 2), "sqrt_sse": np.sum((flow**0.5 - observed**0.5) ** 2)}
-    assert run.awbm.score == pytest.approx(fresh[objective], rel=1e-9)
+    assert run.fit.score == pytest.approx(fresh[objective], rel=1e-9)
     sign = -1 if objective in ("nse", "kge") else 1
-    assert sign * run.awbm.score <= (sign * run.awbm.history["score"]).min()
+    assert sign * run.fit.score <= (sign * run.fit.history["score"]).min()
     tripled = edited(fulda, "flow", slice("1979", "1979"), lambda flow: 3 * flow)
     assert hk.calibrate(tripled, objective=objective, **LIGHT).parameters == run.parameters
 
@@ -70,24 +70,24 @@ def test_kernel_and_batched_module_give_one_loss_across_gaps(fulda, name):
 
 def test_refinement_improves_a_short_search(fulda):
     rough, refined = (hk.calibrate(fulda, restarts=1, generations=2, refine=flag) for flag in (False, True))
-    assert refined.awbm.score < 0.98 * rough.awbm.score
+    assert refined.fit.score < 0.98 * rough.fit.score
 
 
 def test_fixed_values_bounds_and_flags(fulda):
     run = hk.calibrate(fulda, fixed={"bfi": 0.0, "a2": 0.9}, restarts=1)
     assert (run.parameters["bfi"], run.parameters["a2"]) == (0, 0.9)
     assert run.parameters["a1"] <= 0.1
-    assert "delay" in hk.calibrate(fulda, bounds={"delay": (0, 0.5)}, restarts=2).awbm.on_bounds
-    assert "baseflow is only 0.0%" in run.awbm.degenerate
-    assert "keeps filling" in hk.calibrate(fulda, fixed=KNOWN | {"k_base": 0.9997}).awbm.degenerate
-    assert "proportional" in hk.calibrate(fulda, fixed=KNOWN | {"k_base": 0.5}).awbm.degenerate
+    assert "delay" in hk.calibrate(fulda, bounds={"delay": (0, 0.5)}, restarts=2).fit.on_bounds
+    assert "baseflow is only 0.0%" in run.fit.degenerate
+    assert "keeps filling" in hk.calibrate(fulda, fixed=KNOWN | {"k_base": 0.9997}).fit.degenerate
+    assert "proportional" in hk.calibrate(fulda, fixed=KNOWN | {"k_base": 0.5}).fit.degenerate
 
 
 def test_all_fixed_simulates_without_flow(fulda):
     run = hk.calibrate(
         replace(fulda, table=fulda.table.drop(columns="flow")), fixed={k: KNOWN[k] for k in CLASSIC}
     )
-    assert run.awbm.history is None and run.metrics.empty and "delay" not in run.parameters
+    assert run.fit.history is None and run.metrics.empty and "delay" not in run.parameters
     assert run.series["awbm"].notna().all()
 
 
@@ -128,7 +128,7 @@ def test_reaches_the_best_known_classic_fit(data, gauge):
         "classic_awbm_sse"
     ]
     run = hk.calibrate(hk.read_basin(data / f"mopex/{gauge}.dly"), classic=True, **PAPER_PERIODS)
-    assert 0.98 < run.awbm.score / best[gauge] < 1.001
+    assert 0.98 < run.fit.score / best[gauge] < 1.001
 
 
 def test_components_leave_out_the_warm_up_of_training_that_follows_the_test(fulda):

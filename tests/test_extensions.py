@@ -45,7 +45,7 @@ def test_some_runs_never_extend(fulda, option):
 def test_a_fixed_extension_is_kept_and_a_warm_basin_gets_no_snow(fulda):
     warm = edited(river_of(fulda, ET), "temperature", slice(None), lambda degrees: degrees.clip(lower=0))
     run = hk.calibrate(warm, fixed={"et_factor": 1}, restarts=1, refine=False)
-    assert extensions_of(run) == {"et_factor": 1} and "falls below 0 °C" in run.awbm.extensions[0]
+    assert extensions_of(run) == {"et_factor": 1} and "falls below 0 °C" in run.fit.extensions[0]
 
 
 def test_a_mountain_basin_is_judged_with_its_snowpack(data):
@@ -74,4 +74,4 @@ def test_a_sparse_temperature_column_costs_no_days(fulda):
     weekly = fulda.table["temperature"].iloc[::7]
     basin = replace(fulda, table=fulda.table.assign(pet=1.6, temperature=weekly))
     run = hk.calibrate(basin, restarts=1, generations=5, refine=False)
-    assert run.metrics["days"].tolist() == [1827, 1461] and "needs temperature" in run.awbm.extensions[0]
+    assert run.metrics["days"].tolist() == [1827, 1461] and "needs temperature" in run.fit.extensions[0]

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 import hydroke_torch as hk
-from hydroke_torch.networks.hooks import Harness
+from hydroke_torch.instrument.holding import flow_holding
+from hydroke_torch.instrument.hooks import Recorder
 
 PERIODS = {"train": "1980:1984", "test": "1985:1988"}
 
@@ -97,7 +98,7 @@ def test_holding_a_cell_reaches_into_the_recurrence():
         hidden, cell = network.lstm(day[None], (hidden, cell))[1]
         hidden[0, 1] = 0.4
         flows.append(network.output(hidden)[0, 0])
-    held = Harness.of(network, x).flow_holding(network, "lstm:cell", 1, torch.tensor(0.4).double())
+    held = flow_holding(network, Recorder.of(network, x), "lstm:cell", 1, torch.tensor(0.4).double())
     torch.testing.assert_close(held, torch.stack(flows))
 
 
@@ -127,7 +128,7 @@ def test_every_layer_of_a_deep_network_on_weather_alone_is_judged(fulda):
     assert not study.inputs.columns.str.startswith("Q").any()
     assert (
         set(study.findings.evidence["layer"]) == {"hidden1", "hidden2"}
-        and study.findings.control_count >= 159
+        and study.findings.evidence["level"].eq(0.05 / (2 * len(study.verdicts))).all()
     )
     assert list(study.correlations.index) == ["HN1", "HN2", "HN3", "hidden2.1", "hidden2.2"]
 
@@ -178,8 +179,8 @@ def test_a_head_on_the_final_state_is_recorded_and_held(kind, both_ways):
 
     np.testing.assert_allclose(hk.record(network, windows, "0"), final(network, windows), atol=1e-6)
     for unit in range(3 + 3 * both_ways):
-        harness = Harness.of(network, windows, "0", forward=lambda *call, unit=unit: final(*call)[:, unit])
-        assert (harness.flow_holding(network, "0", unit, torch.tensor(0.25)) == 0.25).all()
+        recorder = Recorder.of(network, windows, "0", forward=lambda *call, unit=unit: final(*call)[:, unit])
+        assert (flow_holding(network, recorder, "0", unit, torch.tensor(0.25)) == 0.25).all()
 
 
 def test_a_causal_convolution_is_recorded_on_its_day():

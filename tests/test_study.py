@@ -5,14 +5,22 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import PAPER_PERIODS, QUICK, edited, run_python
+from conftest import PAPER_PERIODS, QUICK, assert_same, edited, run_python
 
 import hydroke_torch as hk
 
 
 def fitted(study):
-    weights = [weight.tolist() for network in study.forecaster.networks for weight in network.parameters()]
-    return study.parameters, study.rule, study.forecaster.scaling, study.forecaster.central, weights
+    weights = [
+        weight.tolist() for network in study.networks.forecaster.networks for weight in network.parameters()
+    ]
+    return (
+        study.parameters,
+        study.calibration.rule,
+        study.networks.forecaster.scaling,
+        study.networks.forecaster.central,
+        weights,
+    )
 
 
 def scores(study, model):
@@ -25,11 +33,11 @@ def test_booneville_meets_its_targets(booneville, paper):
     network = scores(study, "network")
     assert paper or (network["nse"] >= 0.88 and network["aare"] <= 25 and network["ts100"] >= 97)
     assert study.series["network"].min() >= 0
-    assert scores(study, "awbm")["r"] >= 0.84 and study.awbm.degenerate is None
+    assert scores(study, "awbm")["r"] >= 0.84 and study.calibration.fit.degenerate is None
     assert study.series["surface_flow"].corr(study.series["baseflow"]) < 0.8
     assert scores(study, "persistence")["nse"] == pytest.approx(0.4709, abs=1e-4)
     assert scores(study, "linear")["nse"] == pytest.approx(0.7633, abs=2e-3)
-    assert (study.rule.heat_index is not None) == paper
+    assert (study.calibration.rule.heat_index is not None) == paper
 
 
 @pytest.mark.parametrize(
@@ -44,7 +52,7 @@ def test_nothing_is_fitted_on_the_test_period(fulda, train, test):
     )
     assert fitted(first) == fitted(second)
     for table in ("size_search", "neurons", "training_correlations"):
-        pd.testing.assert_frame_equal(getattr(first, table), getattr(second, table))
+        pd.testing.assert_frame_equal(getattr(first.networks, table), getattr(second.networks, table))
     assert scores(first, "network")["nse"] != scores(second, "network")["nse"]
 
 
@@ -68,7 +76,9 @@ def test_the_tables_follow_from_the_series_and_the_weights(quick_study):
     )
     unit, flow = study.activations["HN3"]["1980":"1984"], study.series["network"]["1980":"1984"]
     lost = (
-        study.network.output.weight[0, 2].item() * study.forecaster.scaling.flow_spread * (unit - unit.min())
+        study.network.output.weight[0, 2].item()
+        * study.networks.forecaster.scaling.flow_spread
+        * (unit - unit.min())
     )
     without = (flow**0.5 - lost).clip(lower=0) ** 2
     assert study.neurons.loc["HN3", "mean_contribution"] == pytest.approx((flow - without).mean())
@@ -110,15 +120,15 @@ def test_no_rain_in_training_is_named(fulda):
 
 
 def test_a_saved_study_reloads_whole_and_predicts(fulda, quick_study, tmp_path):
-    study = replace(quick_study, basin=replace(fulda, name="<script>$x^$</script>"))
+    named = replace(quick_study.calibration, basin=replace(fulda, name="<script>$x^$</script>"))
+    measured = quick_study.examine(quick_study.series["baseflow"][::7].rename("=well <script>"))
+    study = replace(quick_study, calibration=named, measured=measured)
     folder = study.save(tmp_path / "run")
     loaded = hk.load_study(folder)
     assert (
         fitted(loaded) == fitted(study) and loaded.settings == study.settings and loaded.notes == study.notes
     )
-    for name, table in vars(study).items():
-        if isinstance(table, pd.DataFrame):
-            pd.testing.assert_frame_equal(getattr(loaded, name), table, check_exact=True, check_freq=False)
+    assert_same(loaded, study)
     new = loaded.predict(replace(fulda, table=fulda.table["1986":]))
     np.testing.assert_allclose(new["network"]["1986-01-04":], study.series["network"]["1986-01-04":])
     np.testing.assert_allclose(loaded.predict(fulda)["awbm"], study.series["awbm"])

@@ -1,8 +1,8 @@
-"""The verdict where the truth is known: a small seeded part of scripts/measure_verdict.py, and its rules."""
+"""The verdict where the truth is known: a small seeded part of scripts/measure_encoded.py, and its rules."""
 
 from dataclasses import replace
 
-import measure_verdict as trials
+import measure_encoded as trials
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hydroke_torch as hk
-from hydroke_torch.analysis.verdict import answer, decide, holm_level
+from hydroke_torch.analysis.evidence import Case, Controls, Evidence, Fit, Probe, Standing, Transplant
+from hydroke_torch.analysis.transplant import Share
+from hydroke_torch.analysis.verdict import Threshold, decide, unsettled_seeds
+from hydroke_torch.analysis.wording import reason
 
 
 @pytest.fixture(scope="module")
@@ -24,47 +27,41 @@ def river(trained_river):
     return replace(trained_river, random=np.random.default_rng(1))
 
 
-def learned(table):
-    return table["verdict"].str.startswith("learned")
+def encoded(table):
+    return table["verdict"] == "encoded"
 
 
-def test_decoys_are_not_learned(river):
+def test_decoys_are_not_encoded(river):
     found = trials.decoys(river, 20)
     assert (found["verdict"] != "undetermined").all()
-    assert learned(found).groupby(found["trial"]).mean().max() <= 0.05
+    assert encoded(found).groupby(found["trial"]).mean()[list(trials.DECOYS)].max() <= 0.05
     tracked = (found["verdict"] == "tracked").groupby(found["trial"]).mean()
     assert tracked["Function of the forecast + persistent noise"] > 0.9
     assert tracked["Purely seasonal"] <= 0.15 and tracked["Component from other years"] <= 0.15
 
 
-def test_untrained_networks_are_not_learned_and_fail_the_fit_gate(river):
+def test_untrained_networks_are_not_encoded_and_fail_the_fit_gate(river):
     found = pd.concat([trials.untrained(river) for _ in range(3)])
     assert set(found["verdict"]) <= {"tracked", "not found"}
     gated = river.examine(hk.MLP(6, 4, 1), river.awbm)
     assert (gated["verdict"] == "undetermined").all() and "fits too poorly" in gated["reason"][0]
 
 
-def test_planted_units_are_learned(river):
+def test_planted_units_are_encoded(river):
     found = pd.concat([trials.planted(river, trials.random_teacher(river), "planted") for _ in range(3)])
-    assert learned(found).sum() >= 10
-
-
-def test_only_a_unit_that_feeds_the_output_is_used(river):
-    found = trials.question_four(river)
-    assert found["first_used"].tolist() == [True, False]
-    assert found["verdict"].tolist() == ["learned and used", "learned"]
-    assert "recurrence not tested" in found["reason"][0] and found["not_asked"][0] == "5"
+    assert encoded(found).sum() >= 10
 
 
 def test_the_bundled_record_is_enough_for_a_verdict(quick_study):
     verdicts = quick_study.verdicts
     assert verdicts["component"].tolist()[:4] == ["surface_flow", "baseflow", "excess", "soil_moisture"]
-    assert (verdicts["verdict"] != "undetermined").all() and quick_study.findings.control_count >= 79
+    assert (verdicts["verdict"] != "undetermined").all()
+    assert verdicts["reproduced"].notna().tolist() == [False, True, False, True, True]
     others = set(quick_study.findings.yardsticks["yardstick"])
     assert "a digital filter" in others and any("AWBM" in name for name in others)
-    fits = quick_study.awbm.alternatives
+    fits = quick_study.calibration.fit.alternatives
     spread = quick_study.series.query("period == 'train'")["observed"].agg(lambda q: q.var() * len(q))
-    assert (fits["score"] - quick_study.awbm.score).between(0, 0.01 * spread).all()
+    assert (fits["score"] - quick_study.calibration.fit.score).between(0, 0.01 * spread).all()
 
 
 @pytest.mark.parametrize(
@@ -127,40 +124,77 @@ def test_examine_refuses_overlapping_periods_and_undated_tables(quick_study):
         )
 
 
-@given(st.lists(st.floats(0, 0.1), min_size=1, max_size=6))
-def test_the_level_rejects_what_holm_rejects(p_values):
-    ordered = np.sort(p_values)
-    adjusted = np.maximum.accumulate(ordered * np.arange(len(ordered), 0, -1))
-    assert (ordered <= holm_level(pd.Series(p_values), len(p_values)) + 1e-12).tolist() == (
-        adjusted <= 0.05 + 1e-11
-    ).tolist()
+def case(seeds=4, kind="slow", importance=0.3, nse=0.8, transplant=True, **changes):
+    """Evidence that passes everything clearly, but for `changes`: one value for all seeds, or a list."""
+    clear = {"p_years": 0.001, "r2": 0.8, "joint_r2": 0.9, "gain": 0.1, "lead": 6, "forecast_lead": 6}
+    clear |= {"share": 0.7, "low": 0.6, "partial_r2": 0.4, "filter": 0.0}
+    rows = list(pd.DataFrame(clear | changes, index=range(seeds)).itertuples())
+    evidence = tuple(
+        Evidence(
+            Probe("HN1", 0.7, 0.6, 0.8, row.r2, 0.5, 0.9, row.p_years, 0.5, row.joint_r2, 0.5, 0.5, 0.95),
+            Controls(
+                25, 0.2, 0.5, 0.4, 0.6, row.gain, Standing(row.lead, 0.4), Standing(row.forecast_lead, 0.4)
+            ),
+            cost=0.1,
+        )
+        for row in rows
+    )
+    shares = tuple(Share(row.share, row.low, 0.9, row.partial_r2, None, None, None) for row in rows)
+    of_filter = Share(rows[0].filter, rows[0].filter - 0.1, 1, 0.5, None, None, None)
+    test = Transplant(kind, importance, shares, of_filter, False) if transplant else None
+    return Case("main", "baseflow", {"hidden1": evidence}, (Fit("AWBM", "test", nse, 0.5),), transplant=test)
 
 
 @pytest.mark.parametrize(
     ("changes", "verdict", "stopped_at"),
     [
-        ({}, "learned and used", 0),
-        ({"cost": [0.1, 0, 0, 0.1]}, "learned", 4),
-        ({"gain": [0.1, 0.1, 0.1, 0]}, "learned and used", 0),
-        ({"gain": [0.1, 0.1, 0, 0]}, "tracked", 5),
-        ({"gain": 0.01}, "tracked", 3),
-        ({"gain": 0.01, "joint_r2": 0.995}, "learned and used", 0),
-        ({"p_forecast": 0.02}, "tracked", 3),
-        ({"p_untrained": 0.02}, "tracked", 2),
-        ({"p_years": 0.02}, "not found", 1),
+        ({}, "learned", 0),
+        ({"lead": 0, "gain": 0}, "learned", 0),
+        ({"transplant": False}, "encoded", 0),
+        ({"share": 0.1}, "encoded", 4),
+        ({"low": 0.2}, "encoded", 4),
+        ({"low": 0.2, "kind": "soil"}, "learned", 0),
+        ({"partial_r2": 0.02}, "encoded", 4),
+        ({"share": [0.7, 0.7, 0, 0]}, "encoded", 4),
+        ({"share": 0, "gain": [0.1, 0.1, 0, 0]}, "tracked", 5),
+        ({"share": 0, "gain": 0.01}, "tracked", 3),
+        ({"share": 0, "gain": 0.01, "joint_r2": 0.995}, "encoded", 4),
+        ({"share": 0, "forecast_lead": 2}, "tracked", 3),
+        ({"share": 0, "lead": 2}, "tracked", 2),
+        ({"p_years": 0.03}, "not found", 1),
         ({"r2": 0.05}, "not found", 1),
+        ({"importance": 0.01}, "undetermined", 0),
+        ({"nse": 0.4}, "undetermined", 0),
     ],
 )
 def test_the_rules(changes, verdict, stopped_at):
-    passing = {
-        "p_years": 0.01,
-        "p_untrained": 0.01,
-        "p_forecast": 0.01,
-        "r2": 0.8,
-        "joint_r2": 0.9,
-        "gain": 0.1,
-        "cost": 0.1,
-    }
-    evidence = pd.DataFrame({"seed": range(4), "yardstick": "main", "layer": "hidden1"} | passing | changes)
-    row = decide(answer(evidence, 4, step_down=True), None)
-    assert (row["verdict"], row["stopped_at"]) == (verdict, stopped_at)
+    decision = decide(case(**changes), 0.01)
+    assert (decision.verdict, decision.stopped_at) == (verdict, stopped_at)
+
+
+@pytest.mark.parametrize(
+    ("changes", "threshold", "words"),
+    [
+        ({"low": 0.31}, Threshold.BOUND, "lower bound of the share (30%)"),
+        ({"low": 0.29}, Threshold.BOUND, "lower bound of the share (30%)"),
+        ({"share": [0.7, 0.7, 0.7, 0]}, Threshold.SEEDS, "one seed decides"),
+        ({"share": 0, "lead": 2.5}, Threshold.CONTROLS, "untrained networks"),
+        ({"nse": 0.51}, Threshold.FIT, "NSE"),
+    ],
+)
+def test_a_marginal_verdict_names_its_threshold(changes, threshold, words):
+    assert decide(case(), 0.01).marginal == ()
+    decision = decide(case(**changes), 0.01)
+    assert decision.marginal == (threshold,)
+    assert words in reason(case(**changes), decision, 0.01).partition("marginal against")[2]
+
+
+def test_more_controls_are_drawn_only_where_they_could_change_a_verdict():
+    assert unsettled_seeds([case(share=0, lead=[6, 6, 2.5, 0])], 0.01) == {2}
+    assert unsettled_seeds([case(share=0, lead=[6, 6, 6, 2.5]), case(lead=2.5)], 0.01) == set()
+
+
+@given(st.floats(0, 1))
+def test_the_sentence_says_when_a_linear_filter_does_as_well(share):
+    found = case(filter=share)
+    assert ("linear filter" in reason(found, decide(found, 0.01), 0.01)) == (share - 0.1 >= 0.3)

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from hydroke_torch.networks.hooks import Harness, unit_names
+from hydroke_torch.instrument.holding import flow_holding
+from hydroke_torch.instrument.hooks import Recorder, unit_names, unit_table
 
 PHASES = ("rising limb", "crest", "falling limb", "low flow")
 NO_ROLE = "none"
@@ -24,15 +25,16 @@ def phases(flow: pd.Series, train: pd.Index) -> pd.Series:
 
 
 def ablate(
-    network: nn.Module, harness: Harness, observed: pd.Series, train: pd.Index, test: pd.Index
+    network: nn.Module, recorder: Recorder, observed: pd.Series, train: pd.Index, test: pd.Index
 ) -> pd.DataFrame:
     """For each unit, the test NSE that is lost when the unit is held at its training mean.
 
     A phase's cost is the added squared error on its days, over their squared distance from the mean flow,
     so that floods do not win by size alone. The `role` is the phase that suffers most.
     """
-    flow, layers = harness.passed_on(network)
-    train_rows, test_rows = (rows_of(harness, days, flow.device) for days in (train, test))
+    training, testing = recorder.on(train), recorder.on(test)
+    layers, flow = training.passed_on(network)[1], testing.run(network)[0]
+    train_rows, test_rows = training.rows(train, flow.device), testing.rows(test, flow.device)
     truth = flow.new_tensor(observed.loc[test].to_numpy().copy())
     phase = phases(observed, train).loc[test].to_numpy()
     parts = flow.new_tensor(np.array([np.ones(len(test)), *(phase == name for name in PHASES)]))
@@ -40,7 +42,7 @@ def ablate(
     costs, labels = [], []
     for layer, units in layers.items():
         for unit, mean in enumerate(units[train_rows].mean(0)):
-            error = (harness.flow_holding(network, layer, unit, mean)[test_rows] - truth) ** 2
+            error = (flow_holding(network, testing, layer, unit, mean)[test_rows] - truth) ** 2
             costs.append(parts @ (error - intact) / at_stake)
         labels += [(layer, name) for name in unit_names(layer, units.shape[1])]
     table = pd.DataFrame(labels, columns=["layer", "unit"])
@@ -55,18 +57,14 @@ def role_recurrence(roles: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"role": PHASES, "seeds": counts, "of": roles["seed"].nunique()})
 
 
-def neuron_statistics(network: nn.Module, harness: Harness, days: pd.Index) -> pd.DataFrame:
+def neuron_statistics(network: nn.Module, recorder: Recorder, days: pd.Index) -> pd.DataFrame:
     """The paper's Table 2. A contribution is the flow that is lost with the unit held at its lowest value."""
-    flow, layers = harness.passed_on(network)
-    rows, contributions = rows_of(harness, days, flow.device), []
+    flow, layers = recorder.passed_on(network)
+    rows, contributions = recorder.rows(days, flow.device), []
     for layer, units in layers.items():
         for unit, lowest in enumerate(units[rows].amin(0)):
-            added = (flow - harness.flow_holding(network, layer, unit, lowest))[rows]
+            added = (flow - flow_holding(network, recorder, layer, unit, lowest))[rows]
             contributions.append(torch.stack([added.mean(), added.max()]))
-    table = harness.table(harness.run(network)[1]).loc[days].agg(["min", "mean", "max", "std"]).T
+    table = unit_table(recorder.units(network), recorder.dates).loc[days].agg(["min", "mean", "max", "std"]).T
     table[["mean_contribution", "max_contribution"]] = torch.stack(contributions).cpu().numpy()
     return table.rename_axis("unit")
-
-
-def rows_of(harness: Harness, days: pd.Index, device: torch.device) -> Tensor:
-    return torch.tensor(harness.dates.get_indexer(days), device=device)

@@ -4,15 +4,20 @@ import copy
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import count
 
+import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from hydroke_torch.networks.hooks import Harness
-from hydroke_torch.networks.layout import day_axis
+from hydroke_torch.instrument.feed import Feed
+from hydroke_torch.instrument.hooks import Recorder, Units
+from hydroke_torch.instrument.layout import day_axis
 from hydroke_torch.runtime import seeded
 
-Units = dict[str, Tensor]
+Moments = dict[int, tuple[Tensor, Tensor]]
+"""The mean and spread of each call of a layer, in the order of the calls."""
 
 
 def _redirect(network: nn.Module) -> None:
@@ -48,49 +53,63 @@ def _variants(network: nn.Module, control: nn.Module, fresh: bool, seeds: list[i
         yield
 
 
-def fresh_controls(network: nn.Module, harness: Harness, seeds: list[int]) -> Iterator[Units]:
+def fresh_controls(network: nn.Module, recorder: Recorder, seeds: list[int]) -> Iterator[Units]:
     """The units of networks initialised as their layers do it themselves."""
     control = copy.deepcopy(network)
     for _ in _variants(network, control, True, seeds):
-        yield harness.run(control)[1]
+        yield recorder.units(control)
 
 
 def matched_controls(
-    network: nn.Module, harness: Harness, train: Tensor, seeds: list[int]
+    network: nn.Module, recorder: Recorder, train: pd.Index, seeds: list[int]
 ) -> Iterator[Units]:
     """The units of networks with random directions, but the trained units' mean and spread.
 
-    Linear and convolutional layers are rescaled over the rows `train`. Recurrent layers keep their
-    biases and the lengths of their weights, and so the trained gates' time scales.
+    Linear and convolutional layers are rescaled over the days `train`, or over one batch of their windows.
+    Recurrent layers keep their biases and the lengths of their weights, and so the trained gates' time scales.
     """
-    control, days = copy.deepcopy(network), len(harness.dates)
-    trained: dict[tuple[nn.Module, int], tuple[Tensor, Tensor]] = {}
+    control = copy.deepcopy(network)
+    sample = recorder.sample(train)
+    rows = torch.tensor(np.flatnonzero(sample.dates.isin(train)))
+    trained = _Rescaling(control, rows)
+    sample.units(control, trained)  # still the trained weights: this notes their means and spreads
+    for _ in _variants(network, control, False, seeds):
+        rescaling = _Rescaling(control, rows, trained.found)
+        if recorder.feed.is_batched:
+            sample.units(control, rescaling)
+        yield recorder.units(control, rescaling)
 
-    def rescale(calls: list[nn.Module], layer: nn.Module, arguments: tuple, output: Tensor) -> Tensor | None:
+
+class _Rescaling:
+    """Notes each layer's mean and spread over the `rows` of its first run, and moves them to those `wanted` on every run."""
+
+    def __init__(self, network: nn.Module, rows: Tensor, wanted: Moments | None = None) -> None:
+        self.layers = [layer for layer in network.modules() if isinstance(layer, nn.Linear | nn.Conv1d)]
+        self.rows, self.wanted = rows, wanted
+        self.found: Moments = {}
+
+    @contextmanager
+    def __call__(self, batch: Feed) -> Iterator[None]:
+        hook = partial(self._rescale, len(batch.dates), count())
+        with ExitStack() as hooks:
+            for layer in self.layers:
+                hooks.enter_context(layer.register_forward_hook(hook))
+            yield
+
+    def _rescale(
+        self, days: int, calls: Iterator[int], layer: nn.Module, arguments: tuple, output: Tensor
+    ) -> Tensor | None:
         units = output.ndim - (2 if isinstance(layer, nn.Conv1d) else 1)
         axis = day_axis(output, days, skip=units)
         if axis is None:
             return None
-        others = [other for other in range(output.ndim) if other != units]
-        sample = output.index_select(axis, train)
-        mean = sample.mean(others, keepdim=True)
-        spread = (sample - mean).square().mean(others, keepdim=True).sqrt()
-        calls.append(layer)
-        trained_mean, trained_spread = trained.setdefault((layer, len(calls)), (mean, spread))
-        return (output - mean) * torch.where(spread > 0, trained_spread / spread, 0) + trained_mean
-
-    @contextmanager
-    def rescaling() -> Iterator[None]:
-        hook = partial(rescale, [])
-        with ExitStack() as hooks:
-            for layer in control.modules():
-                if isinstance(layer, nn.Linear | nn.Conv1d):
-                    hooks.enter_context(layer.register_forward_hook(hook))
-            yield
-
-    with rescaling():
-        harness.run(control)  # still the trained weights: this notes their means and spreads
-    for _ in _variants(network, control, False, seeds):
-        with rescaling():
-            units = harness.run(control)[1]
-        yield units
+        call = next(calls)
+        if call not in self.found:
+            others = [other for other in range(output.ndim) if other != units]
+            sample = output.index_select(axis, self.rows.to(output.device))
+            mean = sample.mean(others, keepdim=True)
+            self.found[call] = mean, (sample - mean).square().mean(others, keepdim=True).sqrt()
+        if self.wanted is None:
+            return None
+        (mean, spread), (wanted_mean, wanted_spread) = self.found[call], self.wanted[call]
+        return (output - mean) * torch.where(spread > 0, wanted_spread / spread, 0) + wanted_mean

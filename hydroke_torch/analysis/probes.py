@@ -59,6 +59,10 @@ class Prober:
             if forecast is None
             else forecast_basis(forecast, series.index, train_days)
         )
+        self.mean, self.spread = (
+            series.iloc[:train_days].mean().to_numpy(),
+            series.iloc[:train_days].std(ddof=0).to_numpy(),
+        )
         columns = self._standardised(
             torch.tensor(np.hstack([basis, series.to_numpy()]).T.copy(), device=device)
         )

@@ -1,39 +1,41 @@
 """Which inputs each unit and the output respond to."""
 
-import copy
 from dataclasses import replace
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
-from torch.func import jvp
 
-from hydroke_torch.analysis.ablation import rows_of
-from hydroke_torch.networks.hooks import Harness, unit_names
-from hydroke_torch.networks.jacobian import prepare_forward_mode
+from hydroke_torch.instrument.hooks import Recorder, unit_names
 
 
-def sensitivities(network: nn.Module, harness: Harness, names: pd.Index, train: pd.Index) -> pd.DataFrame:
-    """Derivatives on training days, in standard deviations of the unit per standard deviation of the input.
+def sensitivities(
+    network: nn.Module, recorder: Recorder, inputs: pd.DataFrame, train: pd.Index
+) -> pd.DataFrame | None:
+    """Slopes on training days, in standard deviations of the unit per standard deviation of the input.
 
     `mean` keeps the sign and `strength` is the mean size. An input is raised on all days at once, so for
-    a network with memory this is its response to a lasting change.
+    a network with memory this is its response to a lasting change. Of windows, one batch is used.
+    They are central differences, since torch's fast recurrent kernels have no forward-mode derivative.
     """
-    prepare_forward_mode()
-    # The fused recurrent kernels, for float32 and for GPUs, have no forward-mode derivative.
-    network, inputs = copy.deepcopy(network).cpu().double(), harness.inputs.cpu().double()
-    rows = rows_of(harness, train, inputs.device)
-    labels: list[str] = []
+    recorder = recorder.sample(train)
+    values = recorder.feed.inputs
+    rows = torch.tensor(recorder.dates.isin(train), device=values.device)
+    step = torch.finfo(values.dtype).eps ** (1 / 3)
 
-    def respond(inputs: Tensor) -> Tensor:
-        output, layers = replace(harness, inputs=inputs).run(network)
-        labels[:] = [name for layer, units in layers.items() for name in unit_names(layer, units.shape[1])]
-        return torch.cat([*layers.values(), harness.flow(output)[:, None]], 1)[rows]
+    def respond(nudge: Tensor) -> Tensor:
+        flow, layers = replace(recorder, feed=replace(recorder.feed, inputs=values + nudge)).run(network)
+        return torch.cat([*(units.double() for units in layers.values()), flow[:, None]], 1)[rows]
 
+    labels = [
+        name for layer, units in recorder.units(network).items() for name in unit_names(layer, units.shape[1])
+    ]
+    spreads = respond(values.new_zeros(())).std(0)
+    nudges = step * values.new_tensor(inputs.loc[train].std().tolist()).diag()
     tables = []
-    for name, nudge in zip(names, inputs[rows].std(0).diag(), strict=True):
-        values, slopes = jvp(respond, (inputs,), (nudge.expand_as(inputs).contiguous(),))[:2]
-        slopes = slopes / values.std(0)
-        summary = {"mean": slopes.mean(0).numpy(), "strength": slopes.abs().mean(0).numpy()}
-        tables.append(pd.DataFrame({"unit": [*labels, "output"], "input": str(name), **summary}))
-    return pd.concat(tables, ignore_index=True)
+    for name, nudge in zip(inputs.columns, nudges, strict=True):
+        if inputs[name].nunique() > 1:
+            slopes = ((respond(nudge) - respond(-nudge)) / (2 * step * spreads)).cpu()
+            summary = {"mean": slopes.mean(0).numpy(), "strength": slopes.abs().mean(0).numpy()}
+            tables.append(pd.DataFrame({"unit": [*labels, "output"], "input": str(name), **summary}))
+    return pd.concat(tables, ignore_index=True) if tables else None

@@ -1,119 +1,192 @@
-"""From evidence to a verdict and a sentence. docs/verdict.md gives the rules and their error rates."""
+"""The rules that turn evidence into a verdict. docs/verdict.md gives their reasons and error rates."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
 
 import numpy as np
-import pandas as pd
+from scipy.special import ndtri
 
-from hydroke_torch.analysis.ablation import LEAST_COST
+from hydroke_torch.analysis.evidence import Case, Evidence, Fit, Standing, Transplant
+from hydroke_torch.analysis.transplant import Share
+
+UNDETERMINED, NOT_FOUND, TRACKED, ENCODED, LEARNED = VERDICTS = (
+    "undetermined",
+    "not found",
+    "tracked",
+    "encoded",
+    "learned",
+)
 
 FALSE_ALARMS = 0.05
+LEAST_NSE = 0.5
 LEAST_R2 = 0.1
 LEAST_GAIN = 0.02
 SMALL_GAIN, SMALL_GAIN_SHARE = 0.005, 0.5
-LEAST_NSE = 0.5
+LEAST_IMPORTANCE = 0.02
+LEAST_PARTIAL_R2 = 0.05
+LEAST_SHARE = {"slow": 0.2, "soil": 0.2, "snow": 0.25}
+LEAST_BOUND = {"slow": 0.3, "soil": 0.1, "snow": 0.1}
+"""The slow store's is higher, since any fading memory looks a little like one."""
 
-_ROUNDING = 1e-12
 
-MAIN, INPUT = "main", "input"
-"""The yardstick whose verdicts count, and the inputs, which are probed but not judged."""
-UNDETERMINED = "undetermined"
-VERDICTS = (UNDETERMINED, "not found", "tracked", "learned", "learned and used")
-QUESTIONS = ("tracked", "beats_untrained", "beats_forecast", "used")
-FIGURES = (
-    *("r", "r_low", "r_high", "untrained_r_low", "untrained_r_high", "inputs_r"),
-    *("r2", "r2_low", "r2_high", "untrained_r2", "inputs_r2", "p_years", "p_untrained"),
-    *("forecast_r2", "joint_r2", "untrained_joint_r2", "gain", "p_forecast", "cost"),
-)
-_EXPLAINED_BY = {
-    2: "untrained networks follow it about as well",
-    3: "the forecast, the season and untrained neurons account for nearly as much",
+class Threshold(StrEnum):
+    FIT = "fit"
+    IMPORTANCE = "importance"
+    R2 = "r2"
+    OTHER_YEARS = "other_years"
+    CONTROLS = "controls"
+    GAIN = "gain"
+    SHARE = "share"
+    BOUND = "bound"
+    PARTIAL_R2 = "partial_r2"
+    SEEDS = "seeds"
+
+
+MARGINS = {
+    Threshold.FIT: 0.02,
+    Threshold.IMPORTANCE: 0.005,
+    Threshold.R2: 0.02,
+    Threshold.OTHER_YEARS: 1,  # halvings of the level
+    Threshold.CONTROLS: 2,  # standard errors of the lead
+    Threshold.GAIN: 0.25,  # of the least gain
+    Threshold.SHARE: 0.03,
+    Threshold.BOUND: 0.03,
+    Threshold.PARTIAL_R2: 0.01,
+    Threshold.SEEDS: 1,
 }
+"""A verdict is marginal if moving one threshold this far, up or down, changes it."""
 
 
-def holm_level(p_values: pd.Series, tests: int) -> float:
-    """The level at which Holm's step-down correction ends, for a family of `tests`."""
-    remaining = tests
-    for p in sorted(p_values):
-        if remaining == 1 or p > FALSE_ALARMS / remaining + _ROUNDING:
-            break
-        remaining -= 1
-    return FALSE_ALARMS / remaining
+@dataclass(frozen=True)
+class Rules:
+    """`level` is each test's rate of false alarms. The threshold `moved` is raised or lowered by its margin."""
 
+    level: float
+    moved: Threshold | None = None
+    direction: int = 0
 
-def answer(evidence: pd.DataFrame, tests: int, step_down: bool) -> pd.DataFrame:
-    """Add each seed's answers to questions 1 to 4. One that could not be asked is not passed."""
-    table = evidence.reindex(columns=["yardstick", "component", "layer", "seed", "unit", *FIGURES])
-    gain, clear = table["gain"], table["r2"] >= LEAST_R2
-    unexplained = 1 - table["joint_r2"] + gain
-    large = (gain >= LEAST_GAIN) | ((gain >= SMALL_GAIN) & (gain >= SMALL_GAIN_SHARE * unexplained))
-    # `learned` needs all three questions, so its p-value is the largest of theirs.
-    worst = table[["p_years", "p_untrained", "p_forecast"]].max(axis=1).where(clear & large, 1)
-    worst = worst.where((table["yardstick"] == MAIN) & step_down, 1)
-    table["level"] = worst.groupby(table["seed"]).transform(lambda p_values: holm_level(p_values, tests))
-    level = table["level"] + _ROUNDING
-    return table.assign(
-        tracked=(table["p_years"] <= level) & clear,
-        beats_untrained=table["p_untrained"] <= level,
-        beats_forecast=(table["p_forecast"] <= level) & large,
-        used=table["cost"] >= LEAST_COST,
-    )
+    def shift(self, threshold: Threshold) -> float:
+        return self.direction * MARGINS[threshold] if threshold is self.moved else 0
 
+    def fits(self, fit: Fit) -> bool:
+        return fit.nse >= fit.least + self.shift(Threshold.FIT)
 
-def decide(seeds: pd.DataFrame, obstacle: str | None) -> dict[str, Any]:
-    """The verdict on one component in one layer. Figures are medians over the seeds, and `r` is |r|."""
-    total = len(seeds)
-    passed = seeds[list(QUESTIONS)].cumprod(axis=1).sum().tolist()
-    lost_at = next((question for question, count in enumerate(passed, 1) if 2 * count <= total), 0)
-    figures = seeds[list(FIGURES)].assign(r=seeds["r"].abs()).median()
-    unasked = [2, 3] if seeds["p_untrained"].isna().all() else []
-    unasked += [4] * bool(seeds["cost"].isna().all()) + [5] * (total == 1)
+    def matters(self, transplant: Transplant) -> bool:
+        return transplant.importance >= LEAST_IMPORTANCE + self.shift(Threshold.IMPORTANCE)
 
-    if obstacle:
-        verdict, lost_at, reason = UNDETERMINED, 0, f"No verdict: {obstacle}."
-    elif lost_at == 1:
-        verdict = "not found"
-        reason = "The neurons follow it no better than they follow the same season of other years."
-        if figures["r2"] < LEAST_R2:
-            reason = f"The neurons account for under {LEAST_R2:.0%} of its variation on test days."
-    elif lost_at in (2, 3):
-        verdict = "tracked"
-        if 2 in unasked:
-            reason = "The neurons follow it, but without the network there are no controls to tell that from coincidence."
-        else:
-            reason = (
-                f"The neurons follow it, but {'in most seeds ' * bool(passed[2])}{_EXPLAINED_BY[lost_at]}."
-            )
-            if passed[2]:
-                lost_at, reason = 5, f"{reason} Only {passed[2]} of {total} seeds did better."
-    else:
-        verdict = "learned" if lost_at else "learned and used"
-        use = "was not shown to depend" if lost_at else "depends"
-        reason = (
-            "The neurons hold more of it than untrained networks, the forecast and the season explain"
-            + (f", in {passed[2]} of {total} seeds" if total > 1 else " (recurrence not tested)")
-            + ("." if 4 in unasked else f", and the forecast {use} on the best-matched neuron.")
+    def tracked(self, evidence: Evidence) -> bool:
+        clear = evidence.probe.r2 >= LEAST_R2 + self.shift(Threshold.R2)
+        return clear and evidence.probe.p_years <= self.level / 2 ** self.shift(Threshold.OTHER_YEARS)
+
+    def _leads(self, standing: Standing) -> bool:
+        return bool(standing.lead >= -ndtri(self.level) + self.shift(Threshold.CONTROLS) * standing.error)
+
+    def beats_untrained(self, evidence: Evidence) -> bool:
+        return evidence.controls is not None and self._leads(evidence.controls.alone)
+
+    def beats_forecast(self, evidence: Evidence) -> bool:
+        if evidence.controls is None:
+            return False
+        unexplained = 1 - evidence.probe.joint_r2 + evidence.controls.gain
+        needed = min(LEAST_GAIN, max(SMALL_GAIN, SMALL_GAIN_SHARE * unexplained))
+        large = evidence.controls.gain >= needed * (1 + self.shift(Threshold.GAIN))
+        return large and self._leads(evidence.controls.beside_forecast)
+
+    def encoded(self, evidence: Evidence) -> bool:
+        return self.tracked(evidence) and self.beats_untrained(evidence) and self.beats_forecast(evidence)
+
+    def shortfall(self, share: Share, kind: str) -> Threshold | None:
+        """The first threshold of the transplant test that `share` misses, or None if it passes."""
+        checks = (
+            (Threshold.SHARE, share.reproduced, LEAST_SHARE[kind]),
+            (Threshold.BOUND, share.low, LEAST_BOUND[kind]),
+            (Threshold.PARTIAL_R2, share.partial_r2, LEAST_PARTIAL_R2),
         )
+        return next((name for name, value, least in checks if not value >= least + self.shift(name)), None)
+
+    def most(self, count: int, seeds: int) -> bool:
+        return count > seeds // 2 + (self.shift(Threshold.SEEDS) if seeds >= 3 else 0)
+
+
+@dataclass(frozen=True)
+class Passed:
+    """How many seeds pass question 1; 1 and 2; 1 to 3; and the transplant test."""
+
+    seeds: int
+    tracked: int
+    beats_untrained: int
+    beats_forecast: int
+    transplant: int
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`stopped_at` is the question that settled it, or 0. `marginal` lists the thresholds that nearly change it."""
+
+    verdict: str
+    layer: str
+    passed: Passed
+    stopped_at: int = 0
+    poor_fit: Fit | None = None
+    marginal: tuple[Threshold, ...] = ()
+
+
+def decide(case: Case, level: float) -> Decision:
+    """The verdict of the layer that gets furthest. `level` has been corrected for that choice."""
+    decision = _best_layer(case, Rules(level))
+    marginal = [
+        threshold
+        for threshold in Threshold
+        if any(_best_layer(case, Rules(level, threshold, way)).verdict != decision.verdict for way in (-1, 1))
+    ]
+    return replace(decision, marginal=tuple(marginal))
+
+
+def unsettled_seeds(cases: Iterable[Case], level: float) -> set[int]:
+    """The networks for which more controls could change a verdict."""
+    lenient, strict = (Rules(level, Threshold.CONTROLS, way) for way in (-1, 1))
     return {
-        "verdict": verdict,
-        "reason": reason,
-        "stopped_at": lost_at,
-        "not_asked": ", ".join(map(str, unasked)),
-        "layer": seeds["layer"].iloc[0] if total else "",
-        "seeds": total,
-        **{f"seeds_{question}": count for question, count in zip(QUESTIONS, passed, strict=True)},
-        **figures,
+        seed
+        for case in cases
+        if _best_layer(case, lenient).verdict != _best_layer(case, strict).verdict
+        for seeds in case.layers.values()
+        for seed, evidence in enumerate(seeds)
+        if lenient.encoded(evidence) != strict.encoded(evidence)
     }
 
 
-def best_layer(evidence: pd.DataFrame, obstacle: str | None) -> dict[str, Any]:
-    """The verdict of the layer that gets furthest. The level has been corrected for that choice."""
-    layers = [decide(seeds, obstacle) for _, seeds in evidence.groupby("layer", sort=False)]
-    return max(
-        layers or [decide(evidence, obstacle)],
-        key=lambda row: (
-            VERDICTS.index(row["verdict"]),
-            row["seeds_beats_forecast"],
-            np.nan_to_num(row["r2"]),
-        ),
+def _best_layer(case: Case, rules: Rules) -> Decision:
+    def reach(decision: Decision) -> tuple:
+        r2 = np.median([evidence.probe.r2 for evidence in case.layers[decision.layer]])
+        return VERDICTS.index(decision.verdict), decision.passed.beats_forecast, np.nan_to_num(r2)
+
+    decisions = [_in_layer(case, layer, seeds, rules) for layer, seeds in case.layers.items()]
+    if len(decisions) > 1:
+        return max(decisions, key=reach)
+    return decisions[0] if decisions else _in_layer(case, "", (), rules)
+
+
+def _in_layer(case: Case, layer: str, seeds: Sequence[Evidence], rules: Rules) -> Decision:
+    test = case.transplant
+    passed = Passed(
+        seeds=len(seeds),
+        tracked=sum(map(rules.tracked, seeds)),
+        beats_untrained=sum(rules.tracked(one) and rules.beats_untrained(one) for one in seeds),
+        beats_forecast=sum(map(rules.encoded, seeds)),
+        transplant=sum(rules.shortfall(share, test.kind) is None for share in test.shares) if test else 0,
+    )
+    poor_fit = next((fit for fit in case.fits if not rules.fits(fit)), None)
+    if poor_fit or case.obstacle or (test and not rules.matters(test)):
+        return Decision(UNDETERMINED, layer, passed, poor_fit=poor_fit)
+    if not rules.most(passed.tracked, passed.seeds):
+        return Decision(NOT_FOUND, layer, passed, stopped_at=1)
+    if test and rules.most(passed.transplant, passed.seeds):
+        return Decision(LEARNED, layer, passed)
+    if rules.most(passed.beats_forecast, passed.seeds):
+        return Decision(ENCODED, layer, passed, stopped_at=4 if test else 0)
+    if passed.beats_forecast:
+        return Decision(TRACKED, layer, passed, stopped_at=5)
+    return Decision(
+        TRACKED, layer, passed, stopped_at=3 if rules.most(passed.beats_untrained, passed.seeds) else 2
     )

@@ -8,17 +8,19 @@ import pandas as pd
 DRAWS = 1999
 YEAR = 365.25
 NEAREST_DAYS = 16
+_POWERS = ((0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1))
+"""Of x and y, in the six sums that a correlation needs."""
 
 
 class Years:
     """A record cut into years that start on the first test day.
 
     The `pool` holds the years with at least half as many days as the fullest, and `tested` those of
-    them that have test days.
+    them that have test days. With two `parts`, each half of the year is swapped by itself.
     """
 
-    def __init__(self, record: pd.DatetimeIndex, test: pd.DatetimeIndex) -> None:
-        self.test, self.origin = test, test[0]
+    def __init__(self, record: pd.DatetimeIndex, test: pd.DatetimeIndex, parts: int = 1) -> None:
+        self.test, self.origin, self.parts = test, test[0], parts
         years, days = np.unique(self._place(record)[0], return_counts=True)
         self.pool = years[days >= days.max() / 2]
         test_years, test_days = np.unique(self._place(test)[0], return_counts=True)
@@ -42,19 +44,24 @@ class Years:
 
     @property
     def arrangements(self) -> int:
-        return math.perm(len(self.pool), len(self.tested))
+        return math.perm(len(self.pool), len(self.tested)) ** self.parts
 
     def swaps(self, random: np.random.Generator, draws: int) -> np.ndarray:
-        """Which year of the pool stands in for each test year. The first row is the truth."""
-        shuffled = random.permuted(np.tile(np.arange(len(self.pool)), (draws, 1)), axis=1)
-        return np.vstack([np.searchsorted(self.pool, self.tested), shuffled[:, : len(self.tested)]])
+        """(draws, parts, test years): which year of the pool stands in for each. The first draw is the truth."""
+        shuffled = random.permuted(np.tile(np.arange(len(self.pool)), (draws + 1, self.parts, 1)), axis=2)
+        swaps = shuffled[..., : len(self.tested)]
+        swaps[0] = np.searchsorted(self.pool, self.tested)
+        return swaps
 
     def swap_test(self, predicted: np.ndarray, series: np.ndarray, swaps: np.ndarray) -> float:
         """How often other years of `series` correlate with the test days' `predicted` as well as its own."""
         x = self._grid(predicted - predicted.mean(), self.test, self.tested)
         y = self._grid((series - series.mean())[self.nearest], self.filled, self.pool)
-        pairs = np.stack([x[i] @ y[j].T for i, j in ((0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1))])
-        n, sx, sy, sxx, syy, sxy = pairs[:, np.arange(len(self.tested)), swaps].sum(-1)
+        sums = np.zeros((len(_POWERS), len(swaps)))
+        for part, days in enumerate(np.array_split(np.arange(366), self.parts)):
+            pairs = np.stack([x[i][:, days] @ y[j][:, days].T for i, j in _POWERS])
+            sums += pairs[:, np.arange(len(self.tested)), swaps[:, part]].sum(-1)
+        n, sx, sy, sxx, syy, sxy = sums
         with np.errstate(divide="ignore", invalid="ignore"):
             r = (n * sxy - sx * sy) / np.sqrt((n * sxx - sx**2) * (n * syy - sy**2))
         return float(np.mean(~(r < r[0] - 1e-9)))

@@ -21,8 +21,8 @@ from hydroke_torch.errors import HydrokeError, require_extra, require_within
 from hydroke_torch.folders import MANIFEST, check_destination
 from hydroke_torch.readers.basin import extra_columns_for
 from hydroke_torch.runtime import Progress, resolve_device, silent
+from hydroke_torch.study.calibrating import search_space
 from hydroke_torch.study.settings import Settings
-from hydroke_torch.study.yardstick import search_space
 
 
 @dataclass(frozen=True, eq=False, repr=False)

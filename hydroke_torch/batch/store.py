@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from hydroke_torch import __version__
-from hydroke_torch.awbm.simulation import COMPONENTS
+from hydroke_torch.analysis.transplant import STORES
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.climate import aridity, snow_fraction
 from hydroke_torch.errors import HydrokeError
@@ -21,16 +21,19 @@ from hydroke_torch.folders import (
     write_run,
     write_table,
 )
+from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.report.many_basins import summary_page
 from hydroke_torch.study.pipeline import MODELS
 from hydroke_torch.study.settings import Settings
 
 MARKER = "batch.json"
 SUMMARIES = ("summary.csv", "summary.html")
+_STORE_FIGURES = ("reproduced", "linear_filter_passes")
 COLUMNS = (
     *("name", "status", "reason", "folder", "area_km2", "latitude", "aridity", "snow_fraction"),
     *(f"{model}_nse" for model in MODELS),
-    *("snow_store", "et_factor", *COMPONENTS, "depends_on_yardstick", "undetermined_because"),
+    *("snow_store", "et_factor", *COMPONENTS, "depends_on_yardstick", "undetermined_because", "marginal"),
+    *(f"{store}_{figure}" for store in STORES for figure in _STORE_FIGURES),
 )
 
 
@@ -50,7 +53,8 @@ def is_finished(folder: Path, basin: Basin, settings: Settings) -> bool:
         return False
     saved = read_manifest(folder)
     return (
-        saved.get("input_hash") == basin.fingerprint()
+        saved["format_version"] == FORMAT_VERSION
+        and saved.get("input_hash") == basin.fingerprint()
         and saved["settings"] == json.loads(json.dumps(asdict(settings)))
         and saved["versions"]["hydroke_torch"] == __version__
         and all((folder / name).is_file() for name in saved["files"])
@@ -60,7 +64,7 @@ def is_finished(folder: Path, basin: Basin, settings: Settings) -> bool:
 def save_files(folder: Path, files: dict[str, bytes]) -> None:
     def write(staging: Path) -> dict[str, Any]:
         for name in files.keys() - {MANIFEST}:
-            (staging / name).parent.mkdir(exist_ok=True)
+            (staging / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).write_bytes(files[name])
         return json.loads(files[MANIFEST])
 
@@ -79,9 +83,12 @@ def results(folder: Path) -> dict[str, Any]:
     saved = read_manifest(folder)
     metrics, verdicts = (
         read_table(folder / table["file"], table["types"], table["index"])
-        for table in (saved["metrics"], saved["findings"]["verdicts"])
+        for table in (saved["metrics"], saved["examination"]["verdicts"])
     )
-    parameters, open_questions = saved["awbm"]["parameters"], verdicts[verdicts["verdict"] == "undetermined"]
+    parameters, open_questions = (
+        saved["calibrations"][0]["parameters"],
+        verdicts[verdicts["verdict"] == "undetermined"],
+    )
     return {
         "status": "finished",
         "folder": folder.name,
@@ -90,7 +97,15 @@ def results(folder: Path) -> dict[str, Any]:
         "et_factor": parameters.get("et_factor"),
         **dict(zip(verdicts["component"], verdicts["verdict"], strict=True)),
         "depends_on_yardstick": " ".join(verdicts["component"][verdicts["depends_on_yardstick"]]),
-        "undetermined_because": " ".join(open_questions["reason"].str.removeprefix("No verdict: ").unique()),
+        "marginal": " ".join(verdicts["component"][verdicts["marginal"] != ""]),
+        **{
+            f"{row['component']}_{figure}": row[figure]
+            for row in verdicts[verdicts["verdict"] != "undetermined"]
+            .dropna(subset="reproduced")
+            .to_dict("records")
+            for figure in _STORE_FIGURES
+        },
+        "undetermined_because": " ".join((open_questions["obstacle"] + ".").unique()),
     }
 
 

@@ -79,6 +79,10 @@ def study(
     files: Files = None,
     out: Out = None,
     overwrite: Overwrite = False,
+    components: Annotated[
+        Path | None,
+        typer.Option(help="A dated table of measured series, to judge the networks against as well."),
+    ] = None,
     checkpoints: Annotated[
         Path | None, typer.Option(help="A folder in which training is saved, to resume from.")
     ] = None,
@@ -86,6 +90,10 @@ def study(
 ) -> None:
     """Calibrate AWBM, train the network, and ask what its neurons have learned."""
     settings = given(options, CALIBRATION, NETWORK) | {"checkpoints": checkpoints}
+    if components:
+        from hydroke_torch.readers.series import read_series
+
+        settings["components"] = read_series(components, options["decimal"])
     _run("run_study", _read(files, options), settings, out, overwrite)
 
 

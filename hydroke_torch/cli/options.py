@@ -83,11 +83,15 @@ NETWORK = _group(
         "One more input: temperature, et or a column's name. Repeatable.",
         "--extra-input",
     ),
+    declare=(
+        list[str],
+        "What an extra input is, as radiation=weather: weather, calendar or state. Repeatable.",
+    ),
     weather_only=(bool, "No past flow: the fair match for AWBM."),
     optimizer=(str, "auto (default), lm or adam."),
     seeds=(int, "Networks to train. Default: 10, or 3 for an LSTM."),
     epochs=(int, "Most epochs for each. Default: 100 for LM; 200 for Adam and --paper."),
-    controls=(int, "Untrained networks of each kind. Default: 99."),
+    controls=(int, "Most untrained networks of each kind, for a close call. Default: 200."),
 )
 
 Out = Annotated[Path | None, typer.Option(help="The folder to write. Default: a new one under runs/.")]
@@ -136,6 +140,7 @@ _PARSERS: dict[str, tuple[Callable, str]] = {
         lambda items: {name: _range(value) for name, value in _pairs(items).items()},
         "--bound c3=0:800",
     ),
+    "declare": (_pairs, "--declare radiation=weather"),
     "hidden": (lambda text: tuple(int(size) for size in text.split(",")), "--hidden 32,16"),
     "try_hidden": (_sizes, "--try-hidden 1:10"),
 }

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
     from hydroke_torch.batch.runner import Batch
     from hydroke_torch.data.basin import Basin
-    from hydroke_torch.study.result import Calibration
+    from hydroke_torch.study.calibration import Calibration
+    from hydroke_torch.study.result import Study
 
 
 def console(stderr: bool = False) -> Console:
@@ -74,7 +75,7 @@ def describe(basin: "Basin") -> None:
     show_notes(basin.notes)
 
 
-def summarise(run: "Calibration") -> None:
+def summarise(run: "Calibration | Study") -> None:
     from hydroke_torch.report import tables
     from hydroke_torch.study.result import Study
 
@@ -89,9 +90,10 @@ def summarise(run: "Calibration") -> None:
         show_table(tables.parameters(run))
     show_notes((*run.basin.sources, *run.notes))
     if isinstance(run, Study):
-        say("")
-        for row in run.verdicts.itertuples():
-            say(f"{tables.name_of(row.component)}: {row.verdict}. {row.reason}")
+        for examination in filter(None, (run.examination, run.measured)):
+            say("" if examination is run.examination else "\nAgainst the measured series:")
+            for row in examination.verdicts.itertuples():
+                say(f"{tables.name_of(row.component)}: {row.verdict}. {row.reason}")
 
 
 def summarise_batch(batch: "Batch") -> None:

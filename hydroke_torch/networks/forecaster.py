@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hydroke_torch.data.samples import input_name, lagged_inputs
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.networks.hooks import as_tensor
+from hydroke_torch.networks.running import as_tensor
 
 
 @dataclass(frozen=True)

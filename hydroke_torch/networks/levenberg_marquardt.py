@@ -10,8 +10,8 @@ from scipy.linalg.lapack import dposv, sposv
 from torch import Tensor, nn
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.networks.hooks import in_mode
 from hydroke_torch.networks.jacobian import Chain, Inputs, Route, choose_route, trainable
+from hydroke_torch.networks.running import in_mode
 
 MAX_WEIGHTS = 10_000
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1.0, 1e-20, 1e10

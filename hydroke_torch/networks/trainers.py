@@ -16,9 +16,9 @@ from torch.func import functional_call, vmap
 from hydroke_torch.data.basin import runs
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.networks import levenberg_marquardt as lm
-from hydroke_torch.networks.hooks import in_mode
 from hydroke_torch.networks.jacobian import Chain, check_targets, trainable
 from hydroke_torch.networks.lstm import LSTM, run_side_by_side
+from hydroke_torch.networks.running import in_mode
 from hydroke_torch.runtime import seeded
 
 Epoch = dict[str, Tensor]

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.patches import Patch
 
 from hydroke_torch.analysis.verdict import VERDICTS
-from hydroke_torch.awbm.simulation import COMPONENTS
+from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.report.page import embedded, render
 from hydroke_torch.report.style import COLOURS, GREEN, GREY, PINK, Plot, blank, name_of, styled
 from hydroke_torch.report.tables import numbers
@@ -17,7 +17,7 @@ from hydroke_torch.study.settings import Settings
 DRY, SNOWY = 1.0, 0.15
 LOWEST_DRAWN = -0.2
 _MODEL_COLOURS = COLOURS | {"persistence": GREY, "linear": PINK}
-_VERDICT_COLOURS = dict(zip(VERDICTS[::-1], (GREEN, "#9fdcc5", "#ffd573", "#e3a488", "#dde2e8"), strict=True))
+_VERDICT_COLOURS = dict(zip(VERDICTS[::-1], (GREEN, "#a9d3ee", "#ffd573", "#e3a488", "#dde2e8"), strict=True))
 
 
 def climates(finished: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from hydroke_torch.awbm.objective import OBJECTIVES
+from hydroke_torch.calibration.objective import OBJECTIVES
 from hydroke_torch.report.style import (
     BLUE,
     COLOURS,
@@ -18,21 +18,22 @@ from hydroke_torch.report.style import (
     name_of,
     unit_label,
 )
-from hydroke_torch.study.result import Calibration, Study
+from hydroke_torch.study.calibration import Calibration
+from hydroke_torch.study.result import Study, TrainedNetworks
 
 
-def _flows(run: Calibration) -> tuple[pd.DataFrame, str]:
+def _flows(run: Calibration | Study) -> tuple[pd.DataFrame, str]:
     flows = run.series[[name for name in COLOURS if name in run.series]].dropna(axis=1, how="all")
     return flows * run.basin.flow_factor, f"Flow, {unit_label(run.basin.flow_unit)}"
 
 
-def _periods(run: Calibration) -> dict[str, pd.DatetimeIndex]:
+def _periods(run: Calibration | Study) -> dict[str, pd.DatetimeIndex]:
     period = run.series["period"]
     scored = {name: period.index[period == name] for name in ("train", "test") if (period == name).any()}
     return scored or {"whole record": period.index}
 
 
-def _close_up(run: Calibration) -> slice:
+def _close_up(run: Calibration | Study) -> slice:
     """The test year of median observed flow: typical of the river, and blind to how the models do."""
     days = list(_periods(run).values())[-1]
     years = run.series["observed"][days].groupby((days - days[0]).days // 365)
@@ -41,7 +42,7 @@ def _close_up(run: Calibration) -> slice:
     return slice(first, first + pd.Timedelta(days=364))
 
 
-def hydrographs(run: Calibration) -> Plot:
+def hydrographs(run: Calibration | Study) -> Plot:
     flows, label = _flows(run)
     spans = {f"{name_of(name)} period": slice(days[0], days[-1]) for name, days in _periods(run).items()}
     spans["A typical year in close-up"] = _close_up(run)
@@ -59,7 +60,7 @@ def hydrographs(run: Calibration) -> Plot:
     return Plot(figure, "Hydrographs", reading)
 
 
-def components(run: Calibration) -> Plot:
+def components(run: Calibration | Study) -> Plot:
     year = run.series.loc[_close_up(run)]
     figure, panels = blank(5.6, 3, sharex=True, height_ratios=(1, 2, 1))
     rain, flow, stores = panels.flat
@@ -85,7 +86,7 @@ def components(run: Calibration) -> Plot:
     return Plot(figure, "AWBM's components", reading)
 
 
-def flow_duration(run: Calibration) -> Plot:
+def flow_duration(run: Calibration | Study) -> Plot:
     (flows, label), periods = _flows(run), _periods(run)
     figure, panels = blank(3.4, 1, len(periods), sharey=True)
     typical = flows.iloc[:, 0][flows.iloc[:, 0] > 0]
@@ -106,23 +107,23 @@ def flow_duration(run: Calibration) -> Plot:
     return Plot(figure, "Flow-duration curves", reading)
 
 
-def convergence(run: Calibration) -> Plot:
-    figure, panels = blank(3.2, 1, 2 if isinstance(run, Study) else 1)
+def convergence(run: Calibration, networks: TrainedNetworks | None) -> Plot:
+    figure, panels = blank(3.2, 1, 2 if networks else 1)
     axes = panels[0, 0]
     axes.set(
         title="AWBM: runs of the genetic algorithm",
         xlabel="Generation",
         ylabel=OBJECTIVES[run.settings.objective],
     )
-    if run.awbm.history is not None:
-        for _, history in run.awbm.history.groupby("run"):
+    if run.fit.history is not None:
+        for _, history in run.fit.history.groupby("run"):
             axes.plot(history["generation"], history["score"], color=ORANGE, alpha=0.6)
-    if isinstance(run, Study):
+    if networks:
         axes = panels[0, 1]
-        for seed, history in run.training_history.groupby("seed"):
+        for seed, history in networks.history.groupby("seed"):
             look = (
                 {"color": BLUE, "zorder": 3}
-                if seed == run.forecaster.central
+                if seed == networks.forecaster.central
                 else {"color": GREY, "alpha": 0.5}
             )
             axes.plot(history["epoch"], history["loss"], **look)

@@ -63,14 +63,18 @@ def styled() -> Iterator[None]:
         yield
 
 
-def blank(height: float, rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(10, height), layout="constrained")
+def blank(
+    height: float, rows: int = 1, columns: int = 1, width: float = 10, **options: Any
+) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
-def name_of(key: str, symbol: bool = False) -> str:
+def name_of(key: str, symbol: bool = False, capital: bool = True) -> str:
     """Our own keys as words. A user's name is left as it is."""
-    name = key.replace("_", " ").capitalize() if key in _KNOWN else _NAMES.get(key, key)
+    name = _NAMES.get(key, key)
+    if key in _KNOWN:
+        name = key.replace("_", " ").capitalize() if capital else key.replace("_", " ")
     return f"{name} ({_SYMBOLS[key]})" if symbol and key in _SYMBOLS else name
 
 

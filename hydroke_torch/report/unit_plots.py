@@ -30,7 +30,9 @@ def scatter(study: Study, unit: str) -> Plot:
     """The paper's 3 × 3 figure: one neuron against six inputs and three components."""
     days = study.series.index[study.series["period"] == "test"]
     inputs = study.inputs
-    strongest = study.training_correlations.loc[unit, inputs.columns].abs().fillna(0).nlargest(6).index
+    strongest = (
+        study.networks.training_correlations.loc[unit, inputs.columns].abs().fillna(0).nlargest(6).index
+    )
     table = inputs.loc[days, inputs.columns.isin(strongest)].join(study.series[list(PAPER_COMPONENTS)])
     rows = -(-table.shape[1] // 3)
     figure, panels = blank(2.15 * rows, rows, 3, sharey=True)

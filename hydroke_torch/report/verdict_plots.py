@@ -8,8 +8,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from hydroke_torch.analysis.ablation import NO_ROLE
+from hydroke_torch.analysis.evidence import MAIN
 from hydroke_torch.analysis.findings import Findings
-from hydroke_torch.analysis.verdict import MAIN
 from hydroke_torch.report.style import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, Plot, blank, name_of
 
 ROLE_COLOURS = {

@@ -1,4 +1,4 @@
-"""The verdict for anyone's network and components."""
+"""The verdict for anyone's network."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,27 +8,38 @@ import pandas as pd
 import torch
 from torch import nn
 
-from hydroke_torch.analysis.correlation import correlate
-from hydroke_torch.analysis.findings import Subject, judge
-from hydroke_torch.analysis.sensitivity import sensitivities
-from hydroke_torch.analysis.verdict import INPUT, LEAST_NSE, MAIN
+from hydroke_torch.analysis.evidence import INPUT, MAIN
+from hydroke_torch.analysis.judging import MOST_CONTROLS, Effort, Trial
+from hydroke_torch.analysis.subject import Subject, Yardstick
+from hydroke_torch.analysis.verdict import LEAST_NSE
 from hydroke_torch.data.basin import on_dates
-from hydroke_torch.data.periods import PeriodLike, split_periods
+from hydroke_torch.data.periods import Period, PeriodLike, split_periods
 from hydroke_torch.errors import HydrokeError, require_within
-from hydroke_torch.networks.hooks import Forward, Harness, Layers
+from hydroke_torch.instrument.feed import Forward
+from hydroke_torch.instrument.hooks import Layers, Recorder
 from hydroke_torch.runtime import Progress, one_thread, silent
-from hydroke_torch.study.result import Examination
+from hydroke_torch.simulators.declaring import WEATHER, Declaration, parse_declarations
+from hydroke_torch.study.calibration import Calibration
+from hydroke_torch.study.examination import Examination
+from hydroke_torch.study.result import Study
+from hydroke_torch.study.settings import check_controls
+from hydroke_torch.study.trials import NO_MODEL, numeric_table, run_trial, trial_against_model
+
+MOST_MEAN_RATIO = 4.0
+SAME_RANKS, MOST_RESCALING = 0.9999, 1.25
 
 
 def examine(
     network: nn.Module | Sequence[nn.Module] | None = None,
     inputs: Any = None,
-    components: pd.DataFrame | pd.Series | None = None,
+    components: Calibration | Study | pd.DataFrame | pd.Series | None = None,
     *,
     train: PeriodLike,
     test: PeriodLike,
     observed: pd.Series | None = None,
     layer: Layers = None,
+    window: int | None = None,
+    declare: Mapping[str, Declaration] | None = None,
     dates: Any = None,
     forward: Forward | None = None,
     unit_axis: int | None = None,
@@ -37,86 +48,142 @@ def examine(
     alternatives: Mapping[str, pd.DataFrame] | None = None,
     least_nse: float | None = LEAST_NSE,
     comparisons: int | None = None,
-    controls: int = 99,
+    controls: int = MOST_CONTROLS,
     seed: int = 0,
     name: str = "Your network",
     progress: Progress = silent,
 ) -> Examination:
-    """Has `network` learned the dated `components`? Give a list of seeds to test recurrence too.
+    """Judge what a trained network has learned of a river's stores.
 
-    `test` must be days that the network was not trained on, and `observed` is what it predicts, in the
-    units of its output. `layer`, `dates`, `forward` and `unit_axis` are as in `record`. With no network,
-    give `activations`, and its `forecast` if you have it. `alternatives` are other estimates of the
-    components, by name. `comparisons` replaces Holm's correction with Bonferroni's for that many.
+    Args:
+        network: Any torch module, or a list of seeds of one architecture. It is left as it was.
+        inputs: A dated table with a row for each day, scaled as the network takes it. Anything else that
+            the network takes will do with `dates`, but then `learned` is not asked.
+        components: A calibration (or a study's), which brings the transplant test. A dated table of any
+            series can be `encoded` at most.
+        train: The days that the network was trained on, such as "1960:1972".
+        test: Days that neither the network nor the calibration was fitted to.
+        observed: What the network was trained on. Beside a calibration, it and the forecast are in mm/day.
+        layer: The name of the layer to judge, or several. "lstm:cell" means an LSTM's cell states.
+        window: For a network that maps (batch, window, inputs) to the flow of each window's last day.
+        declare: What the columns are, as {"Q1": ("flow", 1), "radiation": "weather"}: a kind, or a kind and
+            its days back. The kinds are rain, pet, et, temperature, flow, weather, calendar and state. Constant
+            columns, and those named as the first four kinds or as by `lagged_inputs`, need no declaring.
+        dates: The day of each row or window, where `inputs` is no dated table.
+        forward: `forward(network, inputs)` replaces the plain call, and returns one flow a day.
+        unit_axis: The axis of the layer's units, where its shape leaves that open.
+        activations: A dated table of units, in place of a network.
+        forecast: The forecast that goes with `activations`.
+        alternatives: Other estimates of the components, by name.
+        least_nse: There is no verdict on a network that fits worse than this.
+        comparisons: The number of tests to correct for, in place of the number of components.
+        controls: The most untrained networks of each kind. With 0, `encoded` is not asked.
+        seed: For the controls and the resampling.
+        name: The report's title.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        An `Examination`, whose `verdicts` has a row for each component.
+
+    Example:
+        >>> fit = hk.calibrate(basin, train="1960:1972", test="1977:1989")
+        >>> found = hk.examine(lstm, inputs, fit, observed=flow, layer="lstm:cell", train=fit.train, test=fit.test)
     """
     if components is None or (network is None) == (activations is None):
         raise HydrokeError("Give components, and either a network with its inputs or a table of activations.")
-    require_within("controls", controls, 19, 9999)
+    check_controls(controls)
     require_within("comparisons", 1 if comparisons is None else comparisons, 1, 1000)
     if {MAIN, INPUT} & set(alternatives or ()):
         raise HydrokeError(f"An alternative cannot be named {MAIN!r} or {INPUT!r}.")
-    yardsticks = {
-        key: _numeric(table, "components")
-        for key, table in {MAIN: components, **(alternatives or {})}.items()
+    others = {
+        key: Yardstick(numeric_table(table, "components")) for key, table in (alternatives or {}).items()
     }
-    flow = None if observed is None else _numeric(observed, "observed").iloc[:, 0]
-    table = None
+    components = components.calibration if isinstance(components, Study) else components
+    flow = None if observed is None else numeric_table(observed, "observed").iloc[:, 0]
+    if isinstance(components, Calibration) and flow is not None:
+        _check_mm_per_day(flow, components)
+    table = numeric_table(inputs, "inputs") if isinstance(inputs, pd.DataFrame) and dates is None else None
+    declarations = parse_declarations(declare or {}, pd.Index([]) if table is None else table.columns)
 
     with one_thread(), torch.no_grad():
         if network is None:
-            predicted = None if forecast is None else _numeric(forecast, "forecast").iloc[:, 0]
-            subject = Subject.of_activations(_numeric(activations, "activations"), predicted)
+            predicted = None if forecast is None else numeric_table(forecast, "forecast").iloc[:, 0]
+            subject = Subject.of_activations(numeric_table(activations, "activations"), predicted, flow)
         else:
-            networks = [network] if isinstance(network, nn.Module) else list(network)
-            harness = Harness.of(networks[0], inputs, layer, dates, forward, unit_axis)
-            days = on_dates(pd.DataFrame(index=harness.dates), "The inputs (or `dates`)").index
-            if not harness.dates.is_monotonic_increasing:
-                raise HydrokeError("The inputs must be in order of date, oldest first.")
-            subject = Subject.of_networks(networks, replace(harness, dates=days))
-            table = _numeric(inputs, "inputs") if isinstance(inputs, pd.DataFrame) else None
-
-        usable = subject.complete_days()
-        usable = usable if flow is None else usable.intersection(flow.dropna().index)
-        periods = split_periods(usable, train, test)
-        train_days, test_days = (usable[period.covers(usable)] for period in periods)
-        findings = judge(
-            subject,
-            yardsticks,
-            flow,
-            train_days,
-            test_days,
-            inputs=table,
-            least_nse=least_nse,
-            comparisons=comparisons,
-            controls=controls,
-            seed=seed,
-            progress=progress,
-        )
-        first = subject.trained[0]
-        names = [name for layer_names in first.names.values() for name in layer_names]
-        units = pd.DataFrame(
-            torch.cat(list(first.layers.values()), 1).double().cpu().numpy(), subject.dates, names
-        )
-        slopes, notes = None, []
-        if subject.harness is not None and table is not None:
-            try:
-                slopes = sensitivities(subject.networks[0], subject.harness, table.columns, train_days)
-            except (RuntimeError, TypeError) as error:
-                notes.append(
-                    f"No sensitivities: torch.func cannot differentiate this network ({str(error)[:120]})."
-                )
-        if flow is None or first.forecast is None:
-            notes.append("Without observed flow and a forecast, the network's fit was not checked.")
-        else:
-            notes.append(
-                f"The forecast has an NSE of {subject.median_nse(flow.loc[test_days]):.2f} on test days."
+            networks = _as_list(network)
+            recorder = Recorder.of(
+                networks[0], inputs, layer, dates=dates, forward=forward, unit_axis=unit_axis, window=window
             )
-        correlations = correlate(units.loc[test_days], yardsticks[MAIN].reindex(test_days))
-    return Examination(name, *periods, findings, units, correlations, slopes, tuple(notes))
+            subject = Subject.of_networks(networks, _on_plain_dates(recorder), flow, table, window)
+
+        usable = subject.usable_days()
+        periods = split_periods(usable, train, test)
+        days = usable[periods[0].covers(usable)], usable[periods[1].covers(usable)]
+        if isinstance(components, Calibration):
+            _check_unseen(components, periods[1])
+            trial = trial_against_model(subject, components, days, declarations, others, table)
+        else:
+            yardsticks = {MAIN: Yardstick(numeric_table(components, "components")), **others}
+            trial = Trial(yardsticks, *days, _weather_among(table), NO_MODEL, table)
+        return run_trial(
+            subject, trial, Effort(controls, comparisons, least_nse, seed), name, periods, progress
+        )
 
 
-def _numeric(values: Any, what: str) -> pd.DataFrame:
-    table = on_dates(values.to_frame() if isinstance(values, pd.Series) else values, what).rename(columns=str)
-    if table.empty or table.columns.has_duplicates or table.select_dtypes("number").shape != table.shape:
-        raise HydrokeError(f"{what} must have numeric columns with distinct names.")
-    return table.astype(float).replace([float("inf"), -float("inf")], float("nan"))
+def _as_list(network: Any) -> list[nn.Module]:
+    networks = list(network) if isinstance(network, list | tuple) else [network]
+    if not networks or not all(isinstance(one, nn.Module) for one in networks):
+        advice = " For a study's own networks, call study.examine(table)." * isinstance(network, Study)
+        raise HydrokeError(
+            f"Expected a torch module or a list of them, not {type(network).__name__}.{advice}"
+        )
+    return networks
+
+
+def _on_plain_dates(recorder: Recorder) -> Recorder:
+    days = on_dates(pd.DataFrame(index=recorder.dates), "The inputs (or `dates`)").index
+    if not recorder.dates.is_monotonic_increasing:
+        raise HydrokeError("The inputs must be in order of date, oldest first.")
+    return replace(recorder, feed=replace(recorder.feed, dates=days))
+
+
+def _weather_among(inputs: pd.DataFrame | None) -> pd.DataFrame | None:
+    names = [] if inputs is None else [name for name in inputs if name.casefold() in WEATHER]
+    return inputs[names] if inputs is not None and names else None
+
+
+def _check_unseen(calibration: Calibration, test: Period) -> None:
+    train = calibration.train
+    if (
+        train
+        and calibration.fit.history is not None
+        and train.first <= test.last
+        and test.first <= train.last
+    ):
+        raise HydrokeError(
+            f"The calibration was fitted on {train}, which overlaps the test period {test}. "
+            "Calibrate with the network's own train and test periods."
+        )
+
+
+def _check_mm_per_day(observed: pd.Series, calibration: Calibration) -> None:
+    """In any other unit, every share would be wrong by a factor."""
+    series = calibration.series
+    own = series["observed"] if series["observed"].notna().any() else series["awbm"]
+    both = pd.DataFrame({"given": observed, "own": own}).dropna()
+    if both.empty:
+        raise HydrokeError(
+            f"`observed` shares no day with the calibration's record, {calibration.basin.span}."
+        )
+    given, expected = both.mean()
+    # The same record in other numbers is plain at a much smaller difference than another record is.
+    same_record = both["given"].corr(both["own"], method="spearman") > SAME_RANKS
+    most = MOST_RESCALING if same_record else MOST_MEAN_RATIO
+    sizes = [both.mean(), both.std()] if same_record else [both.mean()]
+    rescaled = any(not size["own"] / most <= size["given"] <= size["own"] * most for size in sizes)
+    if rescaled or (both["given"] < -0.01 * expected).mean() > 0.05:
+        raise HydrokeError(
+            f"`observed` is not in mm/day: it runs from {both['given'].min():.3g} to {both['given'].max():.3g} with a "
+            f"mean of {given:.3g}, where the calibration's flow has a mean of {expected:.3g} and reaches "
+            f"{both['own'].max():.3g}. Give it in mm/day, and a `forward` that turns the network's output into mm/day."
+        )

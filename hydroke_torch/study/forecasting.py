@@ -13,9 +13,9 @@ from hydroke_torch.data.split import Split
 from hydroke_torch.errors import HydrokeError, require_choice
 from hydroke_torch.metrics import nse
 from hydroke_torch.networks.forecaster import Forecaster, Scaling, central_seed
-from hydroke_torch.networks.hooks import as_tensor
 from hydroke_torch.networks.lstm import LSTM
 from hydroke_torch.networks.mlp import MLP
+from hydroke_torch.networks.running import as_tensor
 from hydroke_torch.networks.training import Training, choose_optimizer, train_together
 from hydroke_torch.runtime import Progress, silent, spawn_seeds
 from hydroke_torch.study.settings import Settings

@@ -9,17 +9,16 @@ import torch
 
 from hydroke_torch.analysis.ablation import neuron_statistics
 from hydroke_torch.analysis.correlation import correlate
-from hydroke_torch.analysis.findings import Subject, judge
-from hydroke_torch.analysis.sensitivity import sensitivities
-from hydroke_torch.awbm.simulation import COMPONENTS
+from hydroke_torch.analysis.judging import Effort
+from hydroke_torch.analysis.subject import Subject
 from hydroke_torch.data.basin import Basin
-from hydroke_torch.data.forcing import WARMUP_DAYS
-from hydroke_torch.data.samples import PAPER_LAGS, lagged_inputs
+from hydroke_torch.data.samples import PAPER_LAGS, input_name, lagged_inputs
+from hydroke_torch.instrument.hooks import record
 from hydroke_torch.metrics import nse, skill_table
-from hydroke_torch.networks.forecaster import Forecaster
-from hydroke_torch.networks.hooks import Harness, record
+from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.networks.training import Training
 from hydroke_torch.runtime import Progress, one_thread, silent
+from hydroke_torch.study.calibrating import fit_calibration, split_for
 from hydroke_torch.study.forecasting import (
     baselines,
     fit_forecaster,
@@ -27,106 +26,96 @@ from hydroke_torch.study.forecasting import (
     search_sizes,
     training_table,
 )
-from hydroke_torch.study.result import Study
+from hydroke_torch.study.result import Study, TrainedNetworks, scored_days, subject_of
 from hydroke_torch.study.settings import Settings
-from hydroke_torch.study.yardstick import fit_yardstick, split_for, unfit_to_judge, yardsticks
+from hydroke_torch.study.trials import numeric_table, run_trial, trial_against_model
 
 MODELS = ("awbm", "network", "persistence", "linear")
-RESPONSE_DAYS = 1096
-"""An LSTM's derivatives are slow, so they are taken over its last three training years."""
 
 
 def run_study(
-    basin: Basin, *, progress: Progress = silent, checkpoints: str | Path | None = None, **options: Any
+    basin: Basin,
+    *,
+    components: pd.DataFrame | pd.Series | None = None,
+    progress: Progress = silent,
+    checkpoints: str | Path | None = None,
+    **options: Any,
 ) -> Study:
     """Calibrate AWBM, train the networks, and compare the two. `options` are the fields of `Settings`.
 
+    The networks are also judged against the measured series in `components`, as by `Study.examine`.
     Training is saved in the folder `checkpoints` as it goes, and resumes from there.
     """
     settings = Settings.of(options)
+    measured = None if components is None else numeric_table(components, "The measured series")
     with one_thread():
-        return _run(basin, settings, progress, Path(checkpoints) if checkpoints else None)
+        study = _run(basin, settings, progress, Path(checkpoints) if checkpoints else None)
+        if measured is not None:
+            study = replace(study, measured=study.examine(measured, progress=progress))
+    for network in study.networks.forecaster.networks:
+        network.cpu()
+    return study
 
 
 def _run(basin: Basin, settings: Settings, progress: Progress, checkpoints: Path | None) -> Study:
     split = split_for(basin, settings)
     training = training_table(split, settings)
-    input_lags(settings, training)  # refuses an unknown input before the long work
-    calibration = fit_yardstick(split, settings, progress)
+    lags = input_lags(settings, training)  # refuses an unknown input before the long work
+    calibration = fit_calibration(split, settings.for_calibration(), progress)
 
-    recurrent = settings.network == "lstm"
-    table = split.stitch(lambda basin: split.rule.inputs(basin, filled=recurrent))
     sizes = search_sizes(training, settings, progress) if settings.try_hidden else None
     hidden = settings.hidden if sizes is None else (int(sizes["hidden"][sizes["chosen"]].item()),)
     forecaster, trainings = fit_forecaster(training, replace(settings, hidden=hidden), progress, checkpoints)
-    scaling, network = forecaster.scaling, forecaster.network
-    inputs = split.stitch(lambda basin: scaling.inputs(split.rule.inputs(basin, filled=recurrent)))
 
-    series = calibration.series.copy()
-    series.insert(3, "network", scaling.predict(network, inputs))
-    series = series.join(baselines(training, table, PAPER_LAGS if recurrent else scaling.lags))
-    series["period"] = split.label((series["period"] != "") & series[list(MODELS)].notna().all(axis=1))
-    train_days, test_days = (series.index[series["period"] == name] for name in ("train", "test"))
-
-    harness = Harness.of(network, inputs, forward=scaling.forecast)
+    recurrent = settings.network == "lstm"
+    table = split.stitch(lambda basin: split.rule.inputs(basin, filled=recurrent))
     with torch.no_grad():
-        activations = harness.table(harness.run(network)[1])
-        neurons = neuron_statistics(network, harness, train_days)
-        slopes = _sensitivities(forecaster, inputs, train_days[-RESPONSE_DAYS:] if recurrent else train_days)
-        findings = judge(
-            Subject.of_networks(forecaster.networks, harness),
-            yardsticks(calibration, split),
-            table["flow"],
-            train_days,
-            test_days,
-            inputs=lagged_inputs(table, scaling.lags),
-            obstacle=unfit_to_judge(calibration),
-            controls=settings.controls,
-            seed=settings.seed,
-            progress=progress,
+        subject = subject_of(forecaster, split, filled=recurrent)
+        assert subject.recorder is not None
+        series = calibration.series.copy()
+        series.insert(3, "network", pd.Series(subject.trained[subject.shown].forecast, subject.dates))
+        series = series.join(baselines(training, table, PAPER_LAGS if recurrent else lags))
+        series["period"] = split.label((series["period"] != "") & series[list(MODELS)].notna().all(axis=1))
+        train_days, test_days = scored_days(series)
+
+        raw_inputs = lagged_inputs(table, lags)
+        compared = raw_inputs.join(series.filter(COMPONENTS))
+        declarations = {input_name(name, 0): (kind, 0) for name, kind in settings.declare.items()}
+        trial = trial_against_model(
+            subject, calibration, (train_days, test_days), declarations, None, raw_inputs
         )
-    compared = lagged_inputs(table, scaling.lags).join(series.filter(COMPONENTS))
-    study = Study(
-        **vars(calibration) | {"series": series, "metrics": skill_table(series, MODELS)},
-        forecaster=forecaster,
-        seeds=_seed_table(forecaster, trainings, inputs, series),
-        training_history=pd.concat(
-            [run.history.assign(seed=seed) for seed, run in enumerate(trainings)], ignore_index=True
-        ),
-        size_search=sizes,
-        activations=activations,
-        hidden_states=record(network, inputs, "lstm") if recurrent else None,
-        neurons=neurons,
-        sensitivities=slopes,
-        findings=findings,
-        correlations=correlate(activations, compared.loc[test_days]),
-        training_correlations=correlate(activations, compared.loc[train_days]),
-    )
-    for trained in forecaster.networks:
-        trained.cpu()
-    return study
+        effort = Effort(settings.controls, seed=settings.seed)
+        examination = run_trial(
+            subject, trial, effort, basin.name, (split.train, split.test), progress, compared
+        )
+        networks = TrainedNetworks(
+            forecaster=forecaster,
+            seeds=_seed_table(subject, trainings, train_days, test_days),
+            history=pd.concat(
+                [run.history.assign(seed=n) for n, run in enumerate(trainings)], ignore_index=True
+            ),
+            size_search=sizes,
+            neurons=neuron_statistics(forecaster.network, subject.recorder, train_days),
+            training_correlations=correlate(examination.activations, compared.loc[train_days]),
+            hidden_states=record(forecaster.network, subject.inputs, "lstm") if recurrent else None,
+        )
+    return Study(settings, calibration, networks, series, skill_table(series, MODELS), examination)
 
 
-def _sensitivities(forecaster: Forecaster, inputs: pd.DataFrame, days: pd.Index) -> pd.DataFrame:
-    span = inputs.loc[days[0] - pd.Timedelta(days=WARMUP_DAYS) : days[-1]]
-    harness = Harness.of(forecaster.network, span, forward=forecaster.scaling.forecast)
-    return sensitivities(forecaster.network, harness, inputs.columns, days)
-
-
-def _seed_table(
-    forecaster: Forecaster, trainings: list[Training], inputs: pd.DataFrame, series: pd.DataFrame
-) -> pd.DataFrame:
+def _seed_table(subject: Subject, trainings: list[Training], train: pd.Index, test: pd.Index) -> pd.DataFrame:
+    assert subject.observed is not None
     rows = []
-    for seed, (network, training) in enumerate(zip(forecaster.networks, trainings, strict=True)):
-        flow = forecaster.scaling.predict(network, inputs)
-        scores = {
-            f"{period}_nse": nse(observed=series["observed"][series["period"] == period], simulated=flow)
-            for period in ("train", "test")
-        }
-        stop = {
-            "epochs": len(training.history),
-            "optimizer": training.optimizer,
-            "stop_reason": training.stop_reason,
-        }
-        rows.append({"seed": seed, "central": seed == forecaster.central, **scores, **stop})
+    for seed, (network, training) in enumerate(zip(subject.trained, trainings, strict=True)):
+        flow = pd.Series(network.forecast, subject.dates)
+        rows.append(
+            {
+                "seed": seed,
+                "central": seed == subject.shown,
+                "train_nse": nse(observed=subject.observed[train], simulated=flow),
+                "test_nse": nse(observed=subject.observed[test], simulated=flow),
+                "epochs": len(training.history),
+                "optimizer": training.optimizer,
+                "stop_reason": training.stop_reason,
+            }
+        )
     return pd.DataFrame(rows)

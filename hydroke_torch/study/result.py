@@ -1,173 +1,175 @@
-"""What a run returns, and its folder."""
+"""A study: a calibration, trained networks, and an examination of the one against the other."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from dataclasses import dataclass, replace
 
 import pandas as pd
+import torch
 from torch import nn
 
+from hydroke_torch.analysis.evidence import MAIN
 from hydroke_torch.analysis.findings import Findings
-from hydroke_torch.awbm.calibration import AWBMFit
-from hydroke_torch.awbm.module import AWBM
-from hydroke_torch.awbm.simulation import COMPONENTS, simulate
+from hydroke_torch.analysis.judging import Effort, Trial
+from hydroke_torch.analysis.subject import Subject, Yardstick
 from hydroke_torch.data.basin import Basin
-from hydroke_torch.data.forcing import ForcingRule
 from hydroke_torch.data.periods import Period
 from hydroke_torch.data.samples import lagged_inputs
-from hydroke_torch.data.split import fitting_record
-from hydroke_torch.errors import HydrokeError
-from hydroke_torch.folders import read_manifest, write_run
+from hydroke_torch.data.split import Split, fitting_record
+from hydroke_torch.instrument.hooks import Recorder
 from hydroke_torch.networks.forecaster import Forecaster
-from hydroke_torch.study.settings import CalibrationSettings, Settings
-from hydroke_torch.study.storage import decode, encode, versions
-
-
-class Run:
-    """A result that can be saved."""
-
-    def fingerprint(self) -> str | None:
-        """A hash of the input, where there is one record to hash."""
-        return None
-
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
-        """Write the run folder, report included, whole or not at all."""
-        from hydroke_torch.report.page import write_report
-
-        def write(staging: Path) -> dict[str, Any]:
-            write_report(self, staging)
-            about = {"kind": type(self).__name__, "versions": versions(), "input_hash": self.fingerprint()}
-            return about | encode(self, staging)
-
-        return write_run(folder, write, overwrite)
+from hydroke_torch.runtime import Progress, one_thread, silent
+from hydroke_torch.study.calibration import Calibration
+from hydroke_torch.study.examination import Examination
+from hydroke_torch.study.run import Run
+from hydroke_torch.study.settings import Settings
+from hydroke_torch.study.trials import NO_MODEL, numeric_table, run_trial
+from hydroke_torch.study.yardsticks import weather_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Examination(Run):
-    """What `examine` found. The tables of units describe the first network, on test days for `correlations`."""
+class TrainedNetworks:
+    """The networks of a study, and how their training went.
 
-    name: str
-    train: Period
-    test: Period
-    findings: Findings
-    activations: pd.DataFrame
-    correlations: pd.DataFrame
-    sensitivities: pd.DataFrame | None
-    notes: tuple[str, ...]
+    `neurons` (the paper's Table 2) and `training_correlations` describe the central seed on training days.
+    Only an LSTM has `hidden_states`.
+    """
 
-    def __repr__(self) -> str:
-        return f"Examination({self.name!r}, {dict(self.verdicts[['component', 'verdict']].to_numpy())})"
-
-    @property
-    def verdicts(self) -> pd.DataFrame:
-        return self.findings.verdicts
+    forecaster: Forecaster
+    seeds: pd.DataFrame
+    history: pd.DataFrame
+    size_search: pd.DataFrame | None
+    neurons: pd.DataFrame
+    training_correlations: pd.DataFrame
+    hidden_states: pd.DataFrame | None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Calibration(Run):
-    """AWBM on one basin. `series` and `metrics` are in mm/day; `notes` say what was filled or assumed."""
+def subject_of(forecaster: Forecaster, split: Split, filled: bool) -> Subject:
+    scaling = forecaster.scaling
+    inputs = split.stitch(lambda basin: scaling.inputs(split.rule.inputs(basin, filled)))
+    recorder = Recorder.of(forecaster.network, inputs, forward=scaling.forecast)
+    flow = split.basin.table["flow"]
+    return Subject.of_networks(forecaster.networks, recorder, flow, inputs, shown=forecaster.central)
 
-    basin: Basin
-    settings: CalibrationSettings
-    train: Period | None
-    test: Period
-    rule: ForcingRule
-    awbm: AWBMFit
-    series: pd.DataFrame
-    metrics: pd.DataFrame
-    notes: tuple[str, ...]
 
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.basin.name!r}, train {self.train}, test {self.test})"
-
-    @property
-    def parameters(self) -> dict[str, float]:
-        return dict(self.awbm.parameters)
-
-    @property
-    def model(self) -> AWBM:
-        return AWBM(**self.parameters)
-
-    @property
-    def components(self) -> pd.DataFrame:
-        """AWBM's components on the days after warm-up, ready for `examine`."""
-        scored = self.rule.apply(self.basin)["scored"]
-        if self.train:  # training that follows the test period warms up afresh
-            fitted = self.rule.apply(fitting_record(self.basin, self.train, self.test))["scored"]
-            scored = scored.mask(self.train.covers(scored.index), fitted)
-        return self.series.filter(COMPONENTS)[scored]
-
-    def predict(self, basin: Basin) -> pd.DataFrame:
-        """Flow and components in mm/day for another record of the same river.
-
-        AWBM starts empty, so `warmed_up` is False for its first year and where weather was filled.
-        """
-        forcing = self.rule.apply(basin)
-        simulation = simulate(self.parameters, forcing).rename(columns={"flow": "awbm"})
-        return simulation.assign(warmed_up=forcing["scored"])
-
-    def fingerprint(self) -> str:
-        return self.basin.fingerprint()
+def scored_days(series: pd.DataFrame) -> tuple[pd.Index, pd.Index]:
+    return series.index[series["period"] == "train"], series.index[series["period"] == "test"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study(Calibration):
-    """AWBM, the networks, and how they compare. Tables of units describe the central seed.
+class Study(Run):
+    """What `run_study` found. Tables of units describe the central seed.
 
-    `correlations` (the paper's Table 4) is for test days, and `neurons` (Table 2) for training days.
-    An LSTM's `activations` are its cell states, and it alone has `hidden_states`.
+    `series` and `metrics` hold every model on the same days, in mm/day. `measured` is the examination against
+    the `components` that the study was given, if any.
     """
 
     settings: Settings
-    forecaster: Forecaster
-    seeds: pd.DataFrame
-    training_history: pd.DataFrame
-    size_search: pd.DataFrame | None
-    activations: pd.DataFrame
-    hidden_states: pd.DataFrame | None
-    neurons: pd.DataFrame
-    correlations: pd.DataFrame
-    training_correlations: pd.DataFrame
-    sensitivities: pd.DataFrame
-    findings: Findings
+    calibration: Calibration
+    networks: TrainedNetworks
+    series: pd.DataFrame
+    metrics: pd.DataFrame
+    examination: Examination
+    measured: Examination | None = None
+
+    def __repr__(self) -> str:
+        return f"Study({self.basin.name!r}, train {self.train}, test {self.test})"
+
+    @property
+    def basin(self) -> Basin:
+        return self.calibration.basin
+
+    @property
+    def train(self) -> Period:
+        return self.examination.train
+
+    @property
+    def test(self) -> Period:
+        return self.examination.test
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was filled or assumed."""
+        return self.calibration.notes
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The water-balance model's."""
+        return self.calibration.parameters
+
+    @property
+    def components(self) -> pd.DataFrame:
+        """The water-balance model's, on the days after warm-up."""
+        return self.calibration.components
 
     @property
     def verdicts(self) -> pd.DataFrame:
-        return self.findings.verdicts
+        """A row for each `component`, with its `verdict`, the `reason` and the figures behind it."""
+        return self.examination.verdicts
+
+    @property
+    def findings(self) -> Findings:
+        return self.examination.findings
+
+    @property
+    def activations(self) -> pd.DataFrame:
+        """The hidden units by date. For an LSTM these are the cell states."""
+        return self.examination.activations
+
+    @property
+    def hidden_states(self) -> pd.DataFrame | None:
+        return self.networks.hidden_states
+
+    @property
+    def correlations(self) -> pd.DataFrame:
+        """The paper's Table 4: each unit against each input and component, on test days."""
+        return self.examination.correlations
+
+    @property
+    def neurons(self) -> pd.DataFrame:
+        """The paper's Table 2."""
+        return self.networks.neurons
+
+    @property
+    def seeds(self) -> pd.DataFrame:
+        """Each network's skill, and why its training stopped."""
+        return self.networks.seeds
 
     @property
     def network(self) -> nn.Module:
-        return self.forecaster.network
+        """The central seed."""
+        return self.networks.forecaster.network
 
     @property
     def inputs(self) -> pd.DataFrame:
         """The network's inputs, before scaling."""
-        return lagged_inputs(
-            self.rule.inputs(self.basin, self.hidden_states is not None), self.forecaster.scaling.lags
-        )
+        return lagged_inputs(self._record(self.basin), self.networks.forecaster.scaling.lags)
 
-    def _scaled_inputs(self, basin: Basin) -> pd.DataFrame:
-        return self.forecaster.scaling.inputs(self.rule.inputs(basin, self.hidden_states is not None))
+    def _record(self, basin: Basin) -> pd.DataFrame:
+        return self.calibration.rule.inputs(basin, filled=self.settings.network == "lstm")
 
     def predict(self, basin: Basin) -> pd.DataFrame:
         """As `Calibration.predict`, with the `network`'s flow on the days that have all its inputs."""
-        scaling = self.forecaster.scaling
+        scaling = self.networks.forecaster.scaling
+        prediction = self.calibration.predict(basin)
         basin.require(*(column for column, _ in scaling.lags if column != "et"))
-        prediction = super().predict(basin)
-        prediction.insert(1, "network", scaling.predict(self.network, self._scaled_inputs(basin)))
+        prediction.insert(1, "network", scaling.predict(self.network, scaling.inputs(self._record(basin))))
         return prediction
 
+    def examine(self, measured: pd.DataFrame | pd.Series, *, progress: Progress = silent) -> Examination:
+        """Judge the study's own networks against dated series, such as measured soil moisture.
 
-def load_study(folder: str | Path) -> Any:
-    """Whatever was saved in `folder`: a `Study`, a `Calibration` or an `Examination`, on the CPU."""
-    folder = Path(folder).expanduser()
-    manifest = read_manifest(folder)
-    try:
-        return decode(
-            manifest,
-            {kind.__name__: kind for kind in (Study, Calibration, Examination)}[manifest["kind"]],
-            folder,
-        )
-    except (OSError, KeyError, TypeError, ValueError, RuntimeError, EOFError, BadZipFile) as error:
-        raise HydrokeError(f"The run in {folder} is damaged or incomplete: {error}") from error
+        The series may be weekly or gappy, in any unit. One that the training years lack is cut in two: its
+        earlier years fit the probe and its later ones score it. With no model to transplant, each can be
+        `encoded` at most.
+
+        Example:
+            >>> study.examine(pd.read_csv("wells.csv", index_col="date", parse_dates=True)).verdicts
+        """
+        basin, rule = self.basin, self.calibration.rule
+        split = Split(basin, fitting_record(basin, self.train, self.test), self.train, self.test, rule)
+        yardsticks = {MAIN: Yardstick(numeric_table(measured, "The measured series"))}
+        trial = Trial(yardsticks, *scored_days(self.series), weather_of(self.calibration), NO_MODEL)
+        effort = Effort(self.settings.controls, seed=self.settings.seed)
+        with one_thread(), torch.no_grad():
+            subject = subject_of(self.networks.forecaster, split, filled=self.settings.network == "lstm")
+            found = run_trial(subject, trial, effort, basin.name, (self.train, self.test), progress)
+        return replace(found, name=f"{basin.name} against measured series")

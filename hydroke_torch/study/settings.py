@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from hydroke_torch.awbm.objective import OBJECTIVES
+from hydroke_torch.analysis.judging import MOST_CONTROLS
+from hydroke_torch.calibration.objective import OBJECTIVES
 from hydroke_torch.data.forcing import WARMUP_DAYS
 from hydroke_torch.data.periods import parse_period
 from hydroke_torch.errors import HydrokeError, require_choice, require_within
@@ -18,7 +19,7 @@ _LIMITS = {
     "restarts": (1, 1000),
     "seeds": (1, 1000),
     "epochs": (1, 100_000),
-    "controls": (19, 9999),
+    "controls": (0, 9999),
     "rain_lags": (1, 730),
     "flow_lags": (0, 730),
 }
@@ -75,17 +76,22 @@ class Settings(CalibrationSettings):
     rain_lags: int = 3
     flow_lags: int = 3
     extra_inputs: tuple[str, ...] = ()
+    declare: dict[str, str] = field(default_factory=dict)
     weather_only: bool = False
     optimizer: str = "auto"
     seeds: int = 10
     epochs: int | None = None
-    controls: int = 99
+    controls: int = MOST_CONTROLS
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice("network", self.network, ("mlp", "lstm"))
         require_choice("activation", self.activation, ACTIVATIONS)
         require_choice("optimizer", self.optimizer, OPTIMIZERS)
+        check_controls(self.controls)
+        for name, kind in self.declare.items():
+            require_choice("extra input to declare", name, self.extra_inputs)
+            require_choice("kind of input", kind, ("weather", "calendar", "state"))
         for size in (*(self.hidden or (0,)), *self.try_hidden):
             require_within("A hidden layer's size", size, 1, 1024)
         if {"flow", "rain"} & set(self.extra_inputs):
@@ -101,6 +107,11 @@ class Settings(CalibrationSettings):
                 "The LSTM has one layer, its own gates and weather alone, and is no part of --paper."
             )
 
+    def for_calibration(self) -> CalibrationSettings:
+        return CalibrationSettings(
+            **{one.name: getattr(self, one.name) for one in fields(CalibrationSettings)}
+        )
+
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """An LSTM, and an MLP on weather alone, have defaults of their own."""
@@ -112,6 +123,11 @@ class Settings(CalibrationSettings):
         return super().of(given)
 
 
+def check_controls(controls: int) -> None:
+    if controls:
+        require_within("controls, unless 0,", controls, 19, 9999)
+
+
 def _normalised(name: str, value: Any) -> Any:
     if name in ("train", "test"):
         return str(parse_period(value))
@@ -119,6 +135,8 @@ def _normalised(name: str, value: Any) -> Any:
         return (int(value),) if not hasattr(value, "__iter__") else tuple(map(int, value))
     if name == "extra_inputs":
         return tuple(column.casefold() for column in ([value] if isinstance(value, str) else value))
+    if name == "declare":
+        return {column.casefold(): kind for column, kind in value.items()}
     if name == "fixed":
         return {key: float(number) for key, number in value.items()}
     if name == "bounds":

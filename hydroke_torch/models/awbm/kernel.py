@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from hydroke_torch.awbm.parameters import MAX_DELAY, PARAMETERS, SNOW_RAMP
 from hydroke_torch.compiling import compiled
+from hydroke_torch.models.awbm.parameters import MAX_DELAY, PARAMETERS
+from hydroke_torch.models.snow import SNOW_RAMP
 
 LANES = 136
 """Rows of a fixed width let the compiler prove that they never overlap. A power of two would make

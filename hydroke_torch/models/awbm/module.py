@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hydroke_torch.awbm.parameters import MAX_DELAY, PARAMETERS, SNOW, SNOW_RAMP, check_values
-from hydroke_torch.awbm.scan import bucket, previous, reservoir
 from hydroke_torch.errors import HydrokeError
+from hydroke_torch.models.awbm.parameters import MAX_DELAY, PARAMETERS, check_values
+from hydroke_torch.models.awbm.scan import bucket, previous, reservoir
+from hydroke_torch.models.snow import SNOW, SNOW_RAMP
 
 Value = float | Sequence[float] | np.ndarray | Tensor
 

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.awbm.calibration import NEARLY_EQUAL, fit_awbm
-from hydroke_torch.awbm.objective import Objective
-from hydroke_torch.awbm.parameters import SNOW, SearchSpace
-from hydroke_torch.awbm.simulation import simulate
+from hydroke_torch.calibration.fitting import NEARLY_EQUAL, fit_awbm
+from hydroke_torch.calibration.objective import Objective
 from hydroke_torch.data.climate import snow_fraction
+from hydroke_torch.models.awbm import MODEL
+from hydroke_torch.models.awbm.parameters import SearchSpace
+from hydroke_torch.models.simulation import simulate
+from hydroke_torch.models.snow import SNOW
 from hydroke_torch.runtime import Progress, silent
 
 EXTENSIONS = {"snow store": SNOW, "ET factor": ("et_factor",)}
@@ -55,7 +57,7 @@ def choose_extensions(
         return objective.of_population({name: np.array([value]) for name, value in fit.items()})[0]
 
     def yearly_errors(fit: Fit) -> np.ndarray:
-        errors = simulate(fit, forcing)["flow"][observed.index] ** power - observed**power
+        errors = simulate(MODEL, fit, forcing)["flow"][observed.index] ** power - observed**power
         return np.array([year @ year for year in np.array_split(errors.to_numpy(), years)])
 
     fit, sentences = fitted(space), []

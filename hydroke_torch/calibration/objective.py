@@ -8,10 +8,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from hydroke_torch.awbm.kernel import pack_days, population_sums
-from hydroke_torch.awbm.module import AWBM
 from hydroke_torch.data.basin import runs
 from hydroke_torch.errors import require_choice
+from hydroke_torch.models.awbm.kernel import pack_days, population_sums
+from hydroke_torch.models.awbm.module import AWBM
 
 OBJECTIVES = {"sse": "SSE, (mm/day)²", "nse": "NSE", "kge": "KGE", "sqrt_sse": "SSE of √flow, mm/day"}
 _TINY = 1e-30

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.networks.layout import time_axis
+from hydroke_torch.instrument.layout import time_axis
 
 CELL = ":cell"
 """After an LSTM layer's name, this asks for its cell states."""

@@ -2,26 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
 from hydroke_torch.errors import HydrokeError, require_choice, require_within
+from hydroke_torch.models.model import Parameter
+from hydroke_torch.models.snow import SNOW, SNOW_PARAMETERS
 
 MAX_DELAY = 5
-SNOW_RAMP = 2.0
-"""Precipitation turns from snow to rain over this many °C, so that the threshold has a gradient."""
-
-
-@dataclass(frozen=True)
-class Parameter:
-    meaning: str
-    default: float
-    searched: tuple[float, float]
-    valid: tuple[float, float]
-
 
 _FRACTION, _POSITIVE = (0.0, 1.0), (0.0, math.inf)
 PARAMETERS = {
@@ -35,11 +25,9 @@ PARAMETERS = {
     "k_surface": Parameter("daily recession of surface flow", 0.35, _FRACTION, _FRACTION),
     "delay": Parameter("travel time to the gauge, days", 0.0, (0.0, MAX_DELAY), (0.0, MAX_DELAY)),
     "et_factor": Parameter("multiplier of evaporation", 1.0, (0.5, 2.0), _POSITIVE),
-    "snow_threshold": Parameter("temperature of snowfall and melt, °C", 0.0, (-3.0, 3.0), (-20.0, 20.0)),
-    "melt_factor": Parameter("melt, mm per °C and day", 3.0, (0.5, 8.0), _POSITIVE),
+    **SNOW_PARAMETERS,
 }
 CLASSIC = tuple(PARAMETERS)[:8]
-SNOW = ("snow_threshold", "melt_factor")
 
 
 def check_values(values: Mapping[str, Any]) -> None:

@@ -5,24 +5,23 @@ from typing import Any
 
 import pandas as pd
 
-from hydroke_torch.analysis.baseflow_filter import filter_baseflow
-from hydroke_torch.analysis.verdict import LEAST_NSE, MAIN
-from hydroke_torch.awbm.calibration import AWBMFit, fit_awbm
-from hydroke_torch.awbm.extensions import choose_extensions
-from hydroke_torch.awbm.objective import Objective
-from hydroke_torch.awbm.parameters import CLASSIC, SNOW, SearchSpace
-from hydroke_torch.awbm.simulation import COMPONENTS, degenerate_split, simulate
+from hydroke_torch.calibration.extensions import choose_extensions
+from hydroke_torch.calibration.fitting import ModelFit, fit_awbm
+from hydroke_torch.calibration.objective import Objective
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.forcing import covers, fit_forcing, weather_columns
 from hydroke_torch.data.periods import Period
 from hydroke_torch.data.split import Split, split_record
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.metrics import skill_table
+from hydroke_torch.models.awbm import MODEL
+from hydroke_torch.models.awbm.parameters import CLASSIC, SearchSpace
+from hydroke_torch.models.simulation import simulate
+from hydroke_torch.models.snow import SNOW
+from hydroke_torch.models.soundness import degenerate_split
 from hydroke_torch.runtime import Progress, one_thread, resolve_device, silent
-from hydroke_torch.study.result import Calibration
+from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.settings import CalibrationSettings
-
-LEAST_STORE_MM = 1.0
 
 
 def calibrate(basin: Basin, *, progress: Progress = silent, **options: Any) -> Calibration:
@@ -36,7 +35,7 @@ def calibrate(basin: Basin, *, progress: Progress = silent, **options: Any) -> C
     with one_thread():
         if not space.free and not (settings.train or settings.test):
             return _simulate_only(basin, settings, space)
-        return fit_yardstick(split_for(basin, settings), settings, progress)
+        return fit_calibration(split_for(basin, settings), settings, progress)
 
 
 def search_space(settings: CalibrationSettings) -> SearchSpace:
@@ -71,7 +70,7 @@ def split_for(basin: Basin, settings: CalibrationSettings) -> Split:
     return split_record(basin, settings.train, settings.test, _columns(basin, settings), settings.warmup_days)
 
 
-def fit_yardstick(split: Split, settings: CalibrationSettings, progress: Progress) -> Calibration:
+def fit_calibration(split: Split, settings: CalibrationSettings, progress: Progress) -> Calibration:
     forcing = split.rule.apply(split.fitting)
     observed = split.fitting.table["flow"].where(forcing["scored"] & split.train.covers(forcing.index))
     space, device = search_space(settings), resolve_device(settings.device)
@@ -100,8 +99,8 @@ def _simulate_only(basin: Basin, settings: CalibrationSettings, space: SearchSpa
     parameters = {name: low for name, (low, _) in space.ranges.items()}
     flow = basin.table.reindex(columns=["flow"])["flow"]
     period = (forcing["scored"] & flow.notna()).map({True: "test", False: ""})
-    series = _series(flow, period, forcing, simulate(parameters, forcing))
-    fit = AWBMFit(parameters, degenerate=degenerate_split(series))
+    series = _series(flow, period, forcing, simulate(MODEL, parameters, forcing))
+    fit = ModelFit(parameters, degenerate=degenerate_split(series))
     notes = (
         *basin.notes,
         *rule.describe(basin),
@@ -120,42 +119,4 @@ def _series(
 
 
 def _simulated(split: Split, parameters: dict[str, float]) -> pd.DataFrame:
-    return split.stitch(lambda basin: simulate(parameters, split.rule.apply(basin)))
-
-
-def yardsticks(calibration: Calibration, split: Split) -> dict[str, pd.DataFrame]:
-    """The components after warm-up: AWBM's, those of its near-equal fits, and a digital filter's."""
-    series = calibration.series
-    tables = {MAIN: series}
-    if calibration.awbm.alternatives is not None:
-        for name, parameters in calibration.awbm.alternatives.drop(columns="score").iterrows():
-            simulation = _simulated(split, parameters.to_dict())
-            if not degenerate_split(simulation[series["period"] == "train"]):
-                tables[name] = simulation
-    tables["a digital filter"] = split.stitch(lambda basin: filter_baseflow(basin.table["flow"]))
-    days = calibration.components.index
-    return {
-        name: _without_traces(table.filter(COMPONENTS).reindex(days), split.train)
-        for name, table in tables.items()
-    }
-
-
-def _without_traces(components: pd.DataFrame, train: Period) -> pd.DataFrame:
-    """A store that calibration has all but removed only marks the wet days. As a constant it gets no verdict."""
-    stores = components.filter(["soil_moisture", "snowpack"])
-    return components.assign(
-        **{
-            name: 0 * store
-            for name, store in stores.items()
-            if store[train.covers(store.index)].max() < LEAST_STORE_MM
-        }
-    )
-
-
-def unfit_to_judge(calibration: Calibration) -> str | None:
-    """Why this AWBM is no yardstick, or None if it is one."""
-    for row in calibration.metrics.itertuples():
-        if not row.nse >= LEAST_NSE:
-            period = "training" if row.period == "train" else row.period
-            return f"AWBM fits too poorly to be a yardstick ({period} NSE {row.nse:.2f}, below {LEAST_NSE})"
-    return calibration.awbm.degenerate and f"AWBM's split is degenerate, as {calibration.awbm.degenerate}"
+    return split.stitch(lambda basin: simulate(MODEL, parameters, split.rule.apply(basin)))

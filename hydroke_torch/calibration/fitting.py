@@ -7,9 +7,9 @@ import pandas as pd
 import torch
 from scipy.optimize import minimize
 
-from hydroke_torch.awbm.genetic import Evolution, evolve
-from hydroke_torch.awbm.objective import Objective
-from hydroke_torch.awbm.parameters import SearchSpace
+from hydroke_torch.calibration.genetic import Evolution, evolve
+from hydroke_torch.calibration.objective import Objective
+from hydroke_torch.models.awbm.parameters import SearchSpace
 from hydroke_torch.runtime import Progress, silent, spawn_seeds
 
 REFINEMENT_STEPS = 40
@@ -18,7 +18,7 @@ NEARLY_EQUAL = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class AWBMFit:
+class ModelFit:
     """The best parameters seen and their score. `history` has each run's best score by generation.
 
     `alternatives` are the most different fits that are nearly as good.
@@ -52,7 +52,7 @@ def fit_awbm(
     refine: bool,
     seed: int,
     progress: Progress = silent,
-) -> AWBMFit:
+) -> ModelFit:
     def loss(genes: np.ndarray) -> np.ndarray:
         return objective.of_population(space.decode(genes))
 
@@ -71,7 +71,7 @@ def fit_awbm(
         for run, evolution in enumerate(evolutions, start=1)
         for generation, best in enumerate(evolution.history)
     ]
-    return AWBMFit(
+    return ModelFit(
         parameters,
         float(objective.score(best_loss)),
         tuple(space.on_bounds(parameters)),

@@ -1,0 +1,157 @@
+"""The one path from networks and yardsticks to verdicts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from hydroke_torch.analysis import tabulating, wording
+from hydroke_torch.analysis.ablation import ablate
+from hydroke_torch.analysis.evidence import INPUT, MAIN, Case, Fit
+from hydroke_torch.analysis.findings import Findings
+from hydroke_torch.analysis.probing import Probing
+from hydroke_torch.analysis.stores import StoreTests, run_transplants
+from hydroke_torch.analysis.subject import Subject, Yardstick
+from hydroke_torch.analysis.transplant import STORES
+from hydroke_torch.analysis.verdict import FALSE_ALARMS, LEAST_NSE, decide, unsettled_seeds
+from hydroke_torch.errors import NotTestable
+from hydroke_torch.instrument.holding import feedback_is_held
+from hydroke_torch.runtime import Progress, silent
+from hydroke_torch.simulators.declaring import DeclaredInputs
+
+MOST_CONTROLS = 200
+MOST_INPUTS_PROBED = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What the networks are judged against, and on which days. `yardsticks[MAIN]` gives the verdicts.
+
+    `declared` lets the transplant test drive the networks, or else says why it cannot. `shown_inputs` are probed
+    too, to show how well untrained neurons correlate with them.
+    """
+
+    yardsticks: Mapping[str, Yardstick]
+    train: pd.Index
+    test: pd.Index
+    weather: pd.DataFrame | None
+    declared: DeclaredInputs | NotTestable
+    shown_inputs: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class Effort:
+    """`controls` is the most untrained networks of each kind. `comparisons` replaces the number of components."""
+
+    controls: int = MOST_CONTROLS
+    comparisons: int | None = None
+    least_nse: float | None = LEAST_NSE
+    seed: int = 0
+
+
+def judge(subject: Subject, trial: Trial, effort: Effort, progress: Progress = silent) -> Findings:
+    components = trial.yardsticks[MAIN].components
+    level = FALSE_ALARMS / ((effort.comparisons or components.shape[1]) * len(subject.trained[0].layers))
+    probing = Probing(subject, _series(trial), (trial.train, trial.test), trial.weather, level, effort.seed)
+    roles = _roles(subject, trial)
+    costs = {} if roles is None else roles.set_index(["seed", "unit"])["cost"].to_dict()
+    tests = _transplants(subject, trial, effort.seed, progress)
+    fits = _network_fits(subject, trial, effort.least_nse)
+
+    def cases() -> list[Case]:
+        evidence = probing.evidence(costs)
+        return [
+            _case((name, component), yardstick, evidence.get((name, component), {}), probing, tests, fits)
+            for name, yardstick in trial.yardsticks.items()
+            for component in yardstick.components
+        ]
+
+    unsettled = set(range(len(subject.networks))) if probing.panels else set()
+    while unsettled := {seed for seed in unsettled if probing.drawn[seed] < effort.controls}:
+        probing.draw_controls(sorted(unsettled), effort.controls, progress)
+        unsettled = unsettled_seeds((case for case in cases() if case.yardstick == MAIN), level)
+
+    decided = [(case, decide(case, level)) for case in cases()]
+    verdicts, others = tabulating.verdict_tables(decided, level)
+    main = [(case, decision) for case, decision in decided if case.yardstick == MAIN]
+    done = tests if isinstance(tests, StoreTests) else None
+    held = feedback_is_held(subject.networks[0], subject.recorder) if subject.recorder else set()
+    return Findings(
+        verdicts=verdicts,
+        evidence=tabulating.evidence_table(probing.evidence(costs), done, level),
+        yardsticks=others,
+        controls=tabulating.control_quantiles(probing),
+        roles=roles,
+        control_count=max(probing.drawn, default=0),
+        intervention="" if roles is None else wording.intervention(held),
+        carriers=tabulating.carriers(main, done, level),
+        responses=tabulating.responses(main, done, subject.shown),
+        estimates=tabulating.estimates(main, probing, subject.shown),
+    )
+
+
+def _series(trial: Trial) -> pd.DataFrame:
+    tables = {name: yardstick.components for name, yardstick in trial.yardsticks.items()}
+    if trial.shown_inputs is not None and trial.shown_inputs.shape[1] <= MOST_INPUTS_PROBED:
+        tables[INPUT] = trial.shown_inputs.reindex(tables[MAIN].index)
+    return pd.concat(tables, axis=1, names=["yardstick", "component"], sort=True)
+
+
+def _roles(subject: Subject, trial: Trial) -> pd.DataFrame | None:
+    if subject.recorder is None or subject.observed is None:
+        return None
+    each = [
+        ablate(one, subject.recorder, subject.observed, trial.train, trial.test) for one in subject.networks
+    ]
+    return pd.concat([table.assign(seed=seed) for seed, table in enumerate(each)], ignore_index=True)
+
+
+def _transplants(subject: Subject, trial: Trial, seed: int, progress: Progress) -> StoreTests | NotTestable:
+    if isinstance(trial.declared, NotTestable):
+        return trial.declared
+    assert trial.weather is not None
+    periods = (trial.train, trial.test)
+    try:
+        return run_transplants(
+            subject, trial.declared, trial.yardsticks, trial.weather, periods, seed, progress
+        )
+    except NotTestable as reason:
+        return reason
+
+
+def _network_fits(subject: Subject, trial: Trial, least: float | None) -> tuple[Fit, ...]:
+    scores = {"training": subject.median_nse(trial.train), "test": subject.median_nse(trial.test)}
+    return tuple(
+        Fit("the network", period, score, least)
+        for period, score in scores.items()
+        if score is not None and least is not None
+    )
+
+
+def _case(
+    key: tuple[str, str],
+    yardstick: Yardstick,
+    layers: dict,
+    probing: Probing,
+    tests: StoreTests | NotTestable,
+    network_fits: tuple[Fit, ...],
+) -> Case:
+    transplant = tests.results.get(key) if isinstance(tests, StoreTests) else None
+    if transplant:
+        untested = None
+    elif yardstick.model is None:
+        untested = "a table of series has no model whose stores could be transplanted"
+    elif key[1] not in STORES:
+        untested = "it is a flux, and only a store can be transplanted"
+    else:
+        untested = str(tests)
+    panel = probing.panel_of(key)
+    return Case(
+        *key,
+        layers=layers,
+        fits=(*yardstick.fits, *network_fits),
+        obstacle=yardstick.obstacle or probing.obstacles.get(key),
+        transplant=transplant,
+        untested=untested,
+        probed_within_test_years=panel is not None and panel.own_split,
+    )

@@ -1,0 +1,135 @@
+"""Each verdict's reason, in words that claim no more than was tested."""
+
+from collections import Counter
+
+import numpy as np
+
+from hydroke_torch.analysis import verdict as rules
+from hydroke_torch.analysis.evidence import Case, Transplant
+from hydroke_torch.analysis.verdict import Decision, Rules, Threshold
+
+STORE_NAMES = {"slow": "a slow store", "soil": "a soil store", "snow": "a snow store"}
+
+
+def obstacle(case: Case, decision: Decision) -> str:
+    """Why there is no verdict, as a clause. Empty where there is one."""
+    if decision.verdict != rules.UNDETERMINED:
+        return ""
+    if fit := decision.poor_fit:
+        return f"{fit.who} fits too poorly ({fit.period} NSE {fit.nse:.2f}, below {fit.least})"
+    if case.obstacle or case.transplant is None:
+        return case.obstacle or ""
+    return (
+        f"this store hardly affects the model's flow ({case.transplant.importance:.1%} of its response to "
+        f"another past, below {rules.LEAST_IMPORTANCE:.0%})"
+    )
+
+
+def reason(case: Case, decision: Decision, level: float) -> str:
+    if decision.verdict == rules.UNDETERMINED:
+        sentences = [f"No verdict: {obstacle(case, decision)}."]
+    elif decision.verdict == rules.LEARNED and case.transplant:
+        sentences = [_acts_on(case.transplant, decision, Rules(level))]
+    else:
+        sentences = [_follows(case, decision)]
+        if case.transplant:
+            sentences.append(_does_not_act_on(case.transplant, decision, Rules(level)))
+        elif case.untested:
+            sentences.append(f"Whether it is learned was not asked: {case.untested}.")
+    if case.probed_within_test_years and decision.verdict != rules.UNDETERMINED:
+        sentences.append(
+            "The training years lack it, so the probe was fitted on its earlier years and scored on the rest."
+        )
+    if decision.marginal:
+        near = " and ".join(_threshold(one, case, level) for one in decision.marginal)
+        sentences.append(f"This is marginal against {near}.")
+    return " ".join(sentences)
+
+
+def _in_seeds(count: int, seeds: int) -> str:
+    return f", in {count} of {seeds} seeds" if seeds > 1 else " (one network: recurrence not tested)"
+
+
+def _follows(case: Case, decision: Decision) -> str:
+    seeds, passed = case.layers[decision.layer], decision.passed
+    r2 = np.median([one.probe.r2 for one in seeds])
+    if decision.verdict == rules.NOT_FOUND:
+        if r2 < rules.LEAST_R2:
+            return f"The neurons account for under {rules.LEAST_R2:.0%} of its variation on test days."
+        if passed.tracked:
+            return f"The neurons follow it in only {passed.tracked} of {passed.seeds} seeds."
+        return "The neurons follow it no better than they follow the same season of other years."
+    if decision.verdict == rules.ENCODED:
+        smoothed = seeds[0].probe.smoothed_weather_r2
+        scale = (
+            ""
+            if np.isnan(smoothed)
+            else f" Its R² is {r2:.2f} from the neurons, and {smoothed:z.2f} from smoothed weather."
+        )
+        return (
+            "It is easier to read from the trained neurons than from untrained ones or the forecast"
+            f"{_in_seeds(passed.beats_forecast, passed.seeds)}, as many functions of the weather are.{scale}"
+        )
+    if seeds[0].controls is None:
+        return "The neurons follow it, but there were no untrained networks to tell that from coincidence."
+    if decision.stopped_at == 5:
+        return f"The neurons follow it, but beat coincidence in only {passed.beats_forecast} of {passed.seeds} seeds."
+    if decision.stopped_at == 2:
+        return "The neurons follow it, but untrained networks follow it about as well."
+    return "The neurons follow it, but the forecast, the season and untrained neurons account for nearly as much."
+
+
+def _share(test: Transplant) -> str:
+    middle, low, high = np.median([(one.reproduced, one.low, one.high) for one in test.shares], axis=0)
+    beyond = ", beyond what past flow hands it" * test.given_past_flow
+    return f"it reproduces {middle:z.0%} of that store's effect on flow{beyond} (90% interval {low:z.0%} to {high:z.0%})"
+
+
+def _acts_on(test: Transplant, decision: Decision, judge: Rules) -> str:
+    seeds = _in_seeds(decision.passed.transplant, decision.passed.seeds)
+    sentence = (
+        f"The network acts on {STORE_NAMES[test.kind]}{seeds}: given another year's past, {_share(test)}."
+    )
+    if judge.shortfall(test.linear_filter, test.kind) is None:
+        sentence += f" A linear filter of the weather does as well: it passes too, with {test.linear_filter.reproduced:.0%}."
+    return sentence
+
+
+def _does_not_act_on(test: Transplant, decision: Decision, judge: Rules) -> str:
+    store, passed = STORE_NAMES[test.kind], decision.passed
+    if judge.most(passed.transplant, passed.seeds):
+        return f"Its flow does change as {store} would change it: {_share(test)}."
+    if passed.transplant:
+        return f"It acts on {store} in only {passed.transplant} of {passed.seeds} seeds: at the median, {_share(test)}."
+    missed = Counter(judge.shortfall(share, test.kind) for share in test.shares).most_common(1)[0][0]
+    why = {
+        Threshold.BOUND: f", and the interval must start at {rules.LEAST_BOUND[test.kind]:.0%} or more",
+        Threshold.PARTIAL_R2: f", which explains under {rules.LEAST_PARTIAL_R2:.0%} of its response",
+    }.get(missed or Threshold.SHARE, "")
+    return f"It was not shown to act on {store}: {_share(test)}{why}."
+
+
+def _threshold(threshold: Threshold, case: Case, level: float) -> str:
+    kind = case.transplant.kind if case.transplant else "slow"
+    return {
+        Threshold.FIT: "the least NSE for a verdict",
+        Threshold.IMPORTANCE: f"the least effect of a store ({rules.LEAST_IMPORTANCE:.0%})",
+        Threshold.R2: f"the least R² ({rules.LEAST_R2})",
+        Threshold.OTHER_YEARS: f"the test against other years (p ≤ {level:.2g})",
+        Threshold.CONTROLS: f"the test against untrained networks (p ≤ {level:.2g})",
+        Threshold.GAIN: f"the least gain over the forecast ({rules.LEAST_GAIN} in R²)",
+        Threshold.SHARE: f"the least share ({rules.LEAST_SHARE[kind]:.0%})",
+        Threshold.BOUND: f"the least lower bound of the share ({rules.LEAST_BOUND[kind]:.0%})",
+        Threshold.PARTIAL_R2: f"the least partial R² ({rules.LEAST_PARTIAL_R2})",
+        Threshold.SEEDS: "the majority of seeds (one seed decides)",
+    }[threshold]
+
+
+def intervention(feedback_held: set[bool]) -> str:
+    """How a unit is taken out, given whether that reaches into each recurrent layer's feedback."""
+    text = "A neuron is taken out by holding its output at its training mean."
+    if True in feedback_held:
+        text += " In a recurrent layer this holds inside the recurrence as well as at the read-out."
+    if False in feedback_held:
+        text += " In a layer with two directions, a projection or no biases, it holds at the read-out only."
+    return text

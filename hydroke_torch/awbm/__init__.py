@@ -1,1 +1,0 @@
-"""The Australian Water Balance Model and its calibration."""

@@ -1,0 +1,1 @@
+"""Fitting a water-balance model: search space, objective, pygad and refinement."""

@@ -1,0 +1,1 @@
+"""Looking inside any torch module: finding a layer, recording it, changing it."""

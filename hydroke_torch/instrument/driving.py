@@ -1,0 +1,126 @@
+"""Anyone's network as a simulator, whether it takes one day, a window or a whole sequence."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from hydroke_torch.errors import NotTestable
+from hydroke_torch.instrument.feed import Feed, Forward, batch_size
+from hydroke_torch.instrument.layout import by_day, first_tensor, flow_by_day
+from hydroke_torch.instrument.readout import Readout
+from hydroke_torch.networks.running import as_tensor
+from hydroke_torch.simulators.declaring import DeclaredInputs
+from hydroke_torch.simulators.scenario import Flows
+from hydroke_torch.simulators.table import TableSimulator
+
+SEQUENCE_MEMORY = 365
+"""The days of each past that a network of whole sequences is given."""
+_TRIAL_DAYS = 97
+
+Outputs = tuple[Tensor, Tensor | None]
+"""Flow, and the terms of the read-out with one more axis."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Driver:
+    """Each `by_` method maps stretches, (runs, days, inputs), to the outputs on their `last` days."""
+
+    network: nn.Module
+    forward: Forward | None
+    readout: Readout | None
+
+    def call(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
+        with self.readout.terms() if self.readout else nullcontext([]) as terms:
+            output = Feed(inputs, pd.RangeIndex(0), self.forward).call(self.network)
+        return first_tensor(output, "The network"), terms[-1] if terms else None
+
+    def each_day(self, inputs: Tensor) -> Outputs:
+        output, terms = self.call(inputs)
+        flow = flow_by_day(output, len(inputs))
+        return flow, None if terms is None else by_day(
+            terms, len(inputs), terms.ndim - 1, "The read-out"
+        ).clone()
+
+    def by_rows(self, stretches: Tensor, last: int) -> Outputs:
+        return _shaped([self.each_day(stretches.flatten(0, 1))], len(stretches), last)
+
+    def by_windows(self, stretches: Tensor, last: int) -> Outputs:
+        windows = stretches.unfold(1, stretches.shape[1] - last + 1, 1).mT
+        size = batch_size(self.network, windows[:, 0], 0)
+        order = torch.arange(len(stretches) * last, device=stretches.device)
+        padded = torch.cat([order, order.new_zeros(-len(order) % size)])
+        batches = [
+            self.each_day(windows[rows // last, rows % last].contiguous()) for rows in padded.split(size)
+        ]
+        return _shaped(batches, len(stretches), last)
+
+    def by_single_sequences(self, stretches: Tensor, last: int) -> Outputs:
+        each = (self.each_day(stretch) for stretch in stretches)
+        ends = [(flow[-last:], None if terms is None else terms[-last:].clone()) for flow, terms in each]
+        return _shaped(ends, len(stretches), last)
+
+    def by_batched_sequences(self, stretches: Tensor, last: int) -> Outputs:
+        ends: list[Outputs] = []
+        for batch in stretches.split(batch_size(self.network, stretches, 0)):
+            output, terms = self.call(batch)
+            flow = output.reshape(batch.shape[:2])[:, -last:].flatten()
+            if terms is not None:
+                terms = terms.reshape(*batch.shape[:2], -1)[:, -last:].flatten(0, 1).clone()
+            ends.append((flow, terms))
+        return _shaped(ends, len(stretches), last)
+
+
+def _shaped(parts: list[Outputs], runs: int, days: int) -> Outputs:
+    flow = torch.cat([flow for flow, _ in parts])[: runs * days].view(runs, days)
+    terms = [terms for _, terms in parts if terms is not None]
+    return flow, torch.cat(terms)[: runs * days].view(runs, days, -1) if terms else None
+
+
+@torch.no_grad()
+def network_simulator(
+    network: nn.Module,
+    declared: DeclaredInputs,
+    forward: Forward | None = None,
+    window: int | None = None,
+    readout: Readout | None = None,
+) -> TableSimulator:
+    """Without a `window`, the network is tried on a few days, to see whether it has memory and takes batches."""
+    driver = _Driver(network, forward, readout)
+    if window:
+        return TableSimulator(declared, partial(_forecast, network, driver.by_windows), window - 1)
+    known = as_tensor(declared.table.dropna(), network)
+    rows = torch.linspace(0, len(known) - 1, 3 * _TRIAL_DAYS, device=known.device).long()
+    trial = known[rows].view(3, _TRIAL_DAYS, -1)
+    try:
+        alone = driver.by_single_sequences(trial, _TRIAL_DAYS)
+        backwards = replace(driver, readout=None).by_single_sequences(trial.flip(1), _TRIAL_DAYS)[0].flip(1)
+    except Exception as error:  # a `forward` that is tied to the whole record can fail in any way
+        raise NotTestable(f"the network does not run on a part of its inputs ({str(error)[:120]})") from error
+    if _agree(alone[0], backwards):
+        return TableSimulator(declared, partial(_forecast, network, driver.by_rows), 0)
+    try:
+        batches = all(map(_agree, alone, driver.by_batched_sequences(trial, _TRIAL_DAYS)))
+    except Exception:  # it takes no batch of sequences
+        batches = False
+    method = driver.by_batched_sequences if batches else driver.by_single_sequences
+    return TableSimulator(declared, partial(_forecast, network, method), SEQUENCE_MEMORY)
+
+
+def _agree(first: Tensor | None, second: Tensor | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return first.shape == second.shape and bool((first - second).abs().max() <= 1e-4 * first.abs().max())
+
+
+@torch.no_grad()
+def _forecast(
+    network: nn.Module, method: Callable[[Tensor, int], Outputs], stretches: np.ndarray, last: int
+) -> Flows:
+    flow, terms = method(as_tensor(stretches, network), last)
+    return Flows(flow.cpu().double().numpy(), None if terms is None else terms.cpu().double().numpy())

@@ -1,0 +1,63 @@
+"""The last linear layer, where a network's flow is read off a weighted sum of the recorded units."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.instrument.hooks import Recorder, unit_names
+from hydroke_torch.instrument.layout import by_day
+
+TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    """`layer` weighs the units named `units`, and the flow is a rising or falling function of its output."""
+
+    layer: nn.Linear
+    units: list[str]
+
+    @contextmanager
+    def terms(self) -> Iterator[list[Tensor]]:
+        """Collects the weighted units of each call, with the units on the last axis."""
+        found: list[Tensor] = []
+        with self.layer.register_forward_hook(
+            lambda layer, given, _: found.append(given[0] * layer.weight[0])
+        ):
+            yield found
+
+
+def find_readout(network: nn.Module, recorder: Recorder) -> Readout | None:
+    """None unless the recorded units alone settle the flow, through one weighted sum."""
+    calls: list[tuple[nn.Linear, Tensor]] = []
+    with ExitStack() as hooks:
+        for layer in network.modules():
+            if type(layer) is nn.Linear and layer.out_features == 1:
+                hooks.enter_context(
+                    layer.register_forward_hook(lambda one, given, _: calls.append((one, given[0])))
+                )
+        flow, layers = recorder.sample(recorder.dates).passed_on(network)
+    if not calls:
+        return None
+    layer, given = calls[-1]
+    try:
+        summed = by_day(given, len(flow), given.ndim - 1, "The read-out")
+    except HydrokeError:
+        return None
+    known = flow.isfinite() & summed.isfinite().all(1)
+    if not known.any() or not _is_monotonic((summed @ layer.weight[0])[known], flow[known]):
+        return None
+    for label, units in layers.items():
+        if units.shape == summed.shape and torch.allclose(units[known], summed[known].to(units), atol=1e-6):
+            return Readout(layer, unit_names(label, units.shape[1]))
+    return None
+
+
+def _is_monotonic(x: Tensor, y: Tensor) -> bool:
+    steps = y[x.argsort()].diff()
+    slack = TOLERANCE * (y.max() - y.min())
+    return bool((steps >= -slack).all() or (steps <= slack).all())

@@ -1,0 +1,1 @@
+"""Water-balance models: the yardsticks."""

@@ -1,0 +1,89 @@
+"""Any water-balance model on dated forcing, with the snow store and the ET factor where it has them."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from hydroke_torch.data.basin import runs
+from hydroke_torch.models.model import COMPONENTS, WaterBalanceModel
+from hydroke_torch.models.snow import SNOW, run_snow
+from hydroke_torch.simulators.scenario import Flows, Scenario, complete_over, rows_of
+
+WEATHER = ("rain", "et", "temperature")
+
+
+class ModelSimulator:
+    """A model with its `parameters`, on `forcing` that has a row for every day and NaN in its breaks."""
+
+    def __init__(
+        self, model: WaterBalanceModel, parameters: Mapping[str, float], forcing: pd.DataFrame
+    ) -> None:
+        self.model, self.parameters, self.forcing = model, parameters, forcing
+        self._own = np.array(
+            [parameters.get(name, one.default) for name, one in model.parameters.items()], float
+        )
+        self._weather = dict(zip(WEATHER, forcing.reindex(columns=WEATHER).to_numpy(float).T, strict=True))
+        self._snowy = SNOW[0] in parameters
+        self._kinds = np.array([*model.stores, *["snow"] * self._snowy])
+
+    @property
+    def store_kinds(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self._kinds.tolist()))
+
+    def _advance(self, weather: Mapping[str, np.ndarray], stores: np.ndarray, columns: slice) -> np.ndarray:
+        """(runs, days, those `columns` of the model's series and stores), with the snowpack as the last store."""
+        water, snowpack = np.ascontiguousarray(weather["rain"]), None
+        if self._snowy:
+            threshold, melt_factor = (float(self.parameters[name]) for name in SNOW)
+            temperature = np.ascontiguousarray(weather["temperature"])
+            water, snowpack = run_snow(threshold, melt_factor, water, temperature, stores[:, -1].copy())
+        demand = np.ascontiguousarray(weather["et"] * self.parameters.get("et_factor", 1.0))
+        own_stores = np.ascontiguousarray(stores[:, : len(self.model.stores)])
+        tables = [
+            self.model.run(self._own, *run)[:, columns] for run in zip(water, demand, own_stores, strict=True)
+        ]
+        if snowpack is None or columns.stop is not None:
+            return np.array(tables)
+        return np.dstack([tables, snowpack])
+
+    @cached_property
+    def _history(self) -> np.ndarray:
+        """The series and the stores on every day. Each unbroken stretch starts with empty stores."""
+        history = np.full((len(self.forcing), len(self.model.series) + len(self._kinds)), np.nan)
+        for start, stop in runs(np.isfinite(self._weather["rain"])):
+            weather = {name: values[None, start:stop].copy() for name, values in self._weather.items()}
+            history[start:stop] = self._advance(weather, np.zeros((1, len(self._kinds))), slice(None))[0]
+        return history
+
+    def table(self) -> pd.DataFrame:
+        """Flow, components and actual ET by date."""
+        table = pd.DataFrame(
+            self._history[:, : len(self.model.series)], self.forcing.index, self.model.series
+        )
+        if self._snowy:
+            table["snowpack"] = self._history[:, -1]
+        return table.filter(["flow", *COMPONENTS, "actual_et"])
+
+    def ready(self, days: int) -> pd.DatetimeIndex:
+        running = complete_over(np.isfinite(self._weather["rain"]), 0, days)
+        return self.forcing.index[running & self.forcing["scored"].to_numpy()]
+
+    def run(self, scenario: Scenario) -> Flows:
+        return Flows(self.run_mixed(scenario, frozenset(self.store_kinds)))
+
+    def run_mixed(self, scenario: Scenario, kinds: frozenset[str]) -> np.ndarray:
+        pasts, futures = (rows_of(self.forcing.index, days) for days in (scenario.pasts, scenario.futures))
+        contents = self._history[:, len(self.model.series) :]
+        stores = np.where(np.isin(self._kinds, list(kinds)), contents[pasts], contents[futures])
+        rows = futures[:, None] + np.arange(1, scenario.days + 1)
+        weather = {name: values[rows] for name, values in self._weather.items()}
+        weather |= {name: change.apply(weather[name]) for name, change in scenario.changes.items()}
+        return self._advance(weather, stores, slice(0, 1))[..., 0]
+
+
+def simulate(
+    model: WaterBalanceModel, parameters: Mapping[str, float], forcing: pd.DataFrame
+) -> pd.DataFrame:
+    return ModelSimulator(model, parameters, forcing).table()

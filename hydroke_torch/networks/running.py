@@ -1,0 +1,33 @@
+"""Calling someone's network without changing it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+
+@contextmanager
+def in_mode(network: nn.Module, training: bool = False) -> Iterator[None]:
+    """Evaluation (or training) mode, after which each submodule gets its own mode back."""
+    switched = [module for module in network.modules() if module.training != training]
+    try:
+        for module in switched:
+            module.training = training
+        yield
+    finally:
+        for module in switched:
+            module.training = not training
+
+
+def as_tensor(values: Any, network: nn.Module) -> Any:
+    """Tables and arrays as tensors that suit the network's weights. Anything else is left alone."""
+    if isinstance(values, pd.DataFrame | pd.Series | np.ndarray):
+        values = torch.tensor(np.ascontiguousarray(values, dtype=float))
+    weight = next(network.parameters(), None)
+    if not isinstance(values, Tensor) or weight is None:
+        return values
+    return values.to(weight) if values.is_floating_point() else values.to(weight.device)

@@ -1,0 +1,100 @@
+"""Tables of a network's units, as text. Of a large network they show the leading few."""
+
+import pandas as pd
+
+from hydroke_torch.analysis.ablation import PHASES
+from hydroke_torch.analysis.evidence import INPUT, MAIN
+from hydroke_torch.report.answer import store_name
+from hydroke_torch.report.style import name_of, unit_label
+from hydroke_torch.report.tables import between, number, numbers, percentages, significant
+from hydroke_torch.study.examination import Examination
+from hydroke_torch.study.result import Study
+
+MOST_UNITS = 16
+
+
+def leading_units(found: Examination, most: int = MOST_UNITS) -> pd.Index:
+    """All units of a small network. Of a large one, the best matches to each component in turn."""
+    r = found.correlations[found.verdicts["component"]].abs().fillna(0)
+    place = r.rank(ascending=False, method="first").min(axis=1)
+    return r.index[r.index.isin(place.nsmallest(most).index)]
+
+
+def leading_columns(found: Examination, table: pd.DataFrame) -> pd.DataFrame:
+    """The components, and up to eight inputs."""
+    inputs = table.drop(columns=found.verdicts["component"]).abs().max().fillna(0).nlargest(8).index
+    return table.loc[:, table.columns.isin([*inputs, *found.verdicts["component"]])]
+
+
+def correlations(found: Examination, table: pd.DataFrame, controls: bool = False) -> pd.DataFrame:
+    text = leading_columns(found, table.loc[leading_units(found)]).map(number)
+    evidence = found.findings.evidence
+    evidence = evidence[evidence["yardstick"].isin([MAIN, INPUT]) & (evidence["seed"] == found.shown)]
+    if controls and evidence["untrained_r_high"].notna().any():
+        for layer, rows in evidence.groupby("layer", sort=False):
+            rows, suffix = (
+                rows.drop_duplicates("component").set_index("component"),
+                f", {layer}" * (evidence["layer"].nunique() > 1),
+            )
+            text.loc[f"Best neuron, |r|{suffix}"] = numbers(rows["r"].abs())
+            text.loc[f"Best untrained{suffix}"] = between(rows["untrained_r_low"], rows["untrained_r_high"])
+    return (
+        text.fillna("–").rename(columns=lambda name: name_of(name, True)).rename_axis("Neuron").reset_index()
+    )
+
+
+def shown_roles(found: Examination) -> pd.DataFrame | None:
+    roles = found.findings.roles
+    return None if roles is None else roles[roles["seed"] == found.shown]
+
+
+def roles(found: Examination) -> pd.DataFrame:
+    table = shown_roles(found)
+    assert table is not None
+    table = table.nlargest(MOST_UNITS, "cost").sort_index()
+    costs = {name.capitalize(): numbers(table[name]) for name in PHASES}
+    return pd.DataFrame(
+        {"Neuron": table["unit"], "Role": table["role"], "All days": numbers(table["cost"]), **costs}
+    )
+
+
+def sensitivities(found: Examination) -> pd.DataFrame:
+    assert found.sensitivities is not None
+    table = found.sensitivities.pivot_table("mean", "unit", "input", sort=False, dropna=False)
+    table = table.reindex([*leading_units(found), "output"])
+    table = table.loc[:, table.columns.isin(table.abs().max().nlargest(10).index)]
+    return table.map(number).rename_axis("Response of").reset_index()
+
+
+def neurons(study: Study) -> pd.DataFrame:
+    table, unit = study.neurons.loc[leading_units(study.examination)], unit_label(study.basin.flow_unit)
+    return pd.DataFrame(
+        {
+            "Neuron": table.index.to_series(),
+            **{name.capitalize(): numbers(table[name], 3) for name in ("min", "mean", "max", "std")},
+            f"Mean contribution, {unit}": significant(table["mean_contribution"] * study.basin.flow_factor),
+            f"Largest, {unit}": significant(table["max_contribution"] * study.basin.flow_factor),
+        }
+    )
+
+
+def carriers(found: Examination) -> pd.DataFrame | None:
+    """Each unit's part in each store's effect, beside its correlation with that store's component."""
+    table = found.findings.carriers
+    if table is None or not (table["seed"] == found.shown).any():
+        return None
+    table = table[table["seed"] == found.shown]
+    shares = table.pivot_table("reproduced", "unit", "component", sort=False)
+    place = shares.abs().rank(ascending=False, method="first").min(axis=1)
+    shown = shares[shares.index.isin(place.nsmallest(MOST_UNITS).index)]
+    rows = [shown, shares.sum().to_frame("All together").T]
+    if len(shown) < len(shares):
+        rows.insert(1, shares.drop(shown.index).sum().to_frame(f"The other {len(shares) - len(shown)}").T)
+    shares, columns = pd.concat(rows), {}
+    owners = set(table.loc[table["own"], ["component", "unit"]].itertuples(index=False, name=None))
+    for component, share in shares.items():
+        marks = ["its own: " * ((component, unit) in owners) for unit in shares.index]
+        columns[f"Share of {store_name(component)}'s effect"] = marks + percentages(share)
+        r = found.correlations[component].reindex(shares.index)
+        columns[f"r with {name_of(component, capital=False)}"] = numbers(r)
+    return pd.DataFrame(columns).rename_axis("Neuron").reset_index()

@@ -1,0 +1,1 @@
+"""Whatever turns batches of weather into flow, for experiments to run."""

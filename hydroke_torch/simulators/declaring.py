@@ -1,0 +1,117 @@
+"""From a table of inputs and what its owner says of them, to inputs that an experiment can drive."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from hydroke_torch.data.samples import input_name
+from hydroke_torch.errors import HydrokeError, NotTestable, require_choice
+from hydroke_torch.simulators.inputs import Input, Scale
+
+WEATHER = ("rain", "pet", "et", "temperature")
+KINDS = (*WEATHER, "flow", "weather", "calendar", "state")
+MOST_LAG, LAGS_SEARCHED = 730, 31
+FEWEST_DRY_DAYS = 0.02
+
+Declaration = str | tuple[str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class DeclaredInputs:
+    """`table` has a row for every calendar day, and a column for each of `inputs`."""
+
+    table: pd.DataFrame
+    inputs: tuple[Input, ...]
+
+    @property
+    def takes_past_flow(self) -> bool:
+        return any(one.variable == "flow" for one in self.inputs)
+
+
+def parse_declarations(declared: Mapping[str, Declaration], columns: pd.Index) -> dict[str, tuple[str, int]]:
+    parsed = {}
+    for column, declaration in declared.items():
+        require_choice("input column", str(column), list(columns))
+        parts = (declaration, 0) if isinstance(declaration, str) else declaration
+        if not isinstance(parts, tuple | list) or len(parts) != 2 or not isinstance(parts[1], Integral):
+            raise HydrokeError(
+                f"Declare {column!r} as a kind, or as a kind and its days back, such as ('flow', 1)."
+            )
+        kind, lag = parts[0], int(parts[1])
+        require_choice("kind of input", kind, KINDS)
+        if not (kind == "flow") <= lag <= MOST_LAG:
+            raise HydrokeError(
+                f"{column!r} is declared {lag} days back. Weather is 0 to {MOST_LAG} days back, and past flow "
+                "at least 1, as in ('flow', 1)."
+            )
+        parsed[str(column)] = kind, lag
+    return parsed
+
+
+def declare(
+    table: pd.DataFrame, declared: Mapping[str, tuple[str, int]], record: pd.DataFrame
+) -> DeclaredInputs:
+    """Recover each column's scaling from `record`, which has the weather and `flow` in mm/day and °C.
+
+    That also checks the declared lags. Raises `NotTestable` if some column cannot be given another past.
+    """
+    table = table.asfreq("D")
+    named = {input_name(kind, lag): (kind, lag) for kind in (*WEATHER, "flow") for lag in range(MOST_LAG + 1)}
+    inputs, filled = [], table.copy()
+    for name, column in table.items():
+        if column.nunique() == 1:
+            inputs.append(Input())
+            filled[name] = column.dropna().iloc[0]
+            continue
+        by_name = (name.casefold(), 0) if name.casefold() in WEATHER else named.get(name)
+        kind, lag = declared.get(name) or by_name or (None, 0)
+        if kind is None:
+            raise NotTestable(f"the input {name!r} varies, and `declare` does not say what it is")
+        if kind == "state":
+            raise NotTestable(f"the input {name!r} is an observed state, which hands the network its memory")
+        if kind in ("weather", "calendar"):
+            inputs.append(Input(None, lag))
+            continue
+        one, source = _recovered(name, column, kind, lag, record)
+        if source is not None and one.scale is not None:  # tables drop a whole day for one gap
+            filled[name] = column.fillna(pd.Series(one.scale.to_input(source.to_numpy()), source.index))
+        inputs.append(one)
+    return DeclaredInputs(filled, tuple(inputs))
+
+
+def _recovered(
+    name: str, column: pd.Series, kind: str, lag: int, record: pd.DataFrame
+) -> tuple[Input, pd.Series | None]:
+    """The input, and its values in the record's units where it is a function of the record."""
+    variable = "et" if kind == "pet" else kind
+    source = record.get(kind)
+    if source is None:
+        return Input(variable, lag), None
+    if scale := Scale.recover(source.shift(lag).reindex(column.index), column):
+        if kind == "flow" and lag == 0:
+            raise HydrokeError(f"The input {name!r} is the flow of the very day that is forecast.")
+        return Input(variable, lag, scale), source.shift(lag).reindex(column.index)
+    for other in range(-LAGS_SEARCHED, LAGS_SEARCHED + 1):
+        if kind in ("rain", "flow") and Scale.recover(source.shift(other).reindex(column.index), column):
+            if other < (kind == "flow"):
+                raise NotTestable(
+                    f"the input {name!r} is {kind} that is not yet known on the day of the forecast"
+                )
+            raise HydrokeError(
+                f"The input {name!r} is the {kind} of {other} days back, not {lag}. "
+                f"Give declare={{{name!r}: ({kind!r}, {other})}}."
+            )
+    if kind == "flow":
+        raise NotTestable(f"the input {name!r} is not a rescaled copy of `observed`, {lag} days back")
+    return Input(variable, lag, _from_dry_days(name, column) if kind == "rain" else None), None
+
+
+def _from_dry_days(name: str, column: pd.Series) -> Scale:
+    """Rain from another source. Its unit is unknown, but its dry days show how to take the rain out."""
+    dry = column.min()
+    if (column.dropna() == dry).mean() < FEWEST_DRY_DAYS:
+        raise NotTestable(f"the input {name!r} is not the basin's rain, and has no dry days to show its zero")
+    return Scale(np.array([0.0, 1.0]), np.array([dry, dry + 1]))

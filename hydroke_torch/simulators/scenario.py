@@ -1,0 +1,75 @@
+"""What an experiment asks of a simulator."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """Multiplies a weather variable, then adds to it. Each is a number or broadcasts against (runs, days)."""
+
+    factor: float | np.ndarray = 1.0
+    added: float | np.ndarray = 0.0
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return values * self.factor + self.added
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A batch of short runs.
+
+    Run i has lived through the record up to the day `pasts[i]`. It then gets the `days` days of weather that
+    followed `futures[i]`, with the `changes` to `rain`, `et` or `temperature`.
+    """
+
+    pasts: pd.DatetimeIndex
+    futures: pd.DatetimeIndex
+    days: int
+    changes: Mapping[str, Change] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Flows:
+    """`flow` is (runs, days) in mm/day.
+
+    Where flow is read off a weighted sum of units, `terms` is (runs, days, units): the terms of that sum.
+    """
+
+    flow: np.ndarray
+    terms: np.ndarray | None = None
+
+
+class Simulator(Protocol):
+    """A model together with a record of weather."""
+
+    def ready(self, days: int) -> pd.DatetimeIndex:
+        """The dates with enough of the record before them, and `days` days of weather after."""
+
+    def run(self, scenario: Scenario) -> Flows: ...
+
+
+class StoreSimulator(Simulator, Protocol):
+    """A simulator whose memory is a few named stores."""
+
+    @property
+    def store_kinds(self) -> tuple[str, ...]: ...
+
+    def run_mixed(self, scenario: Scenario, kinds: frozenset[str]) -> np.ndarray:
+        """Flow when only the stores of these `kinds` come from the past, and the rest from the future's own."""
+
+
+def rows_of(calendar: pd.DatetimeIndex, dates: pd.DatetimeIndex) -> np.ndarray:
+    return (dates - calendar[0]).days.to_numpy()
+
+
+def complete_over(known: np.ndarray, first: int, last: int) -> np.ndarray:
+    """For each row, whether the rows from `first` to `last` after it all exist and are `known`."""
+    counts = np.concatenate([[0], np.cumsum(known)])
+    rows = np.arange(len(known))
+    start, stop = (np.clip(rows + offset, 0, len(known)) for offset in (first, last + 1))
+    return counts[stop] - counts[start] == last - first + 1

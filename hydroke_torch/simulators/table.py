@@ -1,0 +1,95 @@
+"""Any function of a table of inputs, as a simulator. One that takes past flow runs on its own forecasts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hydroke_torch.errors import NotTestable
+from hydroke_torch.simulators.declaring import DeclaredInputs
+from hydroke_torch.simulators.inputs import Input
+from hydroke_torch.simulators.scenario import Flows, Scenario, complete_over, rows_of
+
+CHUNK_NUMBERS = 4_000_000
+MOST_FLOW = 1e6
+"""In mm/day. A model that runs away on its own forecasts is stopped here, short of infinity."""
+
+Forecast = Callable[[np.ndarray, int], Flows]
+"""From stretches of inputs, (runs, days, inputs), to the flow on the given number of last days."""
+
+
+@dataclass(frozen=True, eq=False)
+class TableSimulator:
+    """`forecast` is given `memory` days of inputs before the first day that it is asked for."""
+
+    declared: DeclaredInputs
+    forecast: Forecast
+    memory: int
+
+    def ready(self, days: int) -> pd.DatetimeIndex:
+        table = self.declared.table
+        usable = complete_over(table.notna().all(axis=1).to_numpy(), 1 - self.memory, 0)
+        for one, (_, column) in zip(self.declared.inputs, table.items(), strict=True):
+            needed = min(days, one.lag) if one.variable == "flow" else days
+            usable &= complete_over(column.notna().to_numpy(), 1, needed)
+        return table.index[usable]
+
+    def run(self, scenario: Scenario) -> Flows:
+        future = self._future(scenario)
+        values = self.declared.table.to_numpy()
+        past_rows = rows_of(self.declared.table.index, scenario.pasts)[:, None] + np.arange(
+            1 - self.memory, 1
+        )
+        runs = max(1, CHUNK_NUMBERS // ((self.memory + scenario.days) * values.shape[1]))
+        parts = []
+        for first in range(0, len(future), runs):
+            chunk = slice(first, first + runs)
+            stretches = np.concatenate([values[past_rows[chunk]], future[chunk]], axis=1)
+            step = self._day_by_day if self.declared.takes_past_flow else self._checked
+            parts.append(step(stretches, scenario.days))
+        return _joined(parts, axis=0)
+
+    def _future(self, scenario: Scenario) -> np.ndarray:
+        """(runs, days, inputs). A lagged input reaches back into the past on the first days."""
+        table, ahead = self.declared.table, np.arange(1, scenario.days + 1)
+        past_rows, future_rows = (
+            rows_of(table.index, days)[:, None] for days in (scenario.pasts, scenario.futures)
+        )
+        columns = []
+        for one, values in zip(self.declared.inputs, table.to_numpy().T, strict=True):
+            column = values[np.where(ahead <= one.lag, past_rows, future_rows) + ahead]
+            columns.append(_changed(column, one, scenario))
+        return np.stack(columns, axis=-1)
+
+    def _checked(self, stretches: np.ndarray, days: int) -> Flows:
+        flows = self.forecast(stretches, days)
+        if np.isnan(flows.flow).any():
+            raise NotTestable("the network gives NaN when it is run after another past")
+        return Flows(flows.flow.clip(0, MOST_FLOW), flows.terms)
+
+    def _day_by_day(self, stretches: np.ndarray, days: int) -> Flows:
+        parts = []
+        for day in range(days):
+            today = self.memory + day
+            parts.append(self._checked(stretches[:, day : today + 1], 1))
+            for position, one in enumerate(self.declared.inputs):
+                if one.variable == "flow" and one.scale and day + one.lag < days:
+                    stretches[:, today + one.lag, position] = one.scale.to_input(parts[-1].flow[:, 0])
+        return _joined(parts, axis=1)
+
+
+def _changed(column: np.ndarray, one: Input, scenario: Scenario) -> np.ndarray:
+    change = scenario.changes.get(one.variable or "")
+    if change is None or one.scale is None or one.lag >= scenario.days:
+        return column
+    # The change is by the day of the weather, which a lagged input shows later.
+    shown = one.scale.to_value(np.roll(column, -one.lag, axis=1))
+    column[:, one.lag :] = one.scale.to_input(change.apply(shown))[:, : scenario.days - one.lag]
+    return column
+
+
+def _joined(parts: list[Flows], axis: int) -> Flows:
+    terms = [part.terms for part in parts if part.terms is not None]
+    flow = np.concatenate([part.flow for part in parts], axis)
+    return Flows(flow, np.concatenate(terms, axis) if len(terms) == len(parts) else None)

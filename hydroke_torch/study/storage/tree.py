@@ -1,0 +1,63 @@
+"""A run as a tree of plain values, in which tables and arrays stand for files of their own."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.folders import read_table, write_table
+
+Tree = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    """A table or named arrays, to be written under `name`."""
+
+    name: str
+    content: pd.DataFrame | dict[str, Any]
+
+
+def table(name: str, content: pd.DataFrame | None) -> File | None:
+    return None if content is None else File(f"{name}.csv", content)
+
+
+def write_files(tree: Any, folder: Path) -> Any:
+    """`tree` as JSON, with each `File` written into `folder`. Two files of one name are a fault."""
+    if isinstance(tree, File):
+        path = folder / tree.name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(exist_ok=False)
+        if isinstance(tree.content, pd.DataFrame):
+            return {
+                "file": tree.name,
+                "index": tree.content.index.name,
+                "types": write_table(tree.content, path),
+            }
+        np.savez(path, **tree.content)
+        return {"file": tree.name}
+    if isinstance(tree, dict):
+        return {key: write_files(value, folder) for key, value in tree.items()}
+    if isinstance(tree, list | tuple):
+        return [write_files(value, folder) for value in tree]
+    return tree.item() if isinstance(tree, np.generic) else tree
+
+
+def read_files(tree: Any, folder: Path) -> Any:
+    """The inverse of `write_files`. A table becomes a DataFrame, and a file of arrays adds `arrays` to its entry."""
+    if isinstance(tree, list):
+        return tuple(read_files(value, folder) for value in tree)
+    if not isinstance(tree, dict):
+        return tree
+    if not isinstance(tree.get("file"), str):
+        return {key: read_files(value, folder) for key, value in tree.items()}
+    path = folder / tree["file"]
+    if ".." in path.relative_to(folder).parts:
+        raise HydrokeError(f"{tree['file']} lies outside the run's folder")
+    if "types" in tree:
+        return read_table(path, tree["types"], tree["index"])
+    with np.load(path, allow_pickle=False) as arrays:
+        return tree | {"arrays": dict(arrays)}

@@ -1,0 +1,287 @@
+"""The transplant test on models whose memory is known, and a small seeded part of scripts/measure_verdict.py."""
+
+import json
+from dataclasses import replace
+
+import known_rivers
+import measure_verdict
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from conftest import QUICK
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+import hydroke_torch as hk
+from hydroke_torch.analysis.transplant import Response, draw_pairs, respond, shares, split_response
+from hydroke_torch.instrument.driving import network_simulator
+from hydroke_torch.models.awbm import MODEL
+from hydroke_torch.models.simulation import ModelSimulator
+from hydroke_torch.report.answer import opening
+from hydroke_torch.simulators.declaring import declare
+from hydroke_torch.simulators.inputs import Scale
+from hydroke_torch.simulators.scenario import Change, Scenario
+
+PERIODS = {"train": "1980:1984", "test": "1985:1988"}
+KNOWN = {"a1": 0.2, "a2": 0.4, "c1": 15, "c2": 80, "c3": 220, "bfi": 0.5, "k_base": 0.97, "k_surface": 0.5}
+KNOWN |= {"delay": 1.4, "et_factor": 1.1, "snow_threshold": 1.0, "melt_factor": 2.0}
+
+
+def fit_of(fulda, parameters):
+    """The calibration of a river that is this very AWBM."""
+    flow = hk.calibrate(fulda, fixed=parameters).series["awbm"]
+    return hk.calibrate(replace(fulda, table=fulda.table.assign(flow=flow)), fixed=parameters, **PERIODS)
+
+
+@pytest.fixture(scope="module")
+def fit(fulda):
+    return fit_of(fulda, KNOWN)
+
+
+@pytest.fixture(scope="module")
+def model(fit):
+    return ModelSimulator(MODEL, KNOWN, fit.rule.apply(fit.basin))
+
+
+@pytest.fixture(scope="module")
+def pairs(model):
+    return draw_pairs([model], pd.date_range("1985", "1988-12-31"), 0)
+
+
+@pytest.fixture(scope="module")
+def linear_fit(fulda):
+    """No soil and no evaporation: two linear stores."""
+    return fit_of(
+        fulda, {name: KNOWN[name] for name in list(KNOWN)[:8]} | {"c1": 0, "c2": 0, "c3": 0, "et_factor": 0}
+    )
+
+
+class TwoStores(nn.Module):
+    """Two linear reservoirs of rain, as the units of a recurrent layer. `slow` scales the second's outflow."""
+
+    def __init__(self, slow=1.0, last=False):
+        super().__init__()
+        self.stores, self.last = nn.RNN(1, 2, nonlinearity="relu", batch_first=True), last
+        self.head = nn.Linear(2, 1, bias=False)
+        weights = ([[0.5], [0.5]], [[0.5, 0], [0, 0.97]], [0, 0], [0, 0], [[0.5, 0.03 * slow]])
+        for weight, values in zip(self.double().parameters(), weights, strict=True):
+            weight.data.copy_(torch.tensor(values))
+
+    def forward(self, rain):
+        units = self.stores(rain)[0]
+        return self.head(units[:, -1] if self.last else units)
+
+
+def examined(network, fit, inputs=None, **options):
+    inputs = fit.series[["rain"]] if inputs is None else inputs
+    options = {"observed": fit.series["observed"], "layer": "stores", "controls": 0, **PERIODS} | options
+    return hk.examine(network, inputs, fit, **options)
+
+
+def baseflow(found):
+    return found.verdicts.set_index("component").loc["baseflow"]
+
+
+def test_pairs_join_a_test_day_to_the_same_season_of_another_year(pairs):
+    apart = np.abs((pairs.donors - pairs.days).days)
+    assert len(pairs.days) == 600 and pairs.rainless.sum() == 300
+    assert apart.min() > 350 and np.abs((apart + 100) % 365.25 - 100).max() <= 10
+    assert pairs.days.min().year == 1985 and pairs.days.max() <= pd.Timestamp("1988-12-01")
+    assert pairs.donors.min().year == 1980
+
+
+def test_a_restarted_model_equals_the_module_on_spliced_weather(model, pairs):
+    flows = model.run(pairs.scenario(pairs.donors)).flow
+    for n in (0, 1):
+        future = model.forcing.loc[pairs.days[n] :].iloc[1:31]
+        future = future.assign(rain=future["rain"] * (n == 0))
+        spliced = pd.concat([model.forcing.loc[: pairs.donors[n]], future])[["rain", "et", "temperature"]]
+        expected = hk.AWBM(**KNOWN)(*torch.tensor(spliced.to_numpy().T.copy())).flow[-30:]
+        np.testing.assert_allclose(flows[n], expected.detach(), atol=1e-10)
+
+
+def test_the_parts_add_up_and_a_perfect_copy_reproduces_them_all(model, pairs):
+    parts, response = split_response(model, pairs), respond(model, pairs)
+    np.testing.assert_allclose(sum(parts.values()), response.total, atol=1e-12)
+    for share in shares(response, parts, [], pairs).values():
+        assert (share.low, share.reproduced, share.high) == pytest.approx((1, 1, 1), abs=1e-6)
+
+
+@given(st.integers(0, 999))
+def test_shares_equal_plain_least_squares(pairs, seed):
+    random = np.random.default_rng(seed)
+    slow, soil, control, noise = random.normal(size=(4, 600, 27)) * [[[1]], [[30]], [[0.1]], [[1]]]
+    total = 0.4 * slow + 2 * control + noise
+    found = shares(Response(total), {"slow": slow, "soil": soil}, [control], pairs)["slow"]
+    design = np.stack([slow, soil, control], -1).reshape(-1, 3)
+    (slopes, (error,)), (without,) = (
+        np.linalg.lstsq(design, total.ravel())[:2],
+        np.linalg.lstsq(design[:, 1:], total.ravel())[1],
+    )
+    assert (found.reproduced, found.partial_r2) == pytest.approx((slopes[0], 1 - error / without))
+    assert found.low < found.reproduced < found.high
+
+
+@pytest.mark.parametrize("window", [None, 365])
+def test_a_planted_store_is_learned_and_its_neuron_is_its_own(linear_fit, window):
+    found = examined(TwoStores(last=bool(window)), linear_fit, window=window)
+    assert baseflow(found)["verdict"] == "learned" and baseflow(found)["reproduced"] == pytest.approx(
+        1, abs=0.01
+    )
+    assert "linear filter of the weather does as well" in baseflow(found)["reason"]
+    carriers = found.findings.carriers.query("component == 'baseflow'")
+    assert carriers["own"].tolist() == [False, True] and carriers["reproduced"].sum() == pytest.approx(
+        baseflow(found)["reproduced"]
+    )
+    assert "stores.2 can be called the slow store's own neuron." in opening(found)
+
+
+def test_a_store_that_is_held_but_not_acted_on_is_not_learned(linear_fit):
+    found = examined(TwoStores(slow=0), linear_fit, least_nse=None, controls=19)
+    assert baseflow(found)["r2"] > 0.999 and abs(baseflow(found)["reproduced"]) < 0.1
+    assert baseflow(found)["verdict"] in ("encoded", "tracked")
+    assert "No single neuron can be called a store's own." in opening(found)
+
+
+def test_a_network_that_takes_no_batch_gives_the_same_share(linear_fit):
+    def one_sequence(network, rain):
+        return network(rain.reshape(1, len(rain), 1))
+
+    plain, single = (examined(TwoStores(0.6), linear_fit, forward=way) for way in (None, one_sequence))
+    assert baseflow(single)["reproduced"] == pytest.approx(baseflow(plain)["reproduced"])
+
+
+def test_scaled_rain_is_taken_out_to_its_true_zero(linear_fit):
+    rain = linear_fit.series[["rain"]]
+    found = examined(TwoStores(), linear_fit, (rain - 2) / 4, forward=lambda network, x: network(4 * x + 2))
+    assert baseflow(found)["reproduced"] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("declared", "words"),
+    [
+        ({}, "'wetness' varies"),
+        ({"wetness": "state"}, "observed state"),
+        ({"wetness": ("flow", 1)}, "not a rescaled copy"),
+    ],
+)
+def test_learned_is_not_asked_with_an_input_that_cannot_be_transplanted(linear_fit, declared, words):
+    inputs = linear_fit.series[["rain"]].assign(area=3.0, wetness=linear_fit.series["baseflow"])
+    options = {"forward": lambda network, x: network(x[..., :1])}
+    row = baseflow(examined(TwoStores(), linear_fit, inputs, declare=declared, **options))
+    assert row["verdict"] == "tracked" and words in row["reason"] and np.isnan(row["reproduced"])
+    assert (
+        baseflow(examined(TwoStores(), linear_fit, inputs[["rain", "area"]], **options))["verdict"]
+        == "learned"
+    )
+
+
+def test_a_plain_table_is_never_learned(linear_fit):
+    options = {"observed": linear_fit.series["observed"], "layer": "stores", "controls": 0, **PERIODS}
+    row = baseflow(hk.examine(TwoStores(), linear_fit.series[["rain"]], linear_fit.components, **options))
+    assert row["verdict"] == "tracked" and "no model" in row["reason"]
+
+
+@pytest.mark.parametrize(
+    "change", [lambda q: q * 34.4, lambda q: q * 1.7, lambda q: (q - q.mean()) / q.std(), np.sqrt]
+)
+def test_observed_in_another_unit_is_refused(linear_fit, change):
+    with pytest.raises(hk.HydrokeError, match="not in mm/day"):
+        examined(TwoStores(), linear_fit, observed=change(linear_fit.series["observed"]))
+
+
+def test_a_wrong_lag_and_a_calibration_that_saw_the_test_years_are_refused(linear_fit, fulda):
+    with pytest.raises(hk.HydrokeError, match=r"\('rain', 2\)"):
+        examined(TwoStores(), linear_fit, linear_fit.series[["rain"]].shift(2).dropna())
+    seen = hk.calibrate(fulda, train="1980:1986", restarts=1, generations=2, extensions=False, refine=False)
+    with pytest.raises(hk.HydrokeError, match="overlaps the test period"):
+        examined(TwoStores(), seen)
+
+
+def test_a_poor_calibration_gives_no_verdict_on_a_good_network(linear_fit):
+    poor = hk.calibrate(linear_fit.basin, fixed=KNOWN, **PERIODS)
+    assert examined(TwoStores(), poor).verdicts["reason"].str.contains("AWBM fits too poorly").all()
+
+
+@given(st.sampled_from([np.sqrt, np.log1p, lambda x: 3 - 2 * x]), st.integers(0, 99))
+def test_a_scale_is_recovered_from_its_own_variable_alone(change, seed):
+    values, others = (pd.Series(x) for x in np.random.default_rng(seed).lognormal(size=(2, 3000)))
+    scale, points = Scale.recover(values, change(values).astype("float32")), np.linspace(0.2, 5, 20)
+    np.testing.assert_allclose(scale.to_input(points), change(points), atol=1e-3)
+    np.testing.assert_allclose(scale.to_value(change(points)), points, atol=1e-2)
+    assert Scale.recover(values, change(values + 0.1 * others)) is None
+
+
+def test_a_network_on_past_flow_runs_on_its_own_forecasts(quick_study):
+    scaling, record = quick_study.networks.forecaster.scaling, quick_study.basin.table
+    simulator = network_simulator(
+        quick_study.network, declare(scaling.inputs(record), {}, record), scaling.forecast
+    )
+    past, future = pd.to_datetime(["1981-03-05"]), pd.to_datetime(["1986-03-01"])
+    factor = np.linspace(0, 1, 12)
+    flow = simulator.run(Scenario(past, future, 12, {"rain": Change(factor)})).flow[0]
+
+    table = record[: past[0]].tail(3)
+    for day, rain in zip(
+        pd.date_range(past[0], periods=13)[1:], factor * record["rain"][future[0] :][1:13], strict=True
+    ):
+        table.loc[day, "rain"] = rain
+        table.loc[day, "flow"] = scaling.predict(quick_study.network, scaling.inputs(table)).iloc[-1]
+    np.testing.assert_allclose(flow, table["flow"][3:], rtol=2e-3)
+
+
+def test_the_plain_loop_of_the_trials_is_awbm(fit):
+    weather = fit.basin.table.assign(pet=fit.series["et"])
+    np.testing.assert_allclose(known_rivers.awbm_flow(KNOWN, weather), fit.series["awbm"], atol=1e-10)
+
+
+@pytest.fixture
+def trial_folder(data, tmp_path):
+    (tmp_path / "03451500.json").write_text(json.dumps({name: KNOWN[name] for name in list(KNOWN)[:9]}))
+    return tmp_path
+
+
+@pytest.mark.parametrize(("change", "learned"), [("whole", True), ("held", False)])
+def test_an_lstm_learns_the_slow_store_only_of_a_river_that_has_it(trial_folder, change, learned):
+    river = known_rivers.River("03451500", "1980-1989", 9, change, "slow")
+    forecaster, inputs = known_rivers.trained(river, "lstm", 1, trial_folder)
+    flow, yardstick = river.basin(trial_folder).table["flow"], river.yardstick(trial_folder)
+    row = measure_verdict.judged(
+        river, flow, yardstick, forecaster.networks, inputs, forecaster.scaling.forecast
+    ).iloc[0]
+    assert row["verdict"] != "undetermined" and (row["verdict"] == "learned") == learned
+
+
+@pytest.mark.parametrize(("scaling", "lags"), [("raw", 3), ("√", 30), ("log", 3)])
+def test_past_flow_alone_is_no_slow_store(trial_folder, scaling, lags):
+    river = known_rivers.River("03451500", "1980-1989", 9, "whole", "slow")
+    row = measure_verdict.linear_trial(
+        river, river.basin(trial_folder), river.yardstick(trial_folder), scaling, lags
+    ).iloc[0]
+    assert row["verdict"] == "tracked" and abs(row["reproduced"]) < 0.05
+
+
+def test_measured_series_may_be_weekly_gappy_or_only_in_the_test_years(quick_study):
+    unit = quick_study.activations["HN1"]
+    other_years = pd.Series(np.roll(quick_study.series["soil_moisture"], 1096), quick_study.series.index)
+    table = {"weekly": unit[::7], "late": unit["1985":][::3], "unrelated": other_years["1985":]}
+    verdicts = quick_study.examine(pd.DataFrame(table)).verdicts.set_index("component")
+    assert verdicts["verdict"].isin(["tracked", "encoded"]).tolist() == [True, True, False]
+    assert verdicts["reason"].str.contains("earlier years").tolist() == [False, True, True]
+    brief = quick_study.examine(unit["1987":]).verdicts
+    assert brief["verdict"][0] == "undetermined"
+
+
+def test_the_command_judges_a_file_of_measured_series(hydroke, quick_study, tmp_path):
+    wells = quick_study.series["baseflow"][::7].rename("Well 1 (m)").round(3)
+    wells.to_csv(tmp_path / "wells.csv", sep=";", decimal=",", date_format="%d.%m.%Y")
+    options = [f"--{name}={value}" for name, value in QUICK.items() if name != "refine"]
+    code, output, _ = hydroke("study", "--components", "wells.csv", "--out", "run", *options)
+    assert (
+        code == 0 and "Well 1 (m): " in output and "Well 1 (m)" in (tmp_path / "run/report.html").read_text()
+    )
+    estimates = hk.load_study(tmp_path / "run").measured.findings.estimates
+    np.testing.assert_allclose(estimates["value"], wells["1985":])
+    assert estimates["value"].corr(estimates["estimate"]) > 0.3
