@@ -268,10 +268,11 @@ if __name__ == "__main__":
     parser.add_argument("--network", choices=("mlp", "lstm"), default="mlp")
     parser.add_argument("--seeds", type=int, help="networks in each trial; default: as in a study")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
+    parser.add_argument("--basins", type=int, help="use only the first so many of the set")
     parser.add_argument("--csv", help="also save every trial")
     arguments = parser.parse_args()
     gauges, first_seed = SETS[arguments.set]
-    records = [(gauge, short) for gauge in gauges for short in (False, True)]
+    records = [(gauge, short) for gauge in gauges[: arguments.basins] for short in (False, True)]
     trials = lstm_trials if arguments.network == "lstm" else mlp_trials
     with ProcessPoolExecutor(arguments.workers, get_context("spawn")) as pool:
         jobs = [

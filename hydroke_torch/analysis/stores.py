@@ -9,7 +9,7 @@ import pandas as pd
 from hydroke_torch.analysis import transplant
 from hydroke_torch.analysis.evidence import Transplant
 from hydroke_torch.analysis.subject import Subject, Yardstick
-from hydroke_torch.analysis.transplant import STORES, Pairs, Response, Share, respond
+from hydroke_torch.analysis.transplant import STORES, Pairs, respond
 from hydroke_torch.instrument.driving import network_simulator
 from hydroke_torch.instrument.readout import find_readout
 from hydroke_torch.runtime import Progress, silent
@@ -19,7 +19,6 @@ from hydroke_torch.simulators.scenario import Simulator
 
 TWIN_SEQUENCE_DAYS = 90
 """The lags of the linear model that stands beside a network of whole sequences."""
-WETNESS_FADES_DAYS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +66,8 @@ def run_transplants(
     tests = StoreTests(pairs, {}, {}, [readout.units if readout else [] for readout in readouts])
     for name, model in models.items():
         parts, components = transplant.split_response(model, pairs), yardsticks[name].components
-        wetness = _wetness(components, pairs)
-        each = [_shares(response, parts, handed, wetness, pairs) for response in responses]
-        of_filter, importance = _shares(filtered, parts, [], wetness, pairs), transplant.importance(parts)
+        each = [transplant.shares(response, parts, handed, pairs) for response in responses]
+        of_filter, importance = transplant.shares(filtered, parts, [], pairs), transplant.importance(parts)
         for component, kind in STORES.items():
             if kind in parts and component in components:
                 shares = tuple(one[kind] for one in each)
@@ -78,31 +76,3 @@ def run_transplants(
                 )
                 tests.parts[name, component] = parts[kind]
     return tests
-
-
-def _wetness(components: pd.DataFrame, pairs: Pairs) -> np.ndarray | None:
-    """How much wetter the donor's soil is, fading with the days whether it rains or not."""
-    if "soil_moisture" not in components:
-        return None
-    donors, own = (
-        components["soil_moisture"].reindex(days).to_numpy() for days in (pairs.donors, pairs.days)
-    )
-    fading = np.exp(-np.arange(transplant.FIRST_DAY, transplant.DAYS + 1) / WETNESS_FADES_DAYS)
-    return np.outer(np.nan_to_num(donors - own), fading)
-
-
-def _shares(
-    response: Response,
-    parts: Mapping[str, np.ndarray],
-    handed: list[np.ndarray],
-    wetness: np.ndarray | None,
-    pairs: Pairs,
-) -> dict[str, Share]:
-    """A model that imitates the soil with a linear memory seems to have a slow store, so that one has a control more.
-
-    The controls for past flow already hold such a memory.
-    """
-    found = transplant.shares(response, parts, handed, pairs)
-    if "slow" in parts and wetness is not None and not handed:
-        found["slow"] = transplant.shares(response, parts, [wetness], pairs)["slow"]
-    return found

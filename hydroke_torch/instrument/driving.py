@@ -1,7 +1,7 @@
 """Anyone's network as a simulator, whether it takes one day, a window or a whole sequence."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -36,7 +36,8 @@ class _Driver:
     readout: Readout | None
 
     def call(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
-        with self.readout.terms() if self.readout else nullcontext([]) as terms:
+        watching: AbstractContextManager = self.readout.terms() if self.readout else nullcontext([])
+        with watching as terms:
             output = Feed(inputs, pd.RangeIndex(0), self.forward).call(self.network)
         return first_tensor(output, "The network"), terms[-1] if terms else None
 

@@ -32,7 +32,7 @@ class DeclaredInputs:
 
 
 def parse_declarations(declared: Mapping[str, Declaration], columns: pd.Index) -> dict[str, tuple[str, int]]:
-    parsed = {}
+    parsed: dict[str, tuple[str, int]] = {}
     for column, declaration in declared.items():
         require_choice("input column", str(column), list(columns))
         parts = (declaration, 0) if isinstance(declaration, str) else declaration

@@ -70,7 +70,7 @@ def _ridge(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
     x, centred = (x - mean) / spread, y - y.mean()
     blocks = list(zip(np.array_split(x, FOLDS), np.array_split(centred, FOLDS), strict=True))
     products = [(part.T @ part, part.T @ truth) for part, truth in blocks]
-    all_xx, all_xy = (sum(parts) for parts in zip(*products, strict=True))
+    all_xx, all_xy = (np.sum(parts, axis=0) for parts in zip(*products, strict=True))
 
     def solved(xx: np.ndarray, xy: np.ndarray, penalty: float) -> np.ndarray:
         return np.linalg.solve(xx + penalty * len(y) * np.eye(len(xx)), xy)
