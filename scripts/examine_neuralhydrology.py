@@ -77,8 +77,8 @@ if __name__ == "__main__":
 
     observed = awbm.series["observed"]
     found = hk.examine(
-        lstm, inputs, awbm.components, observed=observed, layer="lstm:cell", forward=forward,
-        name="neuralhydrology's LSTM", **PERIODS,
+        lstm, inputs, awbm, observed=observed, layer="lstm:cell", forward=forward,
+        declare=dict(zip(WEATHER, ("rain", "weather", "weather"), strict=True)), name="neuralhydrology's LSTM", **PERIODS,
     )  # fmt: skip
     print(
         awbm.metrics[["model", "period", "nse"]].to_string(index=False),
@@ -87,7 +87,7 @@ if __name__ == "__main__":
         sep="\n",
     )
     print(
-        found.verdicts[["component", "verdict", "joint_r2", "untrained_joint_r2"]]
+        found.verdicts[["component", "verdict", "reproduced", "linear_filter"]]
         .round(2)
         .to_string(index=False)
     )

@@ -142,7 +142,7 @@ def _case(
     elif yardstick.model is None:
         untested = "a table of series has no model whose stores could be transplanted"
     elif key[1] not in STORES:
-        untested = "it is a flux, and only a store can be transplanted"
+        untested = "only the slow store, the soil and the snow are transplanted"
     else:
         untested = str(tests)
     panel = probing.panel_of(key)

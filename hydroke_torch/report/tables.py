@@ -9,7 +9,7 @@ from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.examination import Examination
 from hydroke_torch.study.result import Study
 
-PAGE_CHARACTERS = 130
+PAGE_CHARACTERS = 118
 """About what fits across a page of 1,200 px."""
 
 
