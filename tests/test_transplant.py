@@ -114,7 +114,7 @@ def test_shares_equal_plain_least_squares(pairs, seed):
     random = np.random.default_rng(seed)
     slow, soil, control, noise = random.normal(size=(4, 600, 27)) * [[[1]], [[30]], [[0.1]], [[1]]]
     total = 0.4 * slow + 2 * control + noise
-    found = shares(Response(total), {"slow": slow, "soil": soil}, [control], pairs)["slow"]
+    found = shares(Response(total, 0, None), {"slow": slow, "soil": soil}, [control], pairs)["slow"]
     design = np.stack([slow, soil, control], -1).reshape(-1, 3)
     (slopes, (error,)), (without,) = (
         np.linalg.lstsq(design, total.ravel())[:2],
@@ -284,3 +284,92 @@ def test_the_command_judges_a_file_of_measured_series(hydroke, quick_study, tmp_
     estimates = hk.load_study(tmp_path / "run").measured.findings.estimates
     np.testing.assert_allclose(estimates["value"], wells["1985":])
     assert estimates["value"].corr(estimates["estimate"]) > 0.3
+
+
+@pytest.mark.parametrize(
+    ("column", "kind", "words"),
+    [
+        (
+            lambda series: series["rain"].shift(1).ewm(halflife=12).mean(),
+            "weather",
+            "carries earlier weather",
+        ),
+        (
+            lambda series: series["rain"].rolling(30, min_periods=1).sum(),
+            "weather",
+            "carries earlier weather",
+        ),
+        (lambda series: series["baseflow"], "calendar", "day of the year"),
+        (lambda series: series["observed"], "weather", "not yet known"),
+    ],
+)
+def test_a_column_is_not_taken_for_what_it_is_not(linear_fit, column, kind, words):
+    inputs = linear_fit.series[["rain"]].assign(extra=column(linear_fit.series).fillna(0))
+    found = examined(
+        TwoStores(), linear_fit, inputs, declare={"extra": kind}, forward=lambda one, x: one(x[..., :1])
+    )
+    assert words in baseflow(found)["reason"] and np.isnan(baseflow(found)["reproduced"])
+
+
+def test_real_weather_and_the_calendar_are_accepted_and_rain_under_another_name_is_not(data):
+    forcing = data / "formats/camels_us/03439000_lump_nldas_forcing_leap.txt"
+    record = hk.read_basin(forcing).table.assign(flow=1.0)
+    extra = pd.read_csv(forcing, sep=r"\s+", skiprows=3).set_axis(record.index)[
+        ["SRAD(W/m2)", "Vp(Pa)", "Dayl(s)"]
+    ]
+    extra["sine"] = np.sin(extra.index.day_of_year / 58.1)
+    kinds = dict.fromkeys(extra, ("weather", 0)) | {"sine": ("calendar", 0)}
+    assert len(declare(extra, kinds, record).inputs) == 4
+    with pytest.raises(hk.HydrokeError, match="'rain', 0"):
+        declare(record[["rain"]].add_prefix("my "), {"my rain": ("weather", 0)}, record)
+
+
+@pytest.mark.parametrize(
+    ("forward", "words"),
+    [
+        (lambda one, x: 34 * one(x), "hardly in mm/day"),
+        (lambda one, x: one(x * (1 + 200 / x.shape[-2])), "whole record"),
+    ],
+)
+def test_no_share_is_given_for_a_forecast_that_the_test_cannot_trust(linear_fit, forward, words):
+    row = baseflow(examined(TwoStores(), linear_fit, forward=forward, least_nse=None))
+    assert words in row["reason"] and np.isnan(row["reproduced"])
+
+
+def linear_model(fit, inputs, to_target, to_flow):
+    training = inputs["1980":"1984"]
+    weights = torch.tensor(
+        np.linalg.lstsq(training.assign(one=1), to_target(fit.series["observed"][training.index]))[0]
+    )
+    model = nn.Sequential(nn.Identity(), nn.Linear(inputs.shape[1], 1)).double()
+    model[1].load_state_dict({"weight": weights[None, :-1], "bias": weights[-1:]})
+    return examined(model, fit, inputs, layer="0", forward=lambda one, x: to_flow(one(x)))
+
+
+def test_a_linear_model_whose_target_is_on_another_scale_has_no_store(fit):
+    table = fit.basin.table.assign(flow=np.log(fit.basin.table["flow"] + 0.1))
+    inputs = hk.lagged_inputs(
+        table, [(name, lag + (name == "flow")) for name in ("rain", "flow") for lag in range(30)]
+    )
+    shares = (
+        linear_model(fit, inputs, np.sqrt, lambda root: root.clamp(min=0) ** 2)
+        .verdicts["reproduced"]
+        .dropna()
+    )
+    assert len(shares) == 3 and shares.abs().max() < 0.01
+
+
+def test_a_model_that_runs_away_on_its_own_forecasts_gets_no_share(fit):
+    row = baseflow(
+        linear_model(fit, hk.lagged_inputs(fit.basin.table), np.sqrt, lambda root: root.clamp(min=0) ** 2)
+    )
+    assert "runs away" in row["reason"] and np.isnan(row["reproduced"])
+
+
+def test_a_gap_that_spoils_a_whole_sequence_is_named(linear_fit):
+    with pytest.raises(hk.HydrokeError, match="gap on 1987-03-20"):
+        examined(
+            TwoStores(),
+            linear_fit,
+            linear_fit.series[["rain"]].mask(lambda rain: (rain.index == "1987-03-20")[:, None]),
+        )

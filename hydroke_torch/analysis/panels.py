@@ -207,6 +207,6 @@ def _count_years(record: pd.Index, days: pd.Index) -> int:
 
 def _too_few_days(fitted: int, scored: int) -> str:
     return (
-        f"it is known on {fitted} training and {scored} test days. Each needs {FEWEST_DAYS}, or else "
-        f"{2 * FEWEST_YEARS} test years of it are cut in two"
+        f"it is known on only {fitted} days to fit a probe on and {scored} to score it on, and each needs "
+        f"{FEWEST_DAYS}. A series that the training years lack needs {2 * FEWEST_YEARS} test years"
     )

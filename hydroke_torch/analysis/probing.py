@@ -10,21 +10,13 @@ from hydroke_torch.analysis.controls import fresh_controls, matched_controls
 from hydroke_torch.analysis.evidence import Evidence
 from hydroke_torch.analysis.panels import Key, Panel, make_panels
 from hydroke_torch.analysis.subject import Subject
+from hydroke_torch.data.samples import smoothed
 from hydroke_torch.instrument.hooks import Units
 from hydroke_torch.runtime import Progress, spawn_seeds
 
 FIRST_CONTROLS = 25
-HALF_LIVES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 BATCH_NUMBERS = {"cpu": 1_000_000, "cuda": 50_000_000}
 """Controls are probed in batches of about this many activations: within the cache on a CPU."""
-
-
-def smoothed(weather: pd.DataFrame) -> pd.DataFrame:
-    """Each variable's fading means, with half-lives of a day to eight months."""
-    daily = weather.asfreq("D")
-    return pd.concat(
-        [daily, *(daily.ewm(halflife=days).mean() for days in HALF_LIVES)], axis=1, ignore_index=True
-    )
 
 
 class Probing:

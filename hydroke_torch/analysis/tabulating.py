@@ -171,7 +171,7 @@ def carriers(main: Decided, tests: StoreTests | None, level: float) -> pd.DataFr
         if not (tests and case.transplant) or decision.verdict == UNDETERMINED:
             continue
         for seed, (share, units) in enumerate(zip(case.transplant.shares, tests.units, strict=True)):
-            if not units:
+            if not (units and share.known):
                 continue
             portion = share.by_unit / (np.abs(share.by_unit).sum() or 1)
             passes = Rules(level).shortfall(share, case.transplant.kind) is None
@@ -196,7 +196,7 @@ def responses(main: Decided, tests: StoreTests | None, shown: int) -> pd.DataFra
                 }
             )
             for case, _ in main
-            if tests and case.transplant
+            if tests and case.transplant and case.transplant.shares[shown].known
         ]
     )
 

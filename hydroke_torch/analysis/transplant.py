@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -74,22 +74,28 @@ def _redrawn(years: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """How √flow changes with the donor's past: (pairs, days), and the same split among a read-out's units."""
+    """How √flow changes with the donor's past: (pairs, days), and the same split among a read-out's units.
+
+    `peak` is the highest flow in either run, and `first_day` the flow on the first day after the own past.
+    """
 
     total: np.ndarray
+    peak: float
+    first_day: np.ndarray
     by_unit: np.ndarray | None = None
 
 
 def respond(simulator: Simulator, pairs: Pairs) -> Response:
     own, given = (simulator.run(pairs.scenario(pasts)) for pasts in (pairs.days, pairs.donors))
     total = (np.sqrt(given.flow) - np.sqrt(own.flow))[:, FIRST_DAY - 1 :]
+    response = Response(total, max(own.flow.max(), given.flow.max()), own.flow[:, 0])
     if own.terms is None or given.terms is None:
-        return Response(total)
+        return response
     # Flow is a function of the sum of the terms, so each unit takes its part of the sum's change.
     moved = (given.terms - own.terms)[:, FIRST_DAY - 1 :]
     summed = moved.sum(-1)
     slope = np.divide(total, summed, out=np.zeros_like(total), where=summed != 0)
-    return Response(total, moved * slope[..., None])
+    return replace(response, by_unit=moved * slope[..., None])
 
 
 def split_response(model: StoreSimulator, pairs: Pairs) -> dict[str, np.ndarray]:
@@ -133,6 +139,14 @@ class Share:
     left: np.ndarray
     by_unit: np.ndarray
     purity: np.ndarray
+
+    @property
+    def known(self) -> bool:
+        return not math.isnan(self.reproduced)
+
+
+RAN_AWAY = Share(math.nan, math.nan, math.nan, math.nan, np.zeros(0), np.zeros(0), np.zeros(0))
+"""The share of a network whose flow grows without bound on its own forecasts."""
 
 
 def shares(

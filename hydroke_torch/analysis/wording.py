@@ -80,7 +80,7 @@ def _follows(case: Case, decision: Decision) -> str:
 
 
 def _share(test: Transplant) -> str:
-    middle, low, high = np.median([(one.reproduced, one.low, one.high) for one in test.shares], axis=0)
+    middle, low, high = np.nanmedian([(one.reproduced, one.low, one.high) for one in test.shares], axis=0)
     beyond = ", beyond what past flow hands it" * test.given_past_flow
     return f"it reproduces {middle:z.0%} of that store's effect on flow{beyond} (90% interval {low:z.0%} to {high:z.0%})"
 

@@ -9,6 +9,7 @@ from hydroke_torch.data.basin import on_dates
 SYMBOLS = {"rain": "P", "flow": "Q", "temperature": "T", "et": "ET", "pet": "PET"}
 Lags = Sequence[tuple[str, int]]
 PAPER_LAGS: Lags = (("rain", 0), ("rain", 1), ("rain", 2), ("flow", 1), ("flow", 2), ("flow", 3))
+HALF_LIVES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 
 
 def lagged_inputs(table: pd.DataFrame, lags: Lags = PAPER_LAGS) -> pd.DataFrame:
@@ -19,3 +20,11 @@ def lagged_inputs(table: pd.DataFrame, lags: Lags = PAPER_LAGS) -> pd.DataFrame:
 
 def input_name(column: str, lag: int) -> str:
     return f"{SYMBOLS.get(column, column)}(t{-lag or ''})"
+
+
+def smoothed(weather: pd.DataFrame) -> pd.DataFrame:
+    """Each variable with its fading means, at half-lives of a day to eight months."""
+    daily = weather.asfreq("D")
+    return pd.concat(
+        [daily, *(daily.ewm(halflife=days).mean() for days in HALF_LIVES)], axis=1, ignore_index=True
+    )

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.data.samples import input_name
+from hydroke_torch.data.samples import input_name, smoothed
 from hydroke_torch.errors import HydrokeError, NotTestable, require_choice
 from hydroke_torch.simulators.inputs import Input, Scale
 
@@ -15,6 +16,8 @@ WEATHER = ("rain", "pet", "et", "temperature")
 KINDS = (*WEATHER, "flow", "weather", "calendar", "state")
 MOST_LAG, LAGS_SEARCHED = 730, 31
 FEWEST_DRY_DAYS = 0.02
+MOST_GAIN_FROM_PAST = 3.0
+"""Past weather may leave this many times less of a column unexplained than the day's own weather does."""
 
 Declaration = str | tuple[str, int]
 
@@ -32,6 +35,12 @@ class DeclaredInputs:
 
 
 def parse_declarations(declared: Mapping[str, Declaration], columns: pd.Index) -> dict[str, tuple[str, int]]:
+    if not isinstance(declared, Mapping):
+        raise HydrokeError(
+            "`declare` maps columns to their kinds, as in {'prcp': 'rain', 'Q1': ('flow', 1)}."
+        )
+    if declared and columns.empty:
+        raise HydrokeError("`declare` needs `inputs` as a table with dates as its index.")
     parsed: dict[str, tuple[str, int]] = {}
     for column, declaration in declared.items():
         require_choice("input column", str(column), list(columns))
@@ -72,9 +81,6 @@ def declare(
             raise NotTestable(f"the input {name!r} varies, and `declare` does not say what it is")
         if kind == "state":
             raise NotTestable(f"the input {name!r} is an observed state, which hands the network its memory")
-        if kind in ("weather", "calendar"):
-            inputs.append(Input(None, lag))
-            continue
         one, source = _recovered(name, column, kind, lag, record)
         if source is not None and one.scale is not None:  # tables drop a whole day for one gap
             filled[name] = column.fillna(pd.Series(one.scale.to_input(source.to_numpy()), source.index))
@@ -86,27 +92,50 @@ def _recovered(
     name: str, column: pd.Series, kind: str, lag: int, record: pd.DataFrame
 ) -> tuple[Input, pd.Series | None]:
     """The input, and its values in the record's units where it is a function of the record."""
-    variable = "et" if kind == "pet" else kind
-    source = record.get(kind)
-    if source is None:
-        return Input(variable, lag), None
-    if scale := Scale.recover(source.shift(lag).reindex(column.index), column):
+    variable = {"pet": "et", "weather": None, "calendar": None}.get(kind, kind)
+    if kind in record and (scale := Scale.recover(record[kind].shift(lag), column)):
         if kind == "flow" and lag == 0:
             raise HydrokeError(f"The input {name!r} is the flow of the very day that is forecast.")
-        return Input(variable, lag, scale), source.shift(lag).reindex(column.index)
-    for other in range(-LAGS_SEARCHED, LAGS_SEARCHED + 1):
-        if kind in ("rain", "flow") and Scale.recover(source.shift(other).reindex(column.index), column):
-            if other < (kind == "flow"):
+        return Input(variable, lag, scale), record[kind].shift(lag).reindex(column.index)
+    _check_not_rain_or_flow(name, column, record)
+    if kind == "flow":
+        raise NotTestable(f"the input {name!r} is not a rescaled copy of `observed`, {lag} days back")
+    if kind == "calendar":
+        if column.groupby(column.index.day_of_year).std().mean() > 0.1 * column.std():
+            raise NotTestable(f"the input {name!r} does not follow from the day of the year")
+    elif _carries_the_past(column, record.drop(columns="flow").shift(lag)):
+        raise NotTestable(f"the input {name!r} carries earlier weather, as a running mean or a store does")
+    return Input(variable, lag, _from_dry_days(name, column) if kind == "rain" else None), None
+
+
+def _check_not_rain_or_flow(name: str, column: pd.Series, record: pd.DataFrame) -> None:
+    """Under another name or lag, rain would stay in a rainless future, and past flow would escape its controls."""
+    for kind, lag in product(("rain", "flow"), range(-LAGS_SEARCHED, LAGS_SEARCHED + 1)):
+        if Scale.recover(record[kind].shift(lag), column):
+            if lag < (kind == "flow"):
                 raise NotTestable(
                     f"the input {name!r} is {kind} that is not yet known on the day of the forecast"
                 )
             raise HydrokeError(
-                f"The input {name!r} is the {kind} of {other} days back, not {lag}. "
-                f"Give declare={{{name!r}: ({kind!r}, {other})}}."
+                f"The input {name!r} is the {kind} of {lag} days back. Give declare={{{name!r}: ({kind!r}, {lag})}}."
             )
-    if kind == "flow":
-        raise NotTestable(f"the input {name!r} is not a rescaled copy of `observed`, {lag} days back")
-    return Input(variable, lag, _from_dry_days(name, column) if kind == "rain" else None), None
+
+
+def _carries_the_past(column: pd.Series, weather: pd.DataFrame) -> bool:
+    """Such a column would bring the test day's own past along into the donor's run."""
+    bank = smoothed(weather.dropna(axis=1, how="all")).reindex(column.index)
+    days = bank.dropna().index.intersection(column.dropna().index)
+    angles = 2 * np.pi / 365.25 * np.outer(days.day_of_year, (1, 2, 3))
+    season = np.column_stack([np.ones(len(days)), np.sin(angles), np.cos(angles)])
+
+    def unexplained(table: pd.DataFrame) -> float:
+        design, target = np.hstack([season, table.loc[days]]), column[days].to_numpy()
+        return float(np.var(target - design @ np.linalg.lstsq(design, target)[0]) / target.var())
+
+    if len(days) < 365:
+        return False
+    today = unexplained(bank.iloc[:, : weather.count().gt(0).sum()])
+    return today > 0.02 and today > MOST_GAIN_FROM_PAST * unexplained(bank)
 
 
 def _from_dry_days(name: str, column: pd.Series) -> Scale:

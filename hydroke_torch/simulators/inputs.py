@@ -19,8 +19,9 @@ class Scale:
     @classmethod
     def recover(cls, variable: pd.Series, column: pd.Series) -> "Scale | None":
         """The curve that gives `column` from `variable` on every day that has both, or None if none does."""
-        both = pd.DataFrame({"value": variable, "input": column}).dropna().sort_values("value")
-        values, inputs = both.to_numpy().T
+        both = np.column_stack([variable.reindex(column.index), column])
+        both = both[np.isfinite(both).all(1)]
+        values, inputs = both[both[:, 0].argsort()].T
         if len(both) < 2 or np.ptp(inputs) == 0:
             return None
         steps, tolerance = np.diff(inputs) * np.sign(inputs[-1] - inputs[0]), ROUNDING * np.ptp(inputs)

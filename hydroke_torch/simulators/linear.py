@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
+from hydroke_torch.errors import NotTestable
 from hydroke_torch.simulators.declaring import DeclaredInputs
 from hydroke_torch.simulators.inputs import Input, Scale
 from hydroke_torch.simulators.scenario import Flows, Scenario, complete_over
@@ -15,6 +16,7 @@ from hydroke_torch.simulators.table import TableSimulator
 FILTER_DAYS = 90
 PENALTIES = (1e-9, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 FOLDS = 4
+CLEARLY_CLOSER = 0.5
 _UNSCALED = Scale(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
 
 
@@ -34,25 +36,54 @@ class Persistence:
 def linear_filter(weather: pd.DataFrame, observed: pd.Series) -> TableSimulator:
     """A ridge regression of √flow on 90 days of weather. `observed` holds training days alone."""
     declared = DeclaredInputs(weather.asfreq("D"), tuple(Input(name, 0, _UNSCALED) for name in weather))
-    return _fitted(declared, FILTER_DAYS - 1, np.sqrt(observed), lambda root: root.clip(0) ** 2)
+    return _fitted(
+        declared, FILTER_DAYS - 1, np.sqrt(observed.clip(lower=0)), lambda root: root.clip(0) ** 2
+    )[0]
 
 
-def linear_twin(declared: DeclaredInputs, memory: int, observed: pd.Series) -> TableSimulator:
-    """A linear model with a network's inputs, lags and scaling. Its target is scaled as the past flow is."""
+def linear_twins(
+    declared: DeclaredInputs, memory: int, observed: pd.Series, forecast: pd.Series
+) -> list[TableSimulator]:
+    """A linear model with a network's inputs and lags, whose target is scaled as the past flow is.
+
+    Where the network's `forecast` is more nearly linear on another scale, a second model copies it on that one.
+    Both series hold training days alone.
+    """
     scale = next(one.scale for one in declared.inputs if one.variable == "flow" and one.scale)
-    target = pd.Series(scale.to_input(observed.to_numpy()), observed.index)
-    return _fitted(declared, memory, target, scale.to_value)
+    flowing, floor = forecast[forecast > 0], 0.01 * observed.mean()
+    scalings: list[tuple[Callable, Callable]] = [
+        (scale.to_input, scale.to_value),
+        (np.positive, np.positive),
+        (np.sqrt, lambda root: root.clip(0) ** 2),
+        (lambda flow: np.log(flow + floor), lambda log: np.exp(log.clip(max=20)) - floor),
+    ]
+
+    def fitted(flow: pd.Series, to_target: Callable, to_flow: Callable) -> tuple[TableSimulator, float]:
+        target = pd.Series(to_target(flow.to_numpy()), flow.index)
+        return _fitted(declared, memory, target, to_flow)
+
+    copies = [fitted(flowing, *scaling) for scaling in scalings]
+    closest, error = min(copies, key=lambda copy: copy[1])
+    twin = fitted(observed, *scalings[0])[0]
+    return [twin, closest] if error < CLEARLY_CLOSER * copies[0][1] else [twin]
 
 
 def _fitted(
     declared: DeclaredInputs, memory: int, target: pd.Series, to_flow: Callable[[np.ndarray], np.ndarray]
-) -> TableSimulator:
+) -> tuple[TableSimulator, float]:
+    """The model, and its mean squared error in √flow."""
     table = declared.table
     varying = np.flatnonzero(table.nunique() > 1)
     values, targets = table.to_numpy()[:, varying], target.reindex(table.index).to_numpy()
     rows = np.flatnonzero(complete_over(np.isfinite(values).all(1), -memory, 0) & np.isfinite(targets))
     windows = sliding_window_view(values, memory + 1, axis=0)[rows - memory]
-    weights, intercept = _ridge(windows.reshape(len(rows), windows[:1].size), targets[rows])
+    if len(rows) < 10 * FOLDS:
+        raise NotTestable(
+            f"only {len(rows)} training days have an unbroken past to fit the linear controls on"
+        )
+    design = windows.reshape(len(rows), -1)
+    weights, intercept = _ridge(design, targets[rows])
+    fitted, wanted = (np.sqrt(to_flow(one).clip(0)) for one in (design @ weights + intercept, targets[rows]))
     kernel = weights.reshape(len(varying), memory + 1).T
 
     def forecast(stretches: np.ndarray, days: int) -> Flows:
@@ -60,7 +91,7 @@ def _fitted(
         each_day = [np.tensordot(inputs[:, day : day + memory + 1], kernel) for day in range(days)]
         return Flows(to_flow(np.stack(each_day, axis=1) + intercept))
 
-    return TableSimulator(declared, forecast, memory)
+    return TableSimulator(declared, forecast, memory), float(np.mean((fitted - wanted) ** 2))
 
 
 def _ridge(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import nn
@@ -102,7 +103,9 @@ def examine(
     flow = None if observed is None else numeric_table(observed, "observed").iloc[:, 0]
     if isinstance(components, Calibration) and flow is not None:
         _check_mm_per_day(flow, components)
-    table = numeric_table(inputs, "inputs") if isinstance(inputs, pd.DataFrame) and dates is None else None
+    if isinstance(inputs, pd.DataFrame) and dates is not None and len(dates) == len(inputs):
+        inputs, dates = inputs.set_axis(pd.Index(dates)), None
+    table = numeric_table(inputs, "inputs") if isinstance(inputs, pd.DataFrame) else None
     declarations = parse_declarations(declare or {}, pd.Index([]) if table is None else table.columns)
 
     with one_thread(), torch.no_grad():
@@ -115,6 +118,7 @@ def examine(
                 networks[0], inputs, layer, dates=dates, forward=forward, unit_axis=unit_axis, window=window
             )
             subject = Subject.of_networks(networks, _on_plain_dates(recorder), flow, table, window)
+            _check_gaps_stay_local(subject)
 
         usable = subject.usable_days()
         periods = split_periods(usable, train, test)
@@ -145,6 +149,18 @@ def _on_plain_dates(recorder: Recorder) -> Recorder:
     if not recorder.dates.is_monotonic_increasing:
         raise HydrokeError("The inputs must be in order of date, oldest first.")
     return replace(recorder, feed=replace(recorder.feed, dates=days))
+
+
+def _check_gaps_stay_local(subject: Subject) -> None:
+    if subject.inputs is None or subject.window or subject.trained[0].forecast is None:
+        return
+    complete = subject.inputs.notna().all(axis=1).to_numpy()
+    spoiled = complete & np.isnan(subject.trained[0].forecast)
+    if not complete.all() and spoiled.sum() > 0.5 * complete[complete.argmin() :].sum():
+        raise HydrokeError(
+            f"The inputs have a gap on {subject.dates[complete.argmin()].date()}, and the network carries that NaN on "
+            "through the days after it. Fill the gap, or cut the inputs short."
+        )
 
 
 def _weather_among(inputs: pd.DataFrame | None) -> pd.DataFrame | None:
