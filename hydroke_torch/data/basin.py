@@ -1,7 +1,8 @@
 """One basin's daily record."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -28,12 +29,42 @@ class Basin:
     flow_unit: str = "mm/day"
     sources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    accept: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         table = on_dates(self.table, "A basin's table").astype(float)
         if table.empty:
             raise HydrokeError("The record has no days.")
         object.__setattr__(self, "table", table.asfreq("D"))
+        object.__setattr__(
+            self, "accept", (self.accept,) if isinstance(self.accept, str) else tuple(self.accept)
+        )
+
+    @classmethod
+    def unchecked(
+        cls,
+        table: pd.DataFrame,
+        name: str,
+        area_km2: float | None,
+        latitude: float | None,
+        flow_unit: str,
+        sources: Sequence[str],
+        notes: Sequence[str],
+        accept: Sequence[str] = (),
+    ) -> "Basin":
+        """A basin that holds `table` as it is: a saved run must open even if today's checks would refuse it."""
+        basin = object.__new__(cls)
+        vars(basin).update(
+            table=on_dates(table, "A basin's table").astype(float).asfreq("D"),
+            name=name,
+            area_km2=area_km2,
+            latitude=latitude,
+            flow_unit=flow_unit,
+            sources=tuple(sources),
+            notes=tuple(notes),
+            accept=tuple(accept),
+        )
+        return basin
 
     def __repr__(self) -> str:
         return f"Basin({self.name!r}, {self.span}, {', '.join(self.table)})"
@@ -58,7 +89,8 @@ class Basin:
 
     def keeping(self, days: np.ndarray) -> "Basin":
         """The same basin with nothing known outside the mask `days`."""
-        return replace(self, table=self.table[days].reindex(self.table.index))
+        table = self.table[days].reindex(self.table.index)
+        return self.unchecked(**{**vars(self), "table": table})
 
     def fingerprint(self) -> str:
         """A hash of every figure that a study reads."""

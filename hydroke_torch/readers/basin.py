@@ -37,6 +37,7 @@ def read_basin(
     pet_column: Names = None,
     extra_columns: Names = None,
     decimal: str | None = None,
+    accept: Names = None,
 ) -> Basin:
     """Read daily files or DataFrames, in any format of docs/files.md, and join them by date.
 
@@ -84,7 +85,9 @@ def read_basin(
     check_hemisphere(table, latitude, notes)
     name = name or ("basin" if isinstance(sources[0], pd.DataFrame) else Path(sources[0]).stem)
     shown_unit = next((gauge.unit for gauge in gauges if gauge.quantity == "flow"), "mm/day")
-    return Basin(table, name, area_km2, latitude, shown_unit, tuple(reading.sources), tuple(notes))
+    return Basin(
+        table, name, area_km2, latitude, shown_unit, tuple(reading.sources), tuple(notes), accept or ()
+    )
 
 
 def extra_columns_for(inputs: Sequence[str]) -> list[str]:
