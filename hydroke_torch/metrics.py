@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from hydroke_torch.data.periods import on_plain_dates
 from hydroke_torch.errors import HydrokeError
 
 THRESHOLDS = (1, 5, 10, 25, 50, 100)
@@ -13,7 +14,8 @@ THRESHOLDS = (1, 5, 10, 25, 50, 100)
 
 def _paired(observed: ArrayLike, simulated: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     if isinstance(observed, pd.Series) and isinstance(simulated, pd.Series):
-        simulated = simulated.reindex(observed.index)
+        observed = on_plain_dates(observed)
+        simulated = on_plain_dates(simulated).reindex(observed.index)
     truth, model = np.asarray(observed, dtype=float), np.asarray(simulated, dtype=float)
     if truth.shape != model.shape:
         raise HydrokeError(f"Observed has shape {truth.shape} and simulated {model.shape}.")

@@ -1,7 +1,7 @@
-"""Devices, threads, seeds and progress: what every long computation shares."""
+"""Devices, threads and seeds: what every long computation shares."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -9,14 +9,9 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from hydroke_torch.errors import HydrokeError, require_within
+from hydroke_torch.progress import Progress, silent  # noqa: F401
 
 Device = str | torch.device
-Progress = Callable[[str, int, int], None]
-"""Called with a stage's name, the steps done and the steps in all."""
-
-
-def silent(stage: str, done: int, total: int) -> None:
-    """The default `Progress`."""
 
 
 def resolve_device(device: Device) -> torch.device:
@@ -29,7 +24,7 @@ def resolve_device(device: Device) -> torch.device:
             f"Device {device} is not available: torch {torch.__version__} sees "
             f"{torch.cuda.device_count()} CUDA devices. Use --device cpu."
         )
-    return torch.device(device)
+    return torch.device("cpu" if kind == "cpu" else device)
 
 
 def spawn_seeds(seed: int, count: int) -> list[int]:

@@ -39,7 +39,7 @@ def real_basin(gauge):
 def calibrated_parameters(gauge, folder):
     path = Path(folder, f"{gauge}.json")
     if not path.exists():
-        fit = hk.calibrate(real_basin(gauge), bounds={"k_base": (0, 0.995)}, **RECORDS["1959-1989"])
+        fit = hk.calibrate(real_basin(gauge), **RECORDS["1959-1989"])
         path.write_text(json.dumps(fit.parameters))
     return json.loads(path.read_text())
 
@@ -141,7 +141,7 @@ def _basin_of(river, folder):
     errors = np.random.default_rng(river.seed).lognormal(-(RAIN_ERROR**2) / 2, RAIN_ERROR, len(weather))
     fallen = weather.assign(rain=weather["rain"] * errors)
     flow = awbm_flow(calibrated_parameters(river.gauge, folder), fallen, river.store, river.change)
-    return replace(real, table=weather.assign(flow=flow))
+    return replace(real, table=weather.assign(flow=flow), accept="runoff")  # held snow never runs out
 
 
 @lru_cache(4)

@@ -119,7 +119,7 @@ def test_a_unit_that_fires_only_on_crests_has_that_role(fulda):
 
 
 def test_sensitivities_equal_autograd(quick_study):
-    scaling, network = quick_study.networks.forecaster.scaling, quick_study.network
+    scaling, network = quick_study.networks.forecaster.scaling, quick_study.networks.forecaster.network
     x = torch.tensor(
         scaling.inputs(quick_study.basin.table)["1980":"1984"].to_numpy().copy(), requires_grad=True
     )

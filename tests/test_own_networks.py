@@ -34,6 +34,12 @@ class Reader(nn.Module):
         return self.head(self.units(x))
 
 
+class Packed(Reader):
+    def units(self, x):
+        packed = nn.utils.rnn.pack_padded_sequence(x, [x.shape[1]] * len(x), batch_first=True)
+        return nn.utils.rnn.pad_packed_sequence(self.body(packed)[0])[0][-1]
+
+
 def transformer():
     layer = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
     return Reader(nn.Sequential(nn.Linear(2, 4), nn.TransformerEncoder(layer, 1)))
@@ -46,8 +52,28 @@ SHAPES = {
         lambda: Reader(nn.Sequential(nn.Conv1d(2, 4, 2), nn.Tanh()), lambda x: x.mT, lambda h: h[..., -1]),
         "body.1",
     ),
+    "lstm, packed": (lambda: Packed(nn.LSTM(2, 4)), "body"),
     "transformer": (transformer, "body.1.layers.0"),
 }
+
+
+@torch.no_grad()
+def held_output(network, windows, value):
+    """With the first unit held at `value`. A recurrent layer is stepped by hand, and held at every step."""
+    if isinstance(network.body, nn.RNNBase):
+        units = windows.new_zeros(1, len(windows), 4)
+        cell = units.clone()
+        for step in windows.unbind(1):
+            units[..., 0] = value
+            if isinstance(network.body, nn.LSTM):
+                units, cell = network.body(step[None], (units, cell))[1]
+            else:  # a GRU's own leak feeds only the held unit
+                units = network.body(step[:, None], units)[1]
+        units = units[0]
+    else:
+        units = network.units(windows).clone()
+    units[:, 0] = value
+    return network.head(units)[:, 0].cpu().numpy()
 
 
 @pytest.mark.parametrize("name", SHAPES)
@@ -67,10 +93,10 @@ def test_any_module_is_recorded_and_judged_and_left_as_it_was(fulda, name, devic
     found = hk.examine(
         network, windows, units.iloc[:, :1], observed=flow, layer=layer, dates=dates, controls=19, **PERIODS
     )
-    weight, unit = before.head.weight[0, 0].item(), units.iloc[:, 0]
-    cost = ((weight * (unit["1985":] - unit["1980":"1984"].mean())) ** 2).mean() / flow["1985":].var(ddof=0)
+    held = held_output(before, windows, units.iloc[:, 0]["1980":"1984"].mean())
+    cost = ((pd.Series(held, dates) - flow)["1985":] ** 2).mean() / flow["1985":].var(ddof=0)
     assert found.verdicts["r2"][0] > 0.999 > found.verdicts["untrained_r2"][0]
-    assert name in ("gru", "lstm, time first") or found.verdicts["cost"][0] == pytest.approx(cost, rel=1e-3)
+    assert found.verdicts["cost"][0] == pytest.approx(cost, rel=1e-3)
     torch.testing.assert_close(network.state_dict(), before.state_dict(), rtol=0, atol=0)
     assert all(module.training and not module._forward_hooks for module in network.modules())
 
@@ -196,3 +222,22 @@ def test_a_memory_that_would_run_across_the_batch_is_refused(fulda, batch_first,
         hk.train(
             network, fulda.table[["rain", "temperature"]] / 10, fulda.table["flow"], window=window, epochs=1
         )
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("days", [30, 31])
+def test_a_time_first_network_with_as_many_windows_as_steps(days):
+    network, windows = nn.Sequential(nn.LSTM(2, 3)), torch.randn(30, days, 2)
+    units = hk.record(network, windows, "0", dates=pd.date_range("2001", periods=days))
+    np.testing.assert_allclose(units, network(windows)[0][-1], atol=1e-6)
+
+
+@torch.no_grad()
+def test_windows_go_through_in_batches_of_a_bounded_size(fulda):
+    network, sizes = Reader(nn.GRU(2, 4, batch_first=True)), []
+    network.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0])))
+    weather = (fulda.table[["rain", "temperature"]] / 5).drop(pd.Timestamp("1988-06-01"))
+    units = hk.record(network, weather, "body", window=365)
+    assert max(sizes) < 3000 < len(units) and units.index[-1] == pd.Timestamp("1988-05-31")
+    window = torch.tensor(weather[:"1988-05-31"].tail(365).to_numpy(np.float32).copy())
+    np.testing.assert_allclose(units.iloc[-1], network.units(window[None])[0], atol=1e-6)

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -134,16 +135,15 @@ def test_a_saved_study_reloads_whole_and_predicts(fulda, quick_study, tmp_path):
     np.testing.assert_allclose(loaded.predict(fulda)["awbm"], study.series["awbm"])
     assert json.loads((folder / "study.json").read_text())["input_hash"] == loaded.basin.fingerprint()
     page = (folder / "report.html").read_text()
-    assert (
-        "<script" not in page
-        and "&lt;script&gt;" in page
-        and "http" not in page.replace("base64,", "").split("<img")[0]
-    )
+    assert "<script" not in page and "&lt;script&gt;" in page
+    links = re.findall(r"""(?:src|href)=["']?([^"' >]{1,30})|url\(|@import""", page)
+    assert links and all(link.startswith(("data:image/png;base64,", "#")) for link in links)
     assert page.count("data:image/png") == len(list(folder.glob("figures/*.png"))) == len(hk.figures(loaded))
 
 
-def test_the_study_runs_on_each_device(fulda, quick_study, device):
-    study = hk.run_study(fulda, device=device, **QUICK)
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_the_study_on_a_gpu_equals_that_on_the_cpu(fulda, quick_study):
+    study = hk.run_study(fulda, device="cuda", **QUICK)
     np.testing.assert_allclose(study.metrics["nse"], quick_study.metrics["nse"], atol=5e-3)
     assert next(study.network.parameters()).device == torch.device("cpu")
 

@@ -1,8 +1,11 @@
+import copy
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import QUICK
+from conftest import QUICK, ROOT
 from torch import nn
 
 import hydroke_torch as hk
@@ -10,7 +13,8 @@ from hydroke_torch.analysis.probes import Prober
 from hydroke_torch.networks.trainers import Adam, Batches, StackedLM
 
 INPUTS = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), pd.date_range("2001", periods=200))
-TARGET = np.sin(INPUTS[0]) + 0.3 * INPUTS[1].shift(1, fill_value=0) + 0.1 * INPUTS[2] ** 2
+# Rounded, since a stored checkpoint belongs to these very bits.
+TARGET = (np.sin(INPUTS[0]) + 0.3 * INPUTS[1].shift(1, fill_value=0) + 0.1 * INPUTS[2] ** 2).round(6)
 RECIPES = {
     "lm": (lambda seed: hk.MLP(3, 4, 1, seed=seed), {}),
     "plain lm": (lambda seed: hk.MLP(3, 3, 2, 1, seed=seed), {"bayesian": False, "validation": 0}),
@@ -55,7 +59,8 @@ def test_a_resumed_run_equals_an_unbroken_one(recipe, tmp_path):
     unbroken, resumed, path = build(0), build(0), tmp_path / "training.pt"
     expected = hk.train(unbroken, INPUTS, TARGET, epochs=8, **options)
     hk.train(build(0), INPUTS, TARGET, epochs=3, checkpoint=path, **options)
-    nn.init.zeros_(resumed.output.weight)  # so that starting afresh would show
+    with pytest.raises(hk.HydrokeError, match="started from other weights"):
+        hk.train(build(1), INPUTS, TARGET, epochs=8, checkpoint=path, **options)
     pd.testing.assert_frame_equal(
         hk.train(resumed, INPUTS, TARGET, epochs=8, checkpoint=path, **options).history, expected.history
     )
@@ -81,3 +86,42 @@ def test_the_optimizer_follows_the_size(hidden, optimizer):
 def test_windows_cross_no_break_and_have_a_target():
     follows, known = np.arange(20) != 8, np.arange(20) < 13
     assert Batches(1, 6).starts(known, follows).tolist() == [0, 1, 2, 8, 9, 10]
+
+
+def test_a_trained_network_goes_on_from_its_checkpoint_and_so_does_one_of_0_1_0(tmp_path):
+    network, path = hk.MLP(3, 4, 1), tmp_path / "training.pt"
+    first = hk.train(network, INPUTS, TARGET, epochs=2, checkpoint=path).history
+    pd.testing.assert_frame_equal(
+        hk.train(network, INPUTS, TARGET, epochs=4, checkpoint=path).history[:2], first
+    )
+    shutil.copy(ROOT / "tests/data/checkpoint_0.1.0.pt", path)
+    with pytest.raises(hk.HydrokeError, match="at epoch 3"):
+        hk.train(hk.MLP(3, 4, 1), INPUTS, TARGET, epochs=2, checkpoint=path)
+    assert len(hk.train(hk.MLP(3, 4, 1), INPUTS, TARGET, epochs=4, checkpoint=path).history) == 4
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.memory, self.head = nn.GRU(3, 4, batch_first=True), nn.Linear(4, 1)
+
+    def forward(self, days):
+        return self.head(self.memory(days)[0])
+
+
+@pytest.mark.parametrize(
+    ("build", "options"),
+    [
+        (lambda n: hk.MLP(3, 4, 1, activation=("tanh", "logistic")[n]), {}),
+        (lambda n: hk.MLP(3, 4 + n, 1), {"optimizer": "adam"}),
+        (lambda n: nn.Sequential(nn.Linear(3, 4), nn.Dropout(0.2), nn.Linear(4, 1)), {}),
+        (lambda n: Recurrent(), {"window": 12}),
+    ],
+)
+def test_networks_that_cannot_run_side_by_side_still_end_as_they_would_alone(build, options):
+    together = [build(0), build(1)]
+    alone = copy.deepcopy(together)
+    hk.train_together(together, INPUTS, TARGET, seeds=[0, 1], epochs=3, **options)
+    for seed, network in enumerate(alone):
+        hk.train(network, INPUTS, TARGET, seed=seed, epochs=3, **options)
+        torch.testing.assert_close(together[seed].state_dict(), network.state_dict())

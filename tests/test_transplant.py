@@ -215,9 +215,8 @@ def test_a_scale_is_recovered_from_its_own_variable_alone(change, seed):
 
 def test_a_network_on_past_flow_runs_on_its_own_forecasts(quick_study):
     scaling, record = quick_study.networks.forecaster.scaling, quick_study.basin.table
-    simulator = network_simulator(
-        quick_study.network, declare(scaling.inputs(record), {}, record), scaling.forecast
-    )
+    network = quick_study.networks.forecaster.network
+    simulator = network_simulator(network, declare(scaling.inputs(record), {}, record), scaling.forecast)
     past, future = pd.to_datetime(["1981-03-05"]), pd.to_datetime(["1986-03-01"])
     factor = np.linspace(0, 1, 12)
     flow = simulator.run(Scenario(past, future, 12, {"rain": Change(factor)})).flow[0]
@@ -227,7 +226,7 @@ def test_a_network_on_past_flow_runs_on_its_own_forecasts(quick_study):
         pd.date_range(past[0], periods=13)[1:], factor * record["rain"][future[0] :][1:13], strict=True
     ):
         table.loc[day, "rain"] = rain
-        table.loc[day, "flow"] = scaling.predict(quick_study.network, scaling.inputs(table)).iloc[-1]
+        table.loc[day, "flow"] = scaling.predict(network, scaling.inputs(table)).iloc[-1]
     np.testing.assert_allclose(flow, table["flow"][3:], rtol=2e-3)
 
 

@@ -69,8 +69,6 @@ def test_the_bundled_record_is_enough_for_a_verdict(quick_study):
     [
         (slice("1979", "1983"), {}, "too short"),
         (slice(None), {"test": "1988:1988"}, "too short"),
-        (slice(None), {"fixed": {"k_base": 0.8, "k_surface": 0.8}}, "degenerate|poorly"),
-        (slice(None), {"fixed": {"bfi": 0.001}}, "degenerate|poorly"),
     ],
 )
 def test_weak_grounds_give_no_verdict(fulda, years, options, reason):
@@ -78,6 +76,26 @@ def test_weak_grounds_give_no_verdict(fulda, years, options, reason):
         replace(fulda, table=fulda.table[years]), **QUICK | options | {"seeds": 1}
     ).verdicts
     assert (verdicts["verdict"] == "undetermined").all() and verdicts["reason"].str.contains(reason).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"), [({"k_surface": 0.8}, "proportional"), ({"bfi": 0.001}, "is only 0.1%")]
+)
+def test_a_degenerate_split_gives_no_verdict_however_good_the_fit(fulda, change, reason):
+    known = {
+        "a1": 0.2,
+        "a2": 0.4,
+        "c1": 15,
+        "c2": 80,
+        "c3": 220,
+        "bfi": 0.5,
+        "k_base": 0.8,
+        "k_surface": 0.5,
+    } | change
+    river = replace(fulda, table=fulda.table.assign(flow=hk.calibrate(fulda, fixed=known).series["awbm"]))
+    study = hk.run_study(river, fixed=known, **QUICK | {"seeds": 1})
+    assert study.metrics.query("model in ('awbm', 'network')")["nse"].min() > 0.6
+    assert study.verdicts["reason"].str.contains(f"degenerate.*{reason}").all()
 
 
 def test_a_poor_awbm_gives_no_verdict(fulda):

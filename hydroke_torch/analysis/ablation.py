@@ -43,7 +43,7 @@ def ablate(
     for layer, units in layers.items():
         for unit, mean in enumerate(units[train_rows].mean(0)):
             error = (flow_holding(network, testing, layer, unit, mean)[test_rows] - truth) ** 2
-            costs.append(parts @ (error - intact) / at_stake)
+            costs.append(torch.where(at_stake > 0, parts @ (error - intact) / at_stake, torch.nan))
         labels += [(layer, name) for name in unit_names(layer, units.shape[1])]
     table = pd.DataFrame(labels, columns=["layer", "unit"])
     table[["cost", *PHASES]] = torch.stack(costs).cpu().numpy()

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.data.basin import runs
+from hydroke_torch.data.basin import on_dates, runs
 
 PADDING_DAYS = 30
 
@@ -21,7 +21,7 @@ def filter_baseflow(flow: pd.Series, alpha: float = 0.925) -> pd.DataFrame:
 
     Each unbroken stretch is filtered alone, with 30 days mirrored at its ends.
     """
-    flow = flow.asfreq("D")
+    flow = on_dates(flow, "The flow").asfreq("D")
     base = np.full(len(flow), np.nan)
     for start, stop in runs(flow.notna().to_numpy()):
         values = np.pad(flow.to_numpy()[start:stop], PADDING_DAYS, mode="reflect").tolist()

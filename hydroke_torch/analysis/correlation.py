@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from hydroke_torch.data.periods import on_plain_dates
 from hydroke_torch.errors import HydrokeError
 
 FLAT = 1e-7
@@ -19,7 +20,9 @@ def correlate(activations: pd.DataFrame, series: pd.DataFrame | pd.Series) -> pd
     A constant unit, such as a saturated one, has no correlation: NaN. No p-value is given, because
     days are not independent.
     """
-    units, table = activations.dropna().align(pd.DataFrame(series), join="inner", axis=0)
+    units, table = (
+        on_plain_dates(activations).dropna().align(on_plain_dates(pd.DataFrame(series)), join="inner", axis=0)
+    )
     if len(units) < 3:
         raise HydrokeError("The activations and the series share fewer than three dates.")
     columns = {}

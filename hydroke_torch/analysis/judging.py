@@ -16,7 +16,7 @@ from hydroke_torch.analysis.transplant import STORES
 from hydroke_torch.analysis.verdict import FALSE_ALARMS, LEAST_NSE, decide, unsettled_seeds
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.instrument.holding import feedback_is_held
-from hydroke_torch.runtime import Progress, silent
+from hydroke_torch.progress import Progress, silent
 from hydroke_torch.simulators.declaring import DeclaredInputs
 
 MOST_CONTROLS = 200
@@ -150,7 +150,7 @@ def _case(
         *key,
         layers=layers,
         fits=(*yardstick.fits, *network_fits),
-        obstacle=yardstick.obstacle or probing.obstacles.get(key),
+        obstacle=yardstick.obstacle or yardstick.absent.get(key[1]) or probing.obstacles.get(key),
         transplant=transplant,
         untested=untested,
         probed_within_test_years=panel is not None and panel.own_split,

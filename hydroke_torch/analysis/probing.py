@@ -12,7 +12,8 @@ from hydroke_torch.analysis.panels import Key, Panel, make_panels
 from hydroke_torch.analysis.subject import Subject
 from hydroke_torch.data.samples import smoothed
 from hydroke_torch.instrument.hooks import Units
-from hydroke_torch.runtime import Progress, spawn_seeds
+from hydroke_torch.progress import Progress
+from hydroke_torch.runtime import spawn_seeds
 
 FIRST_CONTROLS = 25
 BATCH_NUMBERS = {"cpu": 1_000_000, "cuda": 50_000_000}

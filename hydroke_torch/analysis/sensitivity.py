@@ -20,7 +20,7 @@ def sensitivities(
     """
     recorder = recorder.sample(train)
     values = recorder.feed.inputs
-    rows = torch.tensor(recorder.dates.isin(train), device=values.device)
+    rows = torch.tensor(recorder.dates.isin(train))
     step = torch.finfo(values.dtype).eps ** (1 / 3)
 
     def respond(nudge: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from hydroke_torch.analysis.transplant import RAN_AWAY, STORES, Pairs, Response,
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.instrument.driving import network_simulator
 from hydroke_torch.instrument.readout import find_readout
-from hydroke_torch.runtime import Progress, silent
+from hydroke_torch.progress import Progress, silent
 from hydroke_torch.simulators.declaring import DeclaredInputs
 from hydroke_torch.simulators.linear import Persistence, linear_filter, linear_twins
 from hydroke_torch.simulators.scenario import Simulator

@@ -1,7 +1,7 @@
 """The two sides of an examination: what is judged, and what it is judged against."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -93,10 +93,12 @@ class Subject:
 class Yardstick:
     """Dated `components`, and the `model` that made them if there is one.
 
-    It is sound only if its `fits` are good enough and there is no `obstacle`.
+    It is sound only if its `fits` are good enough and there is no `obstacle`. `absent` says why single components
+    mean nothing.
     """
 
     components: pd.DataFrame
     model: StoreSimulator | None = None
     fits: tuple[Fit, ...] = ()
     obstacle: str | None = None
+    absent: Mapping[str, str] = field(default_factory=dict)

@@ -10,7 +10,7 @@ from hydroke_torch.models.awbm import MODEL
 from hydroke_torch.models.awbm.parameters import SearchSpace
 from hydroke_torch.models.simulation import simulate
 from hydroke_torch.models.snow import SNOW
-from hydroke_torch.runtime import Progress, silent
+from hydroke_torch.progress import Progress, silent
 
 EXTENSIONS = {"snow store": SNOW, "ET factor": ("et_factor",)}
 """In the order they are tried. Snow is first, or the ET factor would be fitted to its absence."""

@@ -10,7 +10,8 @@ from scipy.optimize import minimize
 from hydroke_torch.calibration.genetic import Evolution, evolve
 from hydroke_torch.calibration.objective import Objective
 from hydroke_torch.models.awbm.parameters import SearchSpace
-from hydroke_torch.runtime import Progress, silent, spawn_seeds
+from hydroke_torch.progress import Progress, silent
+from hydroke_torch.runtime import spawn_seeds
 
 REFINEMENT_STEPS = 40
 NEARLY_EQUAL = 0.01

@@ -1,5 +1,6 @@
 """The commands. Heavy imports wait until a command needs them."""
 
+import io
 import re
 import shlex
 import sys
@@ -22,7 +23,6 @@ from hydroke_torch.cli.options import (
 )
 from hydroke_torch.cli.terminal import (
     describe,
-    progress_bars,
     say,
     show_notes,
     show_table,
@@ -30,7 +30,8 @@ from hydroke_torch.cli.terminal import (
     summarise_batch,
 )
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.folders import check_destination
+from hydroke_torch.folders import MANIFEST, check_destination
+from hydroke_torch.progress import reporting
 
 app = typer.Typer(
     help="Has a neural network really learned a river's physics?",
@@ -64,7 +65,7 @@ def _new_folder(name: str) -> Path:
 
 def _run(job: str, basin: Any, settings: dict[str, Any], out: Path | None, overwrite: bool) -> None:
     check_destination(out or _new_folder(basin.name), overwrite)
-    with progress_bars() as progress:
+    with reporting(True) as progress:
         run = getattr(hk, job)(basin, progress=progress, **settings)
         progress("Drawing the report", 0, 1)
         folder = run.save(out or _new_folder(basin.name), overwrite=overwrite)
@@ -89,6 +90,13 @@ def study(
     **options: Any,
 ) -> None:
     """Calibrate AWBM, train the network, and ask what its neurons have learned."""
+    if (
+        out
+        and checkpoints
+        and checkpoints.resolve().is_relative_to(out.resolve())
+        and not (out / MANIFEST).exists()
+    ):
+        raise HydrokeError(f"--checkpoints lies in --out, which must be new or empty. Put it beside {out}.")
     settings = given(options, CALIBRATION, NETWORK) | {"checkpoints": checkpoints}
     if components:
         from hydroke_torch.readers.series import read_series
@@ -109,6 +117,10 @@ def calibrate(files: Files = None, out: Out = None, overwrite: Overwrite = False
 def inspect(
     files: Files = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print the daily table, in mm/day and °C.")] = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(help="Draw the record, its gaps and what was dropped, into this PNG, PDF or SVG."),
+    ] = None,
     **options: Any,
 ) -> None:
     """Show what was read: columns, units, period, gaps and yearly totals."""
@@ -118,6 +130,11 @@ def inspect(
         show_notes(basin.notes, stderr=True)
     else:
         describe(basin)
+    if plot:
+        from hydroke_torch.report.record_plot import save_record_plot
+
+        save_record_plot(basin, plot)
+        say(f"Plot: {plot}", stderr=csv)
 
 
 @app.command()
@@ -130,15 +147,25 @@ def batch(
         Path | None, typer.Option(help="The batch's folder. Default: one under runs/ for this command.")
     ] = None,
     workers: Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")] = None,
+    overwrite: Annotated[
+        bool,
+        typer.Option("--overwrite", help="Replace basins that were finished with other settings or inputs."),
+    ] = False,
     scheduler: Annotated[str | None, typer.Option(help="The address of a running Dask scheduler.")] = None,
     **options: Any,
 ) -> None:
     """Study many basins. Run again, it skips those that are finished."""
     settings = given(options, READING, CALIBRATION, NETWORK)
     try:
-        with progress_bars() as progress:
+        with reporting(True) as progress:
             done = hk.run_batch(
-                basins, out, scheduler=scheduler, workers=workers, progress=progress, **settings
+                basins,
+                out,
+                scheduler=scheduler,
+                workers=workers,
+                overwrite=overwrite,
+                progress=progress,
+                **settings,
             )
     except KeyboardInterrupt:
         say("Stopped. Finished basins are saved: run this again to go on.", stderr=True)
@@ -170,6 +197,9 @@ def fetch(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it lacks characters such as √
+            stream.reconfigure(errors="replace")
     try:
         app(prog_name="hydroke")
     except (HydrokeError, OSError) as error:

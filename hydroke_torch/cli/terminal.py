@@ -1,10 +1,9 @@
 """Progress bars and summaries."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from rich import box, progress
+from rich import box
 from rich.console import Console
 from rich.table import Table
 
@@ -24,24 +23,6 @@ def console(stderr: bool = False) -> Console:
 
 def say(text: str, stderr: bool = False) -> None:
     console(stderr).print(text, soft_wrap=True)
-
-
-@contextmanager
-def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-    )
-    with progress.Progress(*columns, console=console(stderr=True)) as bars:
-        tasks: dict[str, progress.TaskID] = {}
-
-        def update(stage: str, done: int, total: int) -> None:
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage)
-            bars.update(tasks[stage], completed=done, total=total)
-
-        yield update
 
 
 def show_table(frame: "pd.DataFrame") -> None:

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from hydroke_torch.data.basin import on_dates
+from hydroke_torch.data.periods import on_plain_dates
 from hydroke_torch.errors import HydrokeError, require_within
 
 HOT_CELSIUS = 26.5
@@ -36,6 +38,13 @@ def thornthwaite(temperature: pd.Series, latitude: float, index: float | None = 
     From 26.5 °C a parabola in T replaces the power. Each day takes a share in proportion to its
     temperature above 0 °C. `index` is the heat index I, by default that of `temperature` itself.
     """
+    temperature = on_dates(temperature, "The temperature")
+    dates = temperature.index
+    if len(dates) > 1 and (step := dates.diff().median().days) > 1:
+        raise HydrokeError(
+            f"The temperatures are {step} days apart, and Thornthwaite's PET is given by the day. "
+            "Spread monthly means over their days first, as with .resample('D').ffill()."
+        )
     index = heat_index(temperature) if index is None else index
     known = temperature.dropna()
     month = known.index.year * 12 + known.index.month
@@ -55,4 +64,5 @@ def thornthwaite(temperature: pd.Series, latitude: float, index: float | None = 
 
 def wet_day_et(pet: pd.Series, rain: pd.Series) -> pd.Series:
     """ET is half of PET on days with more than 2.5 mm of rain, and PET otherwise (Haan 1972)."""
-    return pet.mask(rain > WET_DAY_MM, pet / 2)
+    pet = on_plain_dates(pet)
+    return pet.mask(on_plain_dates(rain).reindex(pet.index) > WET_DAY_MM, pet / 2)

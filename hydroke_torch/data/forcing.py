@@ -1,6 +1,7 @@
 """The weather that drives a model: gaps filled, evaporation chosen, warm-up marked."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from hydroke_torch.errors import HydrokeError
 
 LONGEST_FILL_DAYS = 31
 WARMUP_DAYS = 365
+LEAST_PET_COVER = 0.8
+"""Of the days that temperature would let be scored. With fewer, PET is derived instead."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,12 @@ class ForcingRule:
             forcing["et"] = wet_day_et(pet, forcing["rain"])
         return forcing.assign(scored=scored)
 
+    def including(self, columns: Iterable[str]) -> "ForcingRule":
+        """The rule for a network with memory, for which a gap in any of its inputs is a gap in the weather."""
+        return replace(
+            self, columns=tuple(dict.fromkeys([*self.columns, *(name for name in columns if name != "et")]))
+        )
+
     def inputs(self, basin: Basin, filled: bool) -> pd.DataFrame:
         """The record and `et`, for a network. One with memory needs every day, so its weather is `filled`."""
         forcing = self.apply(basin)
@@ -57,6 +66,10 @@ class ForcingRule:
             if self.heat_index is None
             else "Evaporation is Thornthwaite's PET from temperature, halved on days with over 2.5 mm of rain."
         ]
+        if self.heat_index is not None and "pet" in basin.table:
+            notes.append(
+                f"The record's own PET, which exists on {days(int(basin.table['pet'].count()))}, is not used."
+            )
         for column, count in weather[running].isna().sum().items():
             how = "the training years' mean for that month" if column == "rain" else "linear interpolation"
             if count:
@@ -96,8 +109,18 @@ def weather_columns(basin: Basin, derive_pet: bool = False) -> tuple[str, ...]:
     basin.require("rain")
     known = basin.table.notna().any()
     has_pet, has_temperature = known.get("pet", False), known.get("temperature", False)
-    if has_temperature and basin.latitude is not None and (derive_pet or not has_pet):
+    with_pet, with_temperature = (
+        running_days(basin.table[["rain", name]], WARMUP_DAYS)[1].sum() if name in basin.table else 0
+        for name in ("pet", "temperature")
+    )
+    pet_falls_short = with_pet < LEAST_PET_COVER * with_temperature
+    if has_temperature and basin.latitude is not None and (derive_pet or not has_pet or pet_falls_short):
         return ("rain", "temperature")
+    if has_pet and pet_falls_short:
+        raise HydrokeError(
+            f"The PET lets {days(int(with_pet))} be scored, and the temperature {days(int(with_temperature))}. Give the latitude, "
+            "to derive PET for them all, or train and test periods that the PET covers."
+        )
     if has_pet:
         return ("rain", "pet")
     if has_temperature:

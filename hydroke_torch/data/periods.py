@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hydroke_torch.data.basin import on_dates
 from hydroke_torch.errors import HydrokeError
 
 TRAINING_SHARE = 0.6
@@ -26,6 +28,15 @@ class Period:
 
 
 PeriodLike = Period | str | tuple[object, object]
+
+
+def on_plain_dates(values: Any) -> Any:
+    """A daily table or series without its time zone and hours. Anything else is returned as it is."""
+    if not isinstance(values, pd.DataFrame | pd.Series) or not isinstance(values.index, pd.DatetimeIndex):
+        return values
+    return (
+        values if values.index.tz_localize(None).normalize().has_duplicates else on_dates(values, "A table")
+    )
 
 
 def parse_period(period: PeriodLike) -> Period:

@@ -75,17 +75,16 @@ class Feed:
     def _batched_if_windows(self, network: nn.Module) -> "Feed":
         """A tensor is cut along an axis if a few of its slices give the same output alone as among others."""
         source, days = self.inputs, len(self.dates)
-        if (
-            not isinstance(source, Tensor)
-            or source.ndim != 3
-            or days < 8
-            or source.numel() == days * source.shape[2]
-        ):
+        if not isinstance(source, Tensor) or source.ndim != 3 or 1 in source.shape[:2]:
             return self
         for axis in (axis for axis in (0, 1) if source.shape[axis] == days):
             if self._independent(network, axis):
                 windows = Windows(source, np.arange(days), axis, batch_size(network, source, axis))
                 return replace(self, inputs=windows)
+        if source.shape[:2] == (days, days):
+            raise HydrokeError(
+                f"Cannot tell the days from the steps in shape {tuple(source.shape)}. Leave one day out."
+            )
         return self
 
     @torch.no_grad()

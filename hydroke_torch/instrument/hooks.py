@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
 
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.instrument.feed import Feed, Forward
@@ -18,6 +19,9 @@ from hydroke_torch.instrument.layout import (
     find_unit_axis,
     first_tensor,
     flow_by_day,
+    off_mps,
+    repacked,
+    unpacked,
     width_of,
 )
 from hydroke_torch.instrument.recurrent import CELL, cell_states, with_sequence
@@ -62,8 +66,13 @@ def visiting(
         last_of_known_width[0] = layer
 
     def hook(name: str, layer: nn.Module, arguments: tuple, keywords: dict, output: Any) -> Any:
-        values = first_tensor(output, f"Layer {name!r}")
         given = dict(zip(("input", "hx"), arguments, strict=False)) | keywords
+        packed = isinstance(layer, nn.RNNBase) and isinstance(output[0], PackedSequence)
+        if packed:
+            batch_first = bool(layer.batch_first)
+            output = unpacked(output[0], batch_first), output[1]
+            given["input"] = unpacked(given["input"], batch_first)
+        values = first_tensor(output, f"Layer {name!r}")
         if name.endswith(CELL):
             values = cell_states(layer, given["input"], given.get("hx"), values)
         elif reading:
@@ -73,7 +82,8 @@ def visiting(
         if changed is None or isinstance(output, Tensor):
             return changed
         if isinstance(layer, nn.RNNBase):
-            return with_sequence(layer, output, changed)
+            sequence, state = with_sequence(layer, output, changed)
+            return repacked(sequence, layer.batch_first) if packed else sequence, state
         return (changed, *output[1:])
 
     with ExitStack() as hooks:
@@ -136,7 +146,10 @@ class Recorder:
         for batch, count in self.feed.batches():
             with meddling(batch) if meddling else nullcontext():
                 output, units = self._record(network, batch, count)
-            yield flow_by_day(output, len(batch.dates))[:count].double() if with_flow else None, units
+            yield (
+                off_mps(flow_by_day(output, len(batch.dates)))[:count].double() if with_flow else None,
+                units,
+            )
 
     def _record(self, network: nn.Module, batch: Feed, count: int) -> tuple[Any, Units]:
         days = len(batch.dates)
@@ -144,7 +157,7 @@ class Recorder:
 
         def keep(name: str, values: Tensor, axis: int) -> None:
             # A copy, since a later in-place operation would change the values.
-            calls[name].append(by_day(values, days, axis, f"Layer {name!r}")[:count].clone())
+            calls[name].append(off_mps(by_day(values, days, axis, f"Layer {name!r}"))[:count].clone())
 
         with visiting(network, self.layers, days, self.unit_axis, keep, reading=True):
             output = batch.call(network)

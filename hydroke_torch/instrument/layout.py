@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from hydroke_torch.errors import HydrokeError
 
@@ -13,11 +14,34 @@ _WIDTHS = ("out_channels", "out_features", "hidden_size", "embed_dim")
 def first_tensor(output: Any, what: str) -> Tensor:
     """Recurrent and attention layers return a tuple that starts with their sequence."""
     tensor = output[0] if isinstance(output, tuple | list) and output else output
+    if isinstance(tensor, PackedSequence):
+        return unpacked(tensor, batch_first=True)
     if not isinstance(tensor, Tensor):
         raise HydrokeError(
             f"{what} returns {type(tensor).__name__}, not a tensor. See `forward` in the docs."
         )
     return tensor
+
+
+def unpacked(sequences: Any, batch_first: bool) -> Any:
+    if not isinstance(sequences, PackedSequence):
+        return sequences
+    padded, lengths = pad_packed_sequence(sequences, batch_first)
+    if lengths.min() != lengths.max():
+        raise HydrokeError(
+            "The packed sequences differ in length. Give every day a window of the same length."
+        )
+    return padded
+
+
+def repacked(values: Tensor, batch_first: bool) -> PackedSequence:
+    steps, count = values.shape[1::-1] if batch_first else values.shape[:2]
+    return pack_padded_sequence(values, [steps] * count, batch_first)
+
+
+def off_mps(values: Tensor) -> Tensor:
+    """What is recorded goes on to float64, which Apple's GPUs lack."""
+    return values.cpu() if values.is_mps else values
 
 
 def width_of(layer: nn.Module) -> int | None:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.instrument.hooks import Recorder, unit_names
-from hydroke_torch.instrument.layout import by_day
+from hydroke_torch.instrument.layout import by_day, off_mps
 
 TOLERANCE = 1e-4
 
@@ -45,11 +45,11 @@ def find_readout(network: nn.Module, recorder: Recorder) -> Readout | None:
         return None
     layer, given = calls[-1]
     try:
-        summed = by_day(given, len(flow), given.ndim - 1, "The read-out")
+        summed = off_mps(by_day(given, len(flow), given.ndim - 1, "The read-out"))
     except HydrokeError:
         return None
     known = flow.isfinite() & summed.isfinite().all(1)
-    if not known.any() or not _is_monotonic((summed @ layer.weight[0])[known], flow[known]):
+    if not known.any() or not _is_monotonic((summed @ layer.weight[0].to(summed))[known], flow[known]):
         return None
     for label, units in layers.items():
         if units.shape == summed.shape and torch.allclose(units[known], summed[known].to(units), atol=1e-6):

@@ -5,6 +5,17 @@ import pandas as pd
 SMALLEST_SHARE = 0.03
 LEAST_RELEASED = 0.75
 PROPORTIONAL = 0.98
+LEAST_STORE_MM = 1.0
+
+
+def absent_stores(simulation: pd.DataFrame) -> dict[str, str]:
+    """The components whose store the fit has all but removed, each with a clause that says so."""
+    names = {"soil_moisture": "soil", "snowpack": "snow"}
+    return {
+        component: f"the model has no {names[component]} to speak of, as that store never holds over {most:.2f} mm"
+        for component, most in simulation.filter(names).max().items()
+        if most < LEAST_STORE_MM
+    }
 
 
 def degenerate_split(simulation: pd.DataFrame) -> str | None:

@@ -3,6 +3,8 @@
 import hashlib
 import pickle
 import time
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +16,25 @@ from hydroke_torch.folders import staged
 
 SECONDS_BETWEEN_SAVES = 5
 
+Weights = list[list[Tensor]]
+
+
+def _digest(tensors: Iterable[Tensor], description: str = "") -> str:
+    contents = b"".join(part.cpu().double().numpy().tobytes() for part in tensors)
+    return hashlib.sha256(description.encode() + contents).hexdigest()
+
 
 class Checkpoint:
-    """Belongs to one problem: another's file, or any other file, is neither used nor replaced."""
+    """Belongs to one problem and one set of starting weights. Any other file is neither used nor replaced.
 
-    def __init__(self, path: str | Path, description: str, data: tuple[Tensor, ...]) -> None:
+    Training also resumes for networks that hold the weights with which it last ended.
+    """
+
+    def __init__(
+        self, path: str | Path, description: str, data: tuple[Tensor, ...], weights: Weights
+    ) -> None:
         self.path, self.saved_at = Path(path).expanduser(), -float("inf")
-        contents = b"".join(part.double().cpu().numpy().tobytes() for part in data)
-        self.problem = hashlib.sha256(description.encode() + contents).hexdigest()
+        self.problem, self.start = _digest(data, description), _digest(chain(*weights))
 
     def load(self) -> dict[str, Any] | None:
         if not self.path.exists():
@@ -34,14 +47,22 @@ class Checkpoint:
             raise HydrokeError(
                 f"{self.path} is not a checkpoint of this network, data and settings. Choose another path."
             )
+        # A checkpoint of release 0.1.0 does not say where it started.
+        if self.start not in state.get("weights_seen", [self.start]):
+            raise HydrokeError(
+                f"{self.path} belongs to a network that started from other weights. Give each seed a path of its own, "
+                "and to resume, build the network with the same seed."
+            )
+        self.start = state.get("weights_seen", [self.start])[0]
         return state
 
     @property
     def due(self) -> bool:
         return time.monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES
 
-    def save(self, state: dict[str, Any]) -> None:
+    def save(self, state: dict[str, Any], kept: Weights) -> None:
+        marks = {"problem": self.problem, "weights_seen": [self.start, _digest(chain(*kept))]}
         with staged(self.path) as folder:
-            torch.save(state | {"problem": self.problem}, folder / "state")
+            torch.save(state | marks, folder / "state")
             (folder / "state").replace(self.path)
         self.saved_at = time.monotonic()

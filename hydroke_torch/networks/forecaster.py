@@ -1,5 +1,6 @@
 """Networks together with the scaling that connects them to a river."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,8 +42,20 @@ class Scaling:
 
     def forecast(self, network: nn.Module, inputs: Tensor) -> Tensor:
         """Flow in mm/day, never below zero, from scaled inputs."""
-        flow = (network(inputs).squeeze(-1).double() * self.flow_spread + self.flow_mean).clamp(min=0)
-        return flow ** (1 / self.powers.get("flow", 1))
+        return self.to_flow(network(inputs).squeeze(-1).double())
+
+    def to_flow(self, outputs: Tensor) -> Tensor:
+        return (outputs * self.flow_spread + self.flow_mean).clamp(min=0) ** (1 / self.powers.get("flow", 1))
+
+    def scale_inputs(self, network: nn.Module, arguments: tuple[Tensor]) -> Tensor:
+        """As a hook before the network's call."""
+        (inputs,) = arguments
+        powers = inputs.new_tensor([self.powers.get(column, 1) for column, _ in self.lags])
+        return (inputs**powers - inputs.new_tensor(self.means)) / inputs.new_tensor(self.spreads)
+
+    def unscale_output(self, network: nn.Module, arguments: tuple, output: Tensor) -> Tensor:
+        """As a hook after it."""
+        return self.to_flow(output)
 
     @torch.no_grad()
     def predict(self, network: nn.Module, inputs: pd.DataFrame) -> pd.Series:
@@ -64,6 +77,13 @@ class Forecaster:
     @property
     def network(self) -> nn.Module:
         return self.networks[self.central]
+
+    def in_river_units(self) -> nn.Module:
+        """A copy of the central network that does its own scaling. Hooks keep its layers' names as they are."""
+        network = copy.deepcopy(self.network)
+        network.register_forward_pre_hook(self.scaling.scale_inputs)
+        network.register_forward_hook(self.scaling.unscale_output)
+        return network
 
 
 def central_seed(predictions: pd.DataFrame) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -105,7 +105,7 @@ class LevenbergMarquardt:
         chain = Chain.weights_of(self.module, inputs)
         parameters = chain or list(trainable(self.module).values())
         weights = torch.cat([weight.reshape(-1) for weight in parameters])
-        with nullcontext() if chain else in_mode(self.module):
+        with nullcontext() if chain else _differentiable_evaluation(self.module):
             problem = [part.shape for part in (weights, targets, *inputs)], bool(chain)
             if self.route is None or problem != self._problem:
                 self.route, self._problem = choose_route(self.module, weights, inputs, targets), problem
@@ -197,6 +197,13 @@ class LevenbergMarquardt:
         block = self._buffer[:size].view(-1, len(targets))
         block[-1] = errors = route.linearise(weights, inputs, block[:-1]) - targets
         return block, _squared(errors)
+
+
+@contextmanager
+def _differentiable_evaluation(module: nn.Module) -> Iterator[None]:
+    """cuDNN differentiates a recurrent layer only in training mode, so torch's own kernels stand in."""
+    with in_mode(module), torch.backends.cudnn.flags(enabled=False):
+        yield
 
 
 def _solve(matrix: Tensor, damping: float, vector: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from hydroke_torch.data.periods import on_plain_dates
 from hydroke_torch.errors import HydrokeError, require_choice, require_within
 from hydroke_torch.networks.checkpoint import Checkpoint
 from hydroke_torch.networks.jacobian import Chain, trainable
@@ -101,7 +102,7 @@ def train_together(
     checkpoint: str | Path | None = None,
     device: Device | None = None,
 ) -> list[Training]:
-    """Train networks of one shape side by side, each as it would be alone. Tables are joined by date.
+    """Train several networks, each as it would be alone: side by side where they allow it. Tables are joined by date.
 
     The last `validation` share of the targets is held out, unshuffled because neighbouring days are alike,
     and training stops after `patience` epochs without a better error there (6 for LM, 20 for Adam).
@@ -110,6 +111,28 @@ def train_together(
     """
     require_within("epochs", epochs, 1, 10**6)
     require_within("validation", validation, 0, 0.9)
+    if len(seeds) != len(networks) or not networks:
+        raise HydrokeError(
+            f"Give one seed for each network: there are {len(networks)} networks and {len(seeds)} seeds."
+        )
+    if len(networks) > 1 and not _can_stack(networks):
+        shared: dict[str, Any] = {
+            "optimizer": optimizer,
+            "epochs": epochs,
+            "validation": validation,
+            "patience": patience,
+        }
+        shared |= {
+            "bayesian": bayesian,
+            "window": window,
+            "batch_size": batch_size,
+            "learning_rate": learning_rate,
+        }
+        paths = [checkpoint and f"{checkpoint}.{number}" for number in range(len(networks))]
+        return [
+            train(network, inputs, targets, seed=seed, checkpoint=path, device=device, **shared)
+            for network, seed, path in zip(networks, seeds, paths, strict=True)
+        ]
     for network in networks if device else ():
         network.to(resolve_device(device or "cpu"))
     window = window or (WINDOW_DAYS if isinstance(networks[0], LSTM) else None)
@@ -130,12 +153,8 @@ def train_together(
         trainer = Adam(networks, x, y, batches, choices, learning_rate, seeds)
     elif len(networks) == 1:
         trainer = SingleLM(networks[0], x[:cut], y[:cut], bayesian)
-    elif Chain.weights_of(networks[0], (x,)):
-        trainer = StackedLM(networks, x[:cut], y[:cut], bayesian)
     else:
-        raise HydrokeError(
-            "Only plain stacks of layers can take LM steps together. Train these one at a time."
-        )
+        trainer = StackedLM(networks, x[:cut], y[:cut], bayesian)
 
     def states() -> list[list[Tensor]]:
         """Afresh each time, since on a GPU a recurrent layer may move its weights."""
@@ -148,7 +167,7 @@ def train_together(
         return figures, [[value.clone() for value in state] for state in states()]
 
     settings = (networks[0], list(seeds), optimizer, validation, patience, bayesian, batches, learning_rate)
-    saved = Checkpoint(checkpoint, repr(settings), (x, y)) if checkpoint else None
+    saved = Checkpoint(checkpoint, repr(settings), (x, y), states()) if checkpoint else None
     courses, done = [_Course() for _ in networks], 0
     if saved and (resumed := saved.load()):
         courses, done = [_Course(**course) for course in resumed["courses"]], resumed["epochs"]
@@ -168,12 +187,21 @@ def train_together(
         done += stride
         if saved and (saved.due or done == epochs or all(course.reason for course in courses)):
             progress = {"epochs": done, "courses": [vars(course) for course in courses], "states": states()}
-            saved.save(progress | {"trainer": trainer.state_dict()})
+            saved.save(
+                progress | {"trainer": trainer.state_dict()}, [course.best_state for course in courses]
+            )
     _restore(states(), [course.best_state for course in courses])
     return [
         Training(optimizer, pd.DataFrame(one.history), one.reason or "epoch limit", one.best_epoch)
         for one in courses
     ]
+
+
+def _can_stack(networks: Sequence[nn.Module]) -> bool:
+    """Side by side, every network runs as the first does, so only plain ones of one design qualify."""
+    designs = {(repr(one), *(weight.dtype for weight in trainable(one).values())) for one in networks}
+    plain = all(type(one) is LSTM or Chain.weights_of(one, (torch.empty(0, 0),)) for one in networks)
+    return len(designs) == 1 and plain
 
 
 @torch.no_grad()
@@ -214,6 +242,7 @@ def _paired(
 ) -> tuple[Tensor, Tensor, np.ndarray]:
     """Inputs, targets, and for each row whether it is the day after the one before. Windows keep NaN targets."""
     follows = np.ones(len(inputs), bool)
+    inputs, targets = on_plain_dates(inputs), on_plain_dates(targets)
     if isinstance(inputs, pd.DataFrame) and isinstance(targets, pd.Series | pd.DataFrame):
         days = inputs.dropna().index.sort_values()
         days = days if windowed else days[days.isin(targets.dropna().index)]

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from hydroke_torch import __version__
+from hydroke_torch.models.soundness import absent_stores
 from hydroke_torch.report import (
     answer,
     river_plots,
@@ -56,7 +57,7 @@ def _verdict_plots(found: Examination, prefix: str = "", units: dict[str, str] |
 
 def _unit_plots(found: Examination) -> Plots:
     roles = unit_tables.shown_roles(found)
-    if roles is not None and found.sensitivities is not None:
+    if roles is not None and roles["cost"].notna().all() and found.sensitivities is not None:
         components = found.correlations[found.verdicts["component"]]
         last_layer = roles[roles["layer"] == roles["layer"].iloc[-1]]
         drawn = last_layer[last_layer["unit"].isin(last_layer.nlargest(MOST_DRAWN, "cost")["unit"])]
@@ -118,6 +119,7 @@ def render(template: str, **values: Any) -> str:
     environment.globals |= {
         "version": __version__,
         "answer": answer,
+        "absent_stores": absent_stores,
         "tables": tables,
         "unit_tables": unit_tables,
         "name_of": name_of,

@@ -112,7 +112,12 @@ def questions(found: Examination) -> pd.DataFrame:
         "5. Seeds that pass 4": of_seeds("seeds_transplant").where(v["reproduced"].notna(), "–"),
         "NSE lost without the best neuron": numbers(v["cost"], 3),
     }
-    return pd.DataFrame(rows).T.rename(columns=name_of).rename_axis("Question").reset_index()
+    return (
+        pd.DataFrame(rows)
+        .T.rename(columns=name_of)
+        .rename_axis("Question")
+        .reset_index(allow_duplicates=True)
+    )
 
 
 def shares(found: Examination) -> pd.DataFrame:
@@ -135,7 +140,12 @@ def shares(found: Examination) -> pd.DataFrame:
 
 def yardsticks(found: Examination) -> pd.DataFrame:
     table = found.findings.yardsticks.pivot_table("verdict", "yardstick", "component", "first", sort=False)
-    return table.fillna("–").rename(columns=name_of).rename_axis("Components from").reset_index()
+    return (
+        table.fillna("–")
+        .rename(columns=name_of)
+        .rename_axis("Components from")
+        .reset_index(allow_duplicates=True)
+    )
 
 
 def seeds(study: Study) -> pd.DataFrame:

@@ -39,7 +39,10 @@ def correlations(found: Examination, table: pd.DataFrame, controls: bool = False
             text.loc[f"Best neuron, |r|{suffix}"] = numbers(rows["r"].abs())
             text.loc[f"Best untrained{suffix}"] = between(rows["untrained_r_low"], rows["untrained_r_high"])
     return (
-        text.fillna("–").rename(columns=lambda name: name_of(name, True)).rename_axis("Neuron").reset_index()
+        text.fillna("–")
+        .rename(columns=lambda name: name_of(name, True))
+        .rename_axis("Neuron")
+        .reset_index(allow_duplicates=True)
     )
 
 
@@ -63,7 +66,7 @@ def sensitivities(found: Examination) -> pd.DataFrame:
     table = found.sensitivities.pivot_table("mean", "unit", "input", sort=False, dropna=False)
     table = table.reindex([*leading_units(found), "output"])
     table = table.loc[:, table.columns.isin(table.abs().max().nlargest(10).index)]
-    return table.map(number).rename_axis("Response of").reset_index()
+    return table.map(number).rename_axis("Response of").reset_index(allow_duplicates=True)
 
 
 def neurons(study: Study) -> pd.DataFrame:
@@ -97,4 +100,4 @@ def carriers(found: Examination) -> pd.DataFrame | None:
         columns[f"Share of {store_name(component)}'s effect"] = marks + percentages(share)
         r = found.correlations[component].reindex(shares.index)
         columns[f"r with {name_of(component, capital=False)}"] = numbers(r)
-    return pd.DataFrame(columns).rename_axis("Neuron").reset_index()
+    return pd.DataFrame(columns).rename_axis("Neuron").reset_index(allow_duplicates=True)

@@ -10,7 +10,7 @@ from hydroke_torch.calibration.fitting import ModelFit, fit_awbm
 from hydroke_torch.calibration.objective import Objective
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.forcing import covers, fit_forcing, weather_columns
-from hydroke_torch.data.periods import Period
+from hydroke_torch.data.periods import Period, parse_period
 from hydroke_torch.data.split import Split, split_record
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.metrics import skill_table
@@ -18,32 +18,38 @@ from hydroke_torch.models.awbm import MODEL
 from hydroke_torch.models.awbm.parameters import CLASSIC, SearchSpace
 from hydroke_torch.models.simulation import simulate
 from hydroke_torch.models.snow import SNOW
-from hydroke_torch.models.soundness import degenerate_split
-from hydroke_torch.runtime import Progress, one_thread, resolve_device, silent
-from hydroke_torch.study.calibration import Calibration
+from hydroke_torch.models.soundness import absent_stores, degenerate_split
+from hydroke_torch.progress import Progress, ProgressOption, reporting
+from hydroke_torch.runtime import one_thread, resolve_device
+from hydroke_torch.study.calibration import Calibration, require_basin
 from hydroke_torch.study.settings import CalibrationSettings
 
+SLOWEST_RECESSION = 0.995
+"""Beyond it, calibration likes a slow store that only fills, as a way to lose water."""
 
-def calibrate(basin: Basin, *, progress: Progress = silent, **options: Any) -> Calibration:
+
+def calibrate(basin: Basin, *, progress: ProgressOption = None, **options: Any) -> Calibration:
     """Calibrate AWBM on the training period and score it on both. `options` are `CalibrationSettings`.
 
     With every parameter fixed this only simulates, and the basin needs no flow.
     """
+    require_basin(basin)
     settings = CalibrationSettings.of(options)
     space = search_space(settings)
     resolve_device(settings.device)
-    with one_thread():
+    with one_thread(), reporting(progress) as report:
         if not space.free and not (settings.train or settings.test):
             return _simulate_only(basin, settings, space)
-        return fit_calibration(split_for(basin, settings), settings, progress)
+        return fit_calibration(split_for(basin, settings), settings, report)
 
 
 def search_space(settings: CalibrationSettings) -> SearchSpace:
     if settings.classic and (beyond := {*settings.fixed, *settings.bounds} - set(CLASSIC)):
         raise HydrokeError(f"Classic AWBM has no {', '.join(sorted(beyond))}. It has {', '.join(CLASSIC)}.")
-    return SearchSpace(
-        CLASSIC if _is_classic(settings) else (*CLASSIC, "delay"), settings.fixed, settings.bounds
-    )
+    bounds = dict(settings.bounds)
+    if not (settings.paper or _is_classic(settings) or "k_base" in {*bounds, *settings.fixed}):
+        bounds["k_base"] = (0.0, SLOWEST_RECESSION)
+    return SearchSpace(CLASSIC if _is_classic(settings) else (*CLASSIC, "delay"), settings.fixed, bounds)
 
 
 def _is_classic(settings: CalibrationSettings) -> bool:
@@ -55,7 +61,14 @@ def _may_extend(settings: CalibrationSettings) -> bool:
 
 
 def _columns(basin: Basin, settings: CalibrationSettings) -> tuple[str, ...]:
-    columns = weather_columns(basin, derive_pet=settings.paper)
+    basin.require("rain")
+    dates, needed = basin.table.index, basin
+    if settings.train and settings.test:
+        periods = parse_period(settings.train), parse_period(settings.test)
+        first = min(period.first for period in periods) - pd.Timedelta(days=settings.warmup_days)
+        span = Period(first, max(period.last for period in periods)).covers(dates)
+        needed = basin.keeping(span) if basin.table["rain"][span].notna().any() else basin
+    columns = weather_columns(needed, derive_pet=settings.paper)
     wanted = set(SNOW) & {*settings.fixed, *settings.bounds}
     useful = _may_extend(settings) or getattr(settings, "weather_only", False)
     if "temperature" not in columns and (wanted or (useful and covers(basin, "temperature", columns))):
@@ -65,8 +78,7 @@ def _columns(basin: Basin, settings: CalibrationSettings) -> tuple[str, ...]:
 
 
 def split_for(basin: Basin, settings: CalibrationSettings) -> Split:
-    if not isinstance(basin, Basin):
-        raise HydrokeError(f"Expected a Basin, not {type(basin).__name__}: pass it through read_basin first.")
+    require_basin(basin)
     return split_record(basin, settings.train, settings.test, _columns(basin, settings), settings.warmup_days)
 
 
@@ -85,7 +97,13 @@ def fit_calibration(split: Split, settings: CalibrationSettings, progress: Progr
     flow = split.basin.table["flow"]
     series = _series(flow, split.label(forcing["scored"] & flow.notna()), forcing, simulation)
     fit = replace(fit, degenerate=degenerate_split(series[series["period"] == "train"]), extensions=choices)
-    notes = (*split.basin.notes, *split.rule.describe(split.basin), *choices, *fit.warnings())
+    notes = (
+        *split.basin.notes,
+        *split.rule.describe(split.basin),
+        *choices,
+        *fit.warnings(),
+        *_absences(series[series["period"] == "train"]),
+    )
     metrics = skill_table(series, ["awbm"])
     return Calibration(
         split.basin, settings, split.train, split.test, split.rule, fit, series, metrics, notes
@@ -109,6 +127,10 @@ def _simulate_only(basin: Basin, settings: CalibrationSettings, space: SearchSpa
     )
     whole = Period(series.index[0], series.index[-1])
     return Calibration(basin, settings, None, whole, rule, fit, series, skill_table(series, ["awbm"]), notes)
+
+
+def _absences(training: pd.DataFrame) -> list[str]:
+    return [f"The fit is unsound in one respect: {reason}." for reason in absent_stores(training).values()]
 
 
 def _series(

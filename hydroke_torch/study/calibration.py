@@ -9,12 +9,20 @@ from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.forcing import ForcingRule
 from hydroke_torch.data.periods import Period
 from hydroke_torch.data.split import fitting_record
+from hydroke_torch.errors import HydrokeError
 from hydroke_torch.models.awbm import MODEL
 from hydroke_torch.models.awbm.module import AWBM
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.models.simulation import simulate
 from hydroke_torch.study.run import Run
 from hydroke_torch.study.settings import CalibrationSettings
+
+
+def require_basin(basin: object) -> None:
+    if not isinstance(basin, Basin):
+        raise HydrokeError(
+            f"Expected a Basin, not {type(basin).__name__}: pass it through hk.read_basin first."
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +64,7 @@ class Calibration(Run):
 
         The model starts empty, so `warmed_up` is False for its first year and where weather was filled.
         """
+        require_basin(basin)
         forcing = self.rule.apply(basin)
         simulation = simulate(MODEL, self.parameters, forcing).rename(columns={"flow": "awbm"})
         return simulation.assign(warmed_up=forcing["scored"])

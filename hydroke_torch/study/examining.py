@@ -18,7 +18,8 @@ from hydroke_torch.data.periods import Period, PeriodLike, split_periods
 from hydroke_torch.errors import HydrokeError, require_within
 from hydroke_torch.instrument.feed import Forward
 from hydroke_torch.instrument.hooks import Layers, Recorder
-from hydroke_torch.runtime import Progress, one_thread, silent
+from hydroke_torch.progress import ProgressOption, reporting
+from hydroke_torch.runtime import one_thread
 from hydroke_torch.simulators.declaring import WEATHER, Declaration, parse_declarations
 from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.examination import Examination
@@ -52,7 +53,7 @@ def examine(
     controls: int = MOST_CONTROLS,
     seed: int = 0,
     name: str = "Your network",
-    progress: Progress = silent,
+    progress: ProgressOption = None,
 ) -> Examination:
     """Judge what a trained network has learned of a river's stores.
 
@@ -81,7 +82,7 @@ def examine(
         controls: The most untrained networks of each kind. With 0, `encoded` is not asked.
         seed: For the controls and the resampling.
         name: The report's title.
-        progress: Called with a stage's name, the steps done and the steps in all.
+        progress: True for bars, or a function of a stage's name, the steps done and the steps in all.
 
     Returns:
         An `Examination`, whose `verdicts` has a row for each component.
@@ -108,7 +109,7 @@ def examine(
     table = numeric_table(inputs, "inputs") if isinstance(inputs, pd.DataFrame) else None
     declarations = parse_declarations(declare or {}, pd.Index([]) if table is None else table.columns)
 
-    with one_thread(), torch.no_grad():
+    with one_thread(), torch.no_grad(), reporting(progress) as report:
         if network is None:
             predicted = None if forecast is None else numeric_table(forecast, "forecast").iloc[:, 0]
             subject = Subject.of_activations(numeric_table(activations, "activations"), predicted, flow)
@@ -130,7 +131,7 @@ def examine(
             yardsticks = {MAIN: Yardstick(numeric_table(components, "components")), **others}
             trial = Trial(yardsticks, *days, _weather_among(table), NO_MODEL, table)
         return run_trial(
-            subject, trial, Effort(controls, comparisons, least_nse, seed), name, periods, progress
+            subject, trial, Effort(controls, comparisons, least_nse, seed), name, periods, report
         )
 
 

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
+from hydroke_torch.data.basin import Basin
+from hydroke_torch.data.forcing import ForcingRule
 from hydroke_torch.data.samples import Lags, lagged_inputs
 from hydroke_torch.data.split import Split
 from hydroke_torch.errors import HydrokeError, require_choice
@@ -17,7 +19,8 @@ from hydroke_torch.networks.lstm import LSTM
 from hydroke_torch.networks.mlp import MLP
 from hydroke_torch.networks.running import as_tensor
 from hydroke_torch.networks.training import Training, choose_optimizer, train_together
-from hydroke_torch.runtime import Progress, silent, spawn_seeds
+from hydroke_torch.progress import Progress, silent
+from hydroke_torch.runtime import spawn_seeds
 from hydroke_torch.study.settings import Settings
 
 POWERS = {"mlp": {"flow": 0.5, "rain": 0.75}, "lstm": {"flow": 0.5}}
@@ -34,8 +37,6 @@ SIZE_TOLERANCE = 0.002
 def input_lags(settings: Settings, table: pd.DataFrame) -> tuple[tuple[str, int], ...]:
     weather = [name for name in ("et", "temperature") if settings.weather_only and name in table]
     weather = [name for name in weather if table[name].count() >= 0.99 * table["et"].count()]
-    for name in settings.extra_inputs:
-        require_choice("extra input", name, [column for column in table if column not in ("rain", "flow")])
     return (
         *(("rain", lag) for lag in range(settings.rain_lags)),
         *(("flow", lag + 1) for lag in range(settings.flow_lags)),
@@ -43,9 +44,19 @@ def input_lags(settings: Settings, table: pd.DataFrame) -> tuple[tuple[str, int]
     )
 
 
+def network_record(basin: Basin, rule: ForcingRule, settings: Settings) -> pd.DataFrame:
+    """What the network's inputs are taken from, and `ready`: False where its forecast may not be scored."""
+    if settings.network != "lstm":
+        return rule.inputs(basin, filled=False).assign(ready=True)
+    rule = rule.including(settings.extra_inputs)
+    return rule.inputs(basin, filled=True).assign(ready=rule.apply(basin)["scored"])
+
+
 def training_table(split: Split, settings: Settings) -> pd.DataFrame:
     """The weather up to the end of training, without the test period, and flow on training days alone."""
-    table = split.rule.inputs(split.fitting, filled=settings.network == "lstm").loc[: split.train.last]
+    for name in settings.extra_inputs:
+        require_choice("extra input", name, [*split.basin.table.columns.drop(["rain", "flow"]), "et"])
+    table = network_record(split.fitting, split.rule, settings).loc[: split.train.last]
     return table.assign(flow=table["flow"].where(split.train.covers(table.index)))
 
 

@@ -17,12 +17,14 @@ from hydroke_torch.instrument.hooks import record
 from hydroke_torch.metrics import nse, skill_table
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.networks.training import Training
-from hydroke_torch.runtime import Progress, one_thread, silent
+from hydroke_torch.progress import Progress, ProgressOption, reporting
+from hydroke_torch.runtime import one_thread
 from hydroke_torch.study.calibrating import fit_calibration, split_for
 from hydroke_torch.study.forecasting import (
     baselines,
     fit_forecaster,
     input_lags,
+    network_record,
     search_sizes,
     training_table,
 )
@@ -31,13 +33,14 @@ from hydroke_torch.study.settings import Settings
 from hydroke_torch.study.trials import numeric_table, run_trial, trial_against_model
 
 MODELS = ("awbm", "network", "persistence", "linear")
+_WEATHER_TOO = {"tmax": "weather", "tmin": "weather"}
 
 
 def run_study(
     basin: Basin,
     *,
     components: pd.DataFrame | pd.Series | None = None,
-    progress: Progress = silent,
+    progress: ProgressOption = None,
     checkpoints: str | Path | None = None,
     **options: Any,
 ) -> Study:
@@ -48,10 +51,10 @@ def run_study(
     """
     settings = Settings.of(options)
     measured = None if components is None else numeric_table(components, "The measured series")
-    with one_thread():
-        study = _run(basin, settings, progress, Path(checkpoints) if checkpoints else None)
+    with one_thread(), reporting(progress) as report:
+        study = _run(basin, settings, report, Path(checkpoints) if checkpoints else None)
         if measured is not None:
-            study = replace(study, measured=study.examine(measured, progress=progress))
+            study = replace(study, measured=study.examine(measured, progress=report))
     for network in study.networks.forecaster.networks:
         network.cpu()
     return study
@@ -60,7 +63,7 @@ def run_study(
 def _run(basin: Basin, settings: Settings, progress: Progress, checkpoints: Path | None) -> Study:
     split = split_for(basin, settings)
     training = training_table(split, settings)
-    lags = input_lags(settings, training)  # refuses an unknown input before the long work
+    lags = input_lags(settings, training)
     calibration = fit_calibration(split, settings.for_calibration(), progress)
 
     sizes = search_sizes(training, settings, progress) if settings.try_hidden else None
@@ -68,19 +71,23 @@ def _run(basin: Basin, settings: Settings, progress: Progress, checkpoints: Path
     forecaster, trainings = fit_forecaster(training, replace(settings, hidden=hidden), progress, checkpoints)
 
     recurrent = settings.network == "lstm"
-    table = split.stitch(lambda basin: split.rule.inputs(basin, filled=recurrent))
+    table = split.stitch(lambda basin: network_record(basin, split.rule, settings))
     with torch.no_grad():
-        subject = subject_of(forecaster, split, filled=recurrent)
+        subject = subject_of(forecaster, split, settings)
         assert subject.recorder is not None
         series = calibration.series.copy()
         series.insert(3, "network", pd.Series(subject.trained[subject.shown].forecast, subject.dates))
         series = series.join(baselines(training, table, PAPER_LAGS if recurrent else lags))
-        series["period"] = split.label((series["period"] != "") & series[list(MODELS)].notna().all(axis=1))
+        series["period"] = split.label(
+            (series["period"] != "") & table["ready"] & series[list(MODELS)].notna().all(axis=1)
+        )
         train_days, test_days = scored_days(series)
 
         raw_inputs = lagged_inputs(table, lags)
         compared = raw_inputs.join(series.filter(COMPONENTS))
-        declarations = {input_name(name, 0): (kind, 0) for name, kind in settings.declare.items()}
+        declarations = {
+            input_name(name, 0): (kind, 0) for name, kind in (_WEATHER_TOO | settings.declare).items()
+        }
         trial = trial_against_model(
             subject, calibration, (train_days, test_days), declarations, None, raw_inputs
         )

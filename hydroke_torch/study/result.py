@@ -1,6 +1,7 @@
 """A study: a calibration, trained networks, and an examination of the one against the other."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 import torch
@@ -16,9 +17,11 @@ from hydroke_torch.data.samples import lagged_inputs
 from hydroke_torch.data.split import Split, fitting_record
 from hydroke_torch.instrument.hooks import Recorder
 from hydroke_torch.networks.forecaster import Forecaster
-from hydroke_torch.runtime import Progress, one_thread, silent
+from hydroke_torch.progress import ProgressOption, reporting
+from hydroke_torch.runtime import one_thread
 from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.examination import Examination
+from hydroke_torch.study.forecasting import network_record
 from hydroke_torch.study.run import Run
 from hydroke_torch.study.settings import Settings
 from hydroke_torch.study.trials import NO_MODEL, numeric_table, run_trial
@@ -42,9 +45,9 @@ class TrainedNetworks:
     hidden_states: pd.DataFrame | None
 
 
-def subject_of(forecaster: Forecaster, split: Split, filled: bool) -> Subject:
+def subject_of(forecaster: Forecaster, split: Split, settings: Settings) -> Subject:
     scaling = forecaster.scaling
-    inputs = split.stitch(lambda basin: scaling.inputs(split.rule.inputs(basin, filled)))
+    inputs = split.stitch(lambda basin: scaling.inputs(network_record(basin, split.rule, settings)))
     recorder = Recorder.of(forecaster.network, inputs, forward=scaling.forecast)
     flow = split.basin.table["flow"]
     return Subject.of_networks(forecaster.networks, recorder, flow, inputs, shown=forecaster.central)
@@ -133,10 +136,10 @@ class Study(Run):
         """Each network's skill, and why its training stopped."""
         return self.networks.seeds
 
-    @property
+    @cached_property
     def network(self) -> nn.Module:
-        """The central seed."""
-        return self.networks.forecaster.network
+        """A copy of the central seed that takes `inputs` as they are, and gives flow in mm/day."""
+        return self.networks.forecaster.in_river_units()
 
     @property
     def inputs(self) -> pd.DataFrame:
@@ -144,17 +147,21 @@ class Study(Run):
         return lagged_inputs(self._record(self.basin), self.networks.forecaster.scaling.lags)
 
     def _record(self, basin: Basin) -> pd.DataFrame:
-        return self.calibration.rule.inputs(basin, filled=self.settings.network == "lstm")
+        return network_record(basin, self.calibration.rule, self.settings)
 
     def predict(self, basin: Basin) -> pd.DataFrame:
         """As `Calibration.predict`, with the `network`'s flow on the days that have all its inputs."""
         scaling = self.networks.forecaster.scaling
         prediction = self.calibration.predict(basin)
         basin.require(*(column for column, _ in scaling.lags if column != "et"))
-        prediction.insert(1, "network", scaling.predict(self.network, scaling.inputs(self._record(basin))))
+        prediction.insert(
+            1,
+            "network",
+            scaling.predict(self.networks.forecaster.network, scaling.inputs(self._record(basin))),
+        )
         return prediction
 
-    def examine(self, measured: pd.DataFrame | pd.Series, *, progress: Progress = silent) -> Examination:
+    def examine(self, measured: pd.DataFrame | pd.Series, *, progress: ProgressOption = None) -> Examination:
         """Judge the study's own networks against dated series, such as measured soil moisture.
 
         The series may be weekly or gappy, in any unit. One that the training years lack is cut in two: its
@@ -169,7 +176,7 @@ class Study(Run):
         yardsticks = {MAIN: Yardstick(numeric_table(measured, "The measured series"))}
         trial = Trial(yardsticks, *scored_days(self.series), weather_of(self.calibration), NO_MODEL)
         effort = Effort(self.settings.controls, seed=self.settings.seed)
-        with one_thread(), torch.no_grad():
-            subject = subject_of(self.networks.forecaster, split, filled=self.settings.network == "lstm")
-            found = run_trial(subject, trial, effort, basin.name, (self.train, self.test), progress)
+        with one_thread(), torch.no_grad(), reporting(progress) as report:
+            subject = subject_of(self.networks.forecaster, split, self.settings)
+            found = run_trial(subject, trial, effort, basin.name, (self.train, self.test), report)
         return replace(found, name=f"{basin.name} against measured series")

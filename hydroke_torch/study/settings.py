@@ -1,6 +1,6 @@
 """Every choice that a run makes, with its default."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -54,7 +54,7 @@ class CalibrationSettings:
     @property
     def in_batches(self) -> bool:
         """Whether candidates and seeds run side by side in torch, as suits a GPU."""
-        return self.batched or self.device != "cpu"
+        return self.batched or not self.device.startswith("cpu")
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -129,18 +129,48 @@ def check_controls(controls: int) -> None:
 
 
 def _normalised(name: str, value: Any) -> Any:
-    if name in ("train", "test"):
-        return str(parse_period(value))
-    if name in ("hidden", "try_hidden"):
-        return (int(value),) if not hasattr(value, "__iter__") else tuple(map(int, value))
-    if name == "extra_inputs":
-        return tuple(column.casefold() for column in ([value] if isinstance(value, str) else value))
-    if name == "declare":
-        return {column.casefold(): kind for column, kind in value.items()}
-    if name == "fixed":
-        return {key: float(number) for key, number in value.items()}
-    if name == "bounds":
-        return {key: (float(low), float(high)) for key, (low, high) in value.items()}
-    if name == "device":
-        return str(value)
-    return int(value) if name in _LIMITS else value
+    try:
+        return _READERS.get(name, _whole if name in _LIMITS else _text)(value)
+    except HydrokeError:
+        raise
+    except (TypeError, ValueError, AttributeError):
+        raise HydrokeError(
+            f"The option {name} cannot be {value!r}. docs/reference.md shows what each takes."
+        ) from None
+
+
+def _whole(value: Any) -> int:
+    if isinstance(value, bool) or int(value) != float(value):
+        raise ValueError
+    return int(value)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError
+    return value
+
+
+def _flag(value: Any) -> bool:
+    if value not in (True, False):
+        raise TypeError
+    return bool(value)
+
+
+def _sizes(value: Any) -> tuple[int, ...]:
+    sizes = value.split(",") if isinstance(value, str) else value
+    return tuple(map(_whole, sizes if isinstance(sizes, Iterable) else [sizes]))
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("train", "test"), lambda period: str(parse_period(period))),
+    **dict.fromkeys(("paper", "classic", "extensions", "refine", "batched", "weather_only"), _flag),
+    **dict.fromkeys(("hidden", "try_hidden"), _sizes),
+    "device": lambda device: "cpu" if str(device) == "cpu:0" else str(device),
+    "extra_inputs": lambda names: tuple(
+        name.casefold() for name in ([names] if isinstance(names, str) else names)
+    ),
+    "declare": lambda kinds: {name.casefold(): kind for name, kind in kinds.items()},
+    "fixed": lambda values: {name: float(value) for name, value in values.items()},
+    "bounds": lambda ranges: {name: (float(low), float(high)) for name, (low, high) in ranges.items()},
+}

@@ -14,7 +14,7 @@ from hydroke_torch.analysis.subject import Subject, Yardstick
 from hydroke_torch.data.basin import on_dates
 from hydroke_torch.data.periods import Period
 from hydroke_torch.errors import HydrokeError, NotTestable
-from hydroke_torch.runtime import Progress
+from hydroke_torch.progress import Progress
 from hydroke_torch.simulators.declaring import WEATHER, DeclaredInputs, declare
 from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.examination import Examination
@@ -27,6 +27,10 @@ def numeric_table(values: Any, what: str) -> pd.DataFrame:
     table = on_dates(values.to_frame() if isinstance(values, pd.Series) else values, what).rename(columns=str)
     if table.empty or table.columns.has_duplicates or table.select_dtypes("number").shape != table.shape:
         raise HydrokeError(f"{what} must have numeric columns with distinct names.")
+    if reserved := {"unit", "date"} & set(table):
+        raise HydrokeError(
+            f"A column of {what} is named {reserved.pop()!r}, as the results' own labels are. Rename it."
+        )
     return table.astype(float).replace([np.inf, -np.inf], np.nan)
 
 

@@ -14,10 +14,9 @@ from hydroke_torch.metrics import nse
 from hydroke_torch.models.awbm import MODEL
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.models.simulation import WEATHER, ModelSimulator, simulate
-from hydroke_torch.models.soundness import degenerate_split
+from hydroke_torch.models.soundness import absent_stores, degenerate_split
 from hydroke_torch.study.calibration import Calibration
 
-LEAST_STORE_MM = 1.0
 FILTER = "a digital filter"
 
 
@@ -38,9 +37,9 @@ def yardsticks_of(calibration: Calibration, observed: pd.Series | None = None) -
     obstacle = degenerate and f"{MODEL.title}'s split is degenerate, as {degenerate}"
 
     def yardstick(table: pd.DataFrame, parameters: dict[str, float] | None) -> Yardstick:
-        components = _without_traces(table.filter(COMPONENTS).reindex(days), fitted_days)
+        components = table.filter(COMPONENTS).reindex(days)
         model = None if parameters is None else ModelSimulator(MODEL, parameters, forcing)
-        return Yardstick(components, model, fits, obstacle)
+        return Yardstick(components, model, fits, obstacle, absent_stores(components.loc[fitted_days]))
 
     found = {MAIN: yardstick(series, calibration.parameters)}
     alternatives = calibration.fit.alternatives
@@ -71,10 +70,3 @@ def _fits(calibration: Calibration, observed: pd.Series | None) -> tuple[Fit, ..
         if len(days):
             scores["test"] = nse(observed=observed[days], simulated=calibration.series[MODEL.name])
     return tuple(Fit(MODEL.title, period, score, LEAST_NSE) for period, score in scores.items())
-
-
-def _without_traces(components: pd.DataFrame, fitted_days: pd.Index) -> pd.DataFrame:
-    """A store that calibration has all but removed only marks the wet days. As a constant it gets no verdict."""
-    stores = components.filter(["soil_moisture", "snowpack"])
-    traces = stores.loc[:, stores.loc[fitted_days].max() < LEAST_STORE_MM]
-    return components.assign(**0 * traces)

@@ -97,6 +97,11 @@ class AWBM(nn.Module):
         """Run on rain and evaporative demand in mm/day (and °C for snow), from `state` or empty stores."""
         rain, et = _checked("rain", rain, rain), _checked("et", et, rain)
         rain = rain.to(torch.promote_types(rain.dtype, et.dtype))
+        if state is None and rain.shape[-1] == 1 and rain.numel() > 1:
+            raise HydrokeError(
+                f"rain has shape {tuple(rain.shape)}, which means {rain.numel():,} basins of one day each. "
+                "Days go on the last axis: pass rain.squeeze(-1). To step a day at a time, give a state."
+            )
         state = state or AWBMState()
 
         def daily(value: Value) -> Tensor:

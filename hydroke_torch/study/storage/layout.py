@@ -75,12 +75,16 @@ def _basin_tree(basin: Basin) -> Tree:
         "flow_unit": basin.flow_unit,
         "sources": basin.sources,
         "notes": basin.notes,
+        "accept": basin.accept,
     }
 
 
 def _basin(tree: Tree) -> Basin:
-    return Basin(
-        *(tree[key] for key in ("table", "name", "area_km2", "latitude", "flow_unit", "sources", "notes"))
+    return Basin.unchecked(
+        *(
+            tree[key]
+            for key in ("table", "name", "area_km2", "latitude", "flow_unit", "sources", "notes", "accept")
+        )
     )
 
 

@@ -23,7 +23,7 @@ def from_version_1(old: Tree) -> Tree:
     new = {
         "kind": old["kind"],
         "settings": old["settings"],
-        "basin": old["basin"],
+        "basin": old["basin"] | {"accept": ()},
         "calibrations": [_calibration(old)],
     }
     if old["kind"] == "Calibration":
