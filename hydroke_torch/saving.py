@@ -1,46 +1,102 @@
 """A result's folder: its data and its report."""
 
+import csv
+import html
 import platform
+import shutil
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 from hydroke_torch import __version__
-from hydroke_torch.errors import HydrokeError
-from hydroke_torch.folders import read_manifest, write_run
-from hydroke_torch.report.page import write_report
+from hydroke_torch.folders import REPORT, DamagedRun, verified_manifest, version_1, write_run
+from hydroke_torch.folders.manifest import FIGURES
 from hydroke_torch.study.run import Run
 from hydroke_torch.study.storage.layout import from_tree, to_tree
 from hydroke_torch.study.storage.migration import from_version_1
 from hydroke_torch.study.storage.tree import read_files, write_files
 
 _PACKAGES = ("torch", "numpy", "pandas", "pygad", "numba", "scipy")
+_UNREADABLE = (OSError, LookupError, TypeError, ValueError, RuntimeError, EOFError, BadZipFile, csv.Error)
+
+
+class ReportWarning(UserWarning):
+    """A run's data were saved, but its report could not be drawn."""
 
 
 def save_run(run: Run, folder: str | Path, overwrite: bool) -> Path:
-    def write(staging: Path) -> dict[str, Any]:
-        write_report(run, staging)
-        versions = {"python": platform.python_version(), "hydroke_torch": __version__}
-        versions |= {name: version(name) for name in _PACKAGES}
-        return {"versions": versions} | write_files(to_tree(run), staging)
+    manifest: dict[str, Any] = {}
 
-    return write_run(folder, write, overwrite)
+    def write(staging: Path) -> dict[str, Any]:
+        manifest.update(fill_folder(run, staging))
+        return manifest
+
+    saved = write_run(folder, write, overwrite)
+    if fault := manifest["report_error"]:  # only now, since a warning may be set to raise
+        message = f"The results are saved in {saved}, but the report could not be drawn: {fault}"
+        warnings.warn(message, ReportWarning, stacklevel=3)
+    return saved
+
+
+def fill_folder(run: Run, folder: Path) -> dict[str, Any]:
+    """Write the data and the report into an empty folder, and return what study.json is to hold."""
+    versions = {"python": platform.python_version(), "hydroke_torch": __version__}
+    versions |= {name: version(name) for name in _PACKAGES}
+    data = write_files(to_tree(run), folder)
+    return {"versions": versions, **data, "report_error": _try_report(run, folder)}
+
+
+def _try_report(run: Run, folder: Path) -> str | None:
+    """Draw the report, or return why that failed. No fault in drawing may cost the result."""
+    try:
+        from hydroke_torch.report.page import write_report  # importing matplotlib can fail too
+
+        write_report(run, folder)
+    except Exception as error:
+        fault = f"{type(error).__name__}: {error}"
+        shutil.rmtree(folder / FIGURES, ignore_errors=True)
+        (folder / REPORT).write_text(page_in_place_of_a_report(fault), encoding="utf-8")
+        return fault
+    return None
+
+
+def page_in_place_of_a_report(fault: str) -> str:
+    """Made without the templates, which may be what failed."""
+    return (
+        '<!doctype html>\n<meta charset="utf-8">\n<title>The report could not be drawn</title>\n'
+        "<p>The report could not be drawn. The results are whole, in this folder's CSV files.</p>\n"
+        f"<pre>{html.escape(fault)}</pre>\n"
+    )
 
 
 def load_study(folder: str | Path) -> Any:
     """Open a run folder of this or any earlier release.
 
+    Args:
+        folder: What `save` or the command wrote. Its report and figures are not needed.
+
     Returns:
         Whatever was saved there: a `Study`, a `Calibration` or an `Examination`, on the CPU.
+
+    Raises:
+        HydrokeError: If the data were cut or edited. Release 0.1.0 saved no checksums, so in its folders only
+            cut rows and tables that contradict each other are found.
 
     Example:
         >>> hk.load_study("runs/fulda").verdicts
     """
     folder = Path(folder).expanduser()
-    manifest = read_manifest(folder)
+    manifest = verified_manifest(folder)
     try:
+        if manifest["format_version"] != 1:
+            return from_tree(read_files(manifest, folder))
+        version_1.check_files(folder, manifest)
         tree = read_files(manifest, folder)
-        return from_tree(from_version_1(tree) if manifest["format_version"] == 1 else tree)
-    except (OSError, KeyError, TypeError, ValueError, RuntimeError, EOFError, BadZipFile) as error:
-        raise HydrokeError(f"The run in {folder} is damaged or incomplete: {error}") from error
+        version_1.check_tables(folder, tree)
+        return from_tree(from_version_1(tree))
+    except DamagedRun:
+        raise
+    except _UNREADABLE as error:
+        raise DamagedRun(folder, str(error).rstrip(".")) from error

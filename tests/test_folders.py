@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -40,6 +41,12 @@ def test_someones_files_are_never_replaced(tmp_path):
     assert (tmp_path / "thesis.txt").read_text() == "years of work"
 
 
+def test_someone_elses_study_json_is_not_taken_for_a_damaged_run(tmp_path):
+    (tmp_path / "study.json").write_text('{"participants": 12}')
+    with pytest.raises(hk.HydrokeError, match="not a run"):
+        write_run(tmp_path, writer("new"), overwrite=True)
+
+
 def test_an_interrupted_write_leaves_the_earlier_run(tmp_path):
     def interrupted(folder):
         writer("half")(folder)
@@ -62,9 +69,31 @@ def test_folders_that_cannot_be_loaded(tmp_path, manifest, message):
         hk.load_study(tmp_path)
 
 
+def test_a_table_is_stored_alike_under_every_pandas_and_comes_back_exactly(tmp_path):
+    days = pd.DatetimeIndex(np.array(["1600-01-01", "2400-01-02"], "datetime64[s]"), name="date")
+    columns = {
+        "period": ["test", None],
+        "flow": [0.1 + 0.2, np.nan],
+        "seed": [1, 2],
+        "central": [True, False],
+    }
+    table, path = pd.DataFrame(columns, days), tmp_path / "t.csv"
+    types = write_table(table, path)
+    assert list(types.values()) == ["datetime64[s]", "str", "float64", "int64", "bool"]
+    assert path.read_bytes().split(b"\n")[1:] == [
+        b"1600-01-01,test,0.30000000000000004,1,True",
+        b"2400-01-02,,,2,False",
+        b"",
+    ]
+    expected = table.fillna({"period": ""})
+    pd.testing.assert_frame_equal(read_table(path, types, "date"), expected, check_exact=True)
+
+
 @given(st.lists(st.text("=+-@'\"01, aNA\n", max_size=6), min_size=1, max_size=5))
 def test_text_round_trips_and_is_never_a_formula(tmp_path_factory, names):
     path, table = tmp_path_factory.mktemp("table") / "t.csv", pd.DataFrame({"=name": names, "x": -0.1})
     types = write_table(table, path)
+    pd.testing.assert_frame_equal(read_table(path, types, None), table)
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     pd.testing.assert_frame_equal(read_table(path, types, None), table)
     assert not pd.read_csv(path, header=None, dtype=str, keep_default_na=False)[0].str.match("[=+@-]").any()

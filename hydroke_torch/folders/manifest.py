@@ -1,0 +1,93 @@
+"""study.json: what a run folder holds, and the checksums that show it is unchanged."""
+
+import hashlib
+import json
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from hydroke_torch.errors import HydrokeError
+
+MANIFEST = "study.json"
+REPORT = "report.html"
+FIGURES = "figures"
+FORMAT_VERSION = 2
+_OF_FILES, _OF_ITSELF = "checksums", "manifest_checksum"
+
+
+class DamagedRun(HydrokeError):
+    """A run's data are not as they were saved."""
+
+    def __init__(self, folder: Path, finding: str) -> None:
+        super().__init__(folder, finding)
+
+    def __str__(self) -> str:
+        folder, finding = self.args
+        return (
+            f"The run in {folder} is damaged or incomplete: {finding}. "
+            "Restore it from a copy, or run it again."
+        )
+
+
+class NewerFormat(HydrokeError):
+    """A run that a later release saved."""
+
+
+def write_manifest(folder: Path, content: dict[str, Any], files: Collection[str]) -> None:
+    """The report and its figures get no checksum, since nothing is read from them."""
+    data = [name for name in sorted(files) if name != REPORT and not name.startswith(f"{FIGURES}/")]
+    manifest = {"format_version": FORMAT_VERSION, **content, "files": sorted(files)}
+    manifest[_OF_FILES] = {name: _file_checksum(folder / name) for name in data}
+    manifest[_OF_ITSELF] = _manifest_checksum(manifest)
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """What study.json says, which may have been edited. `verified_manifest` finds that out."""
+    if not (folder / MANIFEST).is_file():
+        raise HydrokeError(f"{folder} is not a saved run: it has no {MANIFEST}.")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
+        version, _ = int(manifest["format_version"]), list(manifest["files"])
+    except (ValueError, KeyError, TypeError, OverflowError):
+        raise DamagedRun(folder, f"{MANIFEST} cannot be read") from None
+    if version > FORMAT_VERSION:
+        raise NewerFormat(
+            f"{folder} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade hydroke_torch."
+        )
+    return manifest
+
+
+def unedited_manifest(folder: Path) -> dict[str, Any]:
+    """study.json, if it matches its own checksum. Format version 1 has none."""
+    manifest = read_manifest(folder)
+    if manifest["format_version"] == 1 and _OF_FILES not in manifest:
+        return manifest
+    if manifest.get(_OF_ITSELF) != _manifest_checksum(manifest):
+        raise DamagedRun(folder, f"{MANIFEST} has changed since it was saved")
+    return manifest
+
+
+def verified_manifest(folder: Path) -> dict[str, Any]:
+    """study.json, if it and every data file match their checksums."""
+    manifest = unedited_manifest(folder)
+    for name, checksum in manifest.get(_OF_FILES, {}).items():
+        if not (folder / name).is_file():
+            raise DamagedRun(folder, f"{name} is missing")
+        if _file_checksum(folder / name) != checksum:
+            raise DamagedRun(folder, f"{name} has been cut, edited or saved again by another program")
+    return manifest
+
+
+def _file_checksum(path: Path) -> str:
+    content = path.read_bytes()
+    if path.suffix == ".csv":  # git and file transfers change line endings, and `read_table` takes any
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return hashlib.sha256(content).hexdigest()
+
+
+def _manifest_checksum(manifest: dict[str, Any]) -> str:
+    """Of the values and not the text, so that indents and line endings do not count."""
+    content = {key: value for key, value in manifest.items() if key != _OF_ITSELF}
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
