@@ -1,10 +1,12 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from html.parser import HTMLParser
 from urllib.parse import unquote
 
@@ -14,9 +16,11 @@ from conftest import QUICK
 from distributed import Client, LocalCluster, Worker
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 
 import hydroke_torch as hk
 from hydroke_torch.batch.listing import folder_name, read_list
+from hydroke_torch.batch.workers import study_files
 
 LIGHT = QUICK | {"seeds": 1, "extensions": False, "hidden": 1}
 FLAGS = [f"--{name}={value}" for name, value in LIGHT.items() if not isinstance(value, bool)]
@@ -121,36 +125,106 @@ def test_names_stay_text_and_every_link_leads_to_its_report(survived):
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.feed((out / "summary.html").read_text(encoding="utf-8"))
     assert "script" not in dict(tags)
-    reports = [out / unquote(attributes["href"]) for tag, attributes in tags if tag == "a"]
+    links = [attributes["href"] for tag, attributes in tags if tag == "a"]
+    reports = [out / unquote(link) for link in links if not link.startswith("#")]
     assert all(report.is_file() for report in reports)
     assert [
         json.loads(report.with_name("study.json").read_text())["basin"]["name"] for report in reports
     ] == NAMES
 
 
-def test_a_rerun_studies_only_what_changed(survived, cluster):
-    basins, out, first = survived
-    before, on_cluster = stamps(out), {"scheduler": cluster.scheduler_address, **LIGHT}
-    again = hk.run_batch(basins, out, **on_cluster)
-    assert (again.skipped, stamps(out)) == (4, before)
-    pd.testing.assert_frame_equal(again.summary.drop(columns="reason"), first.summary.drop(columns="reason"))
+@pytest.fixture
+def rerun(survived, tmp_path, monkeypatch):
+    """A copy of the finished batch, and a way to run it again with no cluster. Each study is done in place."""
 
-    (out / "01022500" / "mine.txt").write_text("keep")
-    flow = basins.with_name("flow0.csv")
-    flow.write_text("".join(flow.read_text().splitlines(keepends=True)[:-1]))
-    (out / folder_name("../x") / "metrics.csv").unlink()
-    hk.run_batch(basins, out, **on_cluster)
-    assert {name for name, time in stamps(out).items() if time != before[name]} == {
-        "01022500",
-        folder_name("../x"),
-    }
-    assert (out / "01022500" / "mine.txt").read_text() == "keep"
+    class InPlace:
+        def __init__(self, client, collect, patience):
+            self.collect = collect
 
-    shorter = basins.with_name("one.csv")
-    shorter.write_text("".join(basins.read_text().splitlines(keepends=True)[:2]))
-    reseeded = hk.run_batch(shorter, out, **on_cluster | {"seed": 1})
-    assert reseeded.skipped == 0 and "Other basins in the folder: 3" in reseeded.notes[0]
-    assert hk.load_study(out / "01022500").settings.seed == 1
+        def run(self, lines, job_of):
+            for line in lines:
+                if job := job_of(line):
+                    try:
+                        self.collect(line, job())
+                    except hk.HydrokeError as error:
+                        self.collect(line, error)
+
+    monkeypatch.setattr("hydroke_torch.batch.runner.connected", lambda *where: nullcontext())
+    monkeypatch.setattr("hydroke_torch.batch.runner.Spreader", InPlace)
+    home = shutil.copytree(survived[0].parent, tmp_path / "home")
+    return home, lambda listed="basins.csv", **changes: hk.run_batch(
+        home / listed, home / "out", **LIGHT | changes
+    )
+
+
+@pytest.fixture(scope="module")
+def first_run_files(survived):
+    study = hk.load_study(survived[1] / NAMES[0])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hydroke_torch.batch.workers.run_study", lambda basin, **settings: study)
+        return study_files(study.basin, study.settings, hk.__version__)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def drop_last_day(path):
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
+
+
+def test_a_rerun_skips_what_is_finished(survived, rerun):
+    home, run = rerun
+    before = stamps(home / "out")
+    shutil.rmtree(home / "out" / NAMES[0] / "figures")
+    again = run(overwrite=True)
+    assert (again.skipped, stamps(home / "out")) == (4, before)
+    pd.testing.assert_frame_equal(
+        again.summary.drop(columns="reason"), survived[2].summary.drop(columns="reason")
+    )
+
+
+@pytest.mark.parametrize("name", ["series.csv", "weights/seed0.npz", "study.json"])
+@pytest.mark.parametrize("damage", [lambda path: os.truncate(path, path.stat().st_size // 2), os.unlink])
+def test_a_damaged_basin_is_done_again(rerun, first_run_files, monkeypatch, name, damage):
+    home, run = rerun
+    monkeypatch.setattr("hydroke_torch.batch.ledger.study_files", lambda *job: first_run_files)
+    folder = home / "out" / NAMES[0]
+    (folder / "mine.txt").write_text("keep")
+    damage(folder / name)
+    again = run()
+    assert again.skipped == 3 and again.summary["status"][0] == "finished"
+    assert hk.load_study(folder).basin.name == NAMES[0] and (folder / "mine.txt").read_text() == "keep"
+
+
+@pytest.mark.parametrize("cause", ["seed was 0, and is now 1", "other inputs", "another release"])
+def test_finished_basins_are_not_replaced_unasked(rerun, monkeypatch, cause):
+    home, run = rerun
+    shutil.rmtree(home / "out" / NAMES[0])  # work that comes earlier in the list is not begun either
+    if cause == "other inputs":
+        drop_last_day(home / "flow3.csv")
+    if cause == "another release":
+        monkeypatch.setattr("hydroke_torch.batch.store.__version__", "9.0")
+    before = contents(home / "out")
+    with pytest.raises(hk.HydrokeError, match=f"{cause}.*--overwrite"):
+        run(seed=int("seed" in cause))
+    assert contents(home / "out") == before and home / "out" / "summary.csv" in before
+
+
+def test_overwrite_replaces_and_no_fault_in_drawing_loses_a_result(rerun, monkeypatch):
+    def fail(*arguments, **options):
+        raise ValueError("no ink")
+
+    home, run = rerun
+    monkeypatch.setattr(Figure, "savefig", fail)
+    (home / "one.csv").write_text("".join((home / "basins.csv").read_text().splitlines(keepends=True)[:2]))
+    drop_last_day(home / "flow0.csv")
+    batch = run("one.csv", seed=1, overwrite=True)
+    assert hk.load_study(home / "out" / NAMES[0]).settings.seed == 1
+    assert pd.read_csv(home / "out" / "summary.csv")["status"].tolist() == ["finished"]
+    report, others, summary = batch.notes
+    assert NAMES[0] in report and "no ink" in report and "Other basins in the folder: 3" in others
+    assert "summary.html could not be drawn" in summary
 
 
 def test_a_killed_client_loses_only_the_basin_in_progress(fulda, tmp_path, hydroke):

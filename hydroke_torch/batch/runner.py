@@ -1,24 +1,20 @@
-"""Handing basins to workers, a few at a time, and saving each as it comes back."""
+"""A batch from start to end: its options, its workers and its summary."""
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from hydroke_torch import __version__
 from hydroke_torch.batch import store
-from hydroke_torch.batch.listing import OPTIONS, BasinList, folder_name, read_list
-from hydroke_torch.batch.workers import connected, default_workers, study_files
-from hydroke_torch.data.basin import Basin
+from hydroke_torch.batch.ledger import Ledger
+from hydroke_torch.batch.listing import OPTIONS, read_list
+from hydroke_torch.batch.spreading import Spreader
+from hydroke_torch.batch.workers import RESTART_SECONDS, connected, default_workers
 from hydroke_torch.errors import HydrokeError, require_extra, require_within
-from hydroke_torch.folders import MANIFEST, check_destination
 from hydroke_torch.readers.basin import extra_columns_for
 from hydroke_torch.runtime import Progress, resolve_device, silent
 from hydroke_torch.study.calibrating import search_space
@@ -27,7 +23,17 @@ from hydroke_torch.study.settings import Settings
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Batch:
-    """`summary` is summary.csv. `skipped` counts the basins that an earlier run had finished."""
+    """What `run_batch` did.
+
+    Attributes:
+        folder: Holds a run folder for each basin, and the summary.
+        summary: summary.csv, with a row for each basin of the list.
+        skipped: How many basins an earlier run had finished.
+        notes: What else to know, such as a damaged basin that was run again or a report that failed.
+
+    Example:
+        >>> batch.summary.set_index("name")["baseflow"]
+    """
 
     folder: Path
     summary: pd.DataFrame
@@ -39,6 +45,7 @@ class Batch:
 
     @property
     def failed(self) -> pd.DataFrame:
+        """The `name` and `reason` of each basin that has no result."""
         return self.summary.loc[self.summary["status"] == "failed", ["name", "reason"]]
 
 
@@ -48,14 +55,32 @@ def run_batch(
     *,
     scheduler: str | None = None,
     workers: int | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
     **options: Any,
 ) -> Batch:
-    """Study every basin of the list `basins`, on local processes or on the Dask cluster at `scheduler`.
+    """Study every basin of a list. Run again, it skips those that are finished and does damaged ones again.
 
-    `options` are those of `run_study`, and the units and columns of `read_basin`. In a script, call this
-    under `if __name__ == "__main__":`, since local workers import the script again.
+    In a script, call this under `if __name__ == "__main__":`, since local workers import the script again.
+
+    Args:
+        basins: A CSV of name, files, area_km2 and latitude. Paths are relative to it.
+        out: The batch's folder. By default, one under runs/ for this list and these options.
+        scheduler: A running Dask cluster's address or scheduler file (*.json), in place of local processes.
+        workers: How many local processes. By default, one for each core as far as memory allows.
+        overwrite: Replace finished basins of other settings, inputs or release. Otherwise they are an error,
+            raised before anything is changed.
+        progress: Called with a stage's name, the count done and the total.
+        **options: Those of `run_study`, and the units and columns of `read_basin`.
+
+    Returns:
+        The summary. A basin that fails is a row with its reason, and does not stop the rest.
+
+    Example:
+        >>> hk.run_batch("basins.csv", "runs/many", workers=4, network="lstm").failed
     """
+    if not isinstance(overwrite, bool):  # "false" would count as leave to replace
+        raise HydrokeError(f"overwrite must be True or False, not {overwrite!r}.")
     reading = {name: options.pop(name) for name in OPTIONS if name in options}
     settings = Settings.of(options)
     reading["extra_columns"] = extra_columns_for(settings.extra_inputs)
@@ -71,18 +96,15 @@ def run_batch(
     folder = Path(out).expanduser() if out else _default_folder(Path(basins), settings, reading)
     store.claim(folder)
 
-    ledger = _Ledger(listed, folder, progress)
-    jobs = ledger.unfinished(reading, settings)
-    if first := next(jobs, None):
-        with connected(scheduler, min(workers or 0, len(listed.names) - ledger.done)) as client:
-            _spread(client, chain([first], jobs), settings, ledger.collect)
-    summary = pd.DataFrame(ledger.rows.values(), columns=store.COLUMNS)
-    notes = listed.notes
-    if others := {path.parent.name for path in folder.glob(f"[!.]*/{MANIFEST}")} - set(
-        listed.names.map(folder_name)
-    ):
-        notes += (f"The summary covers this list alone. Other basins in the folder: {len(others):,}.",)
-    store.write_summary(folder, summary, Path(basins).stem, settings, notes)
+    ledger = Ledger(listed, folder, reading, settings, progress)
+    ledger.take_stock(overwrite)
+    if any(ledger.job_of(line) for line in ledger.pending):  # no cluster is started if no basin can be read
+        with connected(scheduler, min(workers or 0, len(ledger.pending))) as client:
+            # Someone else's cluster may be waiting in a job queue, for any length of time.
+            patience = RESTART_SECONDS if scheduler is None else None
+            Spreader(client, ledger.collect, patience).run(ledger.pending, ledger.job_of)
+    summary = ledger.summary
+    notes = store.write_summary(folder, summary, Path(basins).stem, settings, ledger.notes)
     return Batch(folder, summary, ledger.skipped, notes)
 
 
@@ -91,85 +113,3 @@ def _default_folder(basins: Path, settings: Settings, reading: Mapping[str, Any]
     command = repr((basins.expanduser().resolve(), settings, sorted(reading.items())))
     stem = re.sub(r"\W+", "-", basins.stem)[:80]
     return Path("runs", f"{stem}-{hashlib.sha256(command.encode()).hexdigest()[:8]}")
-
-
-class _Ledger:
-    """The summary's rows, by line of the list. No record or result stays in memory."""
-
-    def __init__(self, listed: BasinList, folder: Path, progress: Progress) -> None:
-        self.listed, self.folder, self.progress = listed, folder, progress
-        self.rows: dict[int, dict[str, Any]] = {line: {"name": name} for line, name in listed.names.items()}
-        self.done = self.skipped = 0
-        progress("Basins", 0, len(self.rows))
-
-    def unfinished(self, reading: Mapping[str, Any], settings: Settings) -> Iterator[tuple[int, Basin]]:
-        for line, row in self.rows.items():
-            with self._recording(line) as folder:
-                basin = self.listed.read(line, reading)
-                basin.require("rain", "flow")
-                row |= store.description(basin)
-                check_destination(folder, overwrite=True)
-                if store.is_finished(folder, basin, settings):
-                    row |= store.results(folder)
-                    self.skipped += 1
-            if "status" not in row:
-                yield line, basin
-
-    def collect(self, line: int, future: Any) -> None:
-        with self._recording(line) as folder:
-            store.save_files(folder, future.result())
-            self.rows[line] |= store.results(folder)
-
-    @contextmanager
-    def _recording(self, line: int) -> Iterator[Path]:
-        """Whatever goes wrong with one basin becomes its reason, and the rest go on."""
-        row = self.rows[line]
-        folder = self.folder / folder_name(row["name"])
-        try:
-            yield folder
-        except CancelledError:
-            raise
-        except Exception as error:
-            earlier = " Its folder still holds an earlier run." * (folder / MANIFEST).exists()
-            row |= {"status": "failed", "reason": _reason(error) + earlier}
-        if "status" in row:
-            self.done += 1
-            self.progress("Basins", self.done, len(self.rows))
-
-
-def _reason(error: Exception) -> str:
-    if type(error).__name__ == "KilledWorker":
-        return "Every worker that tried this basin died, perhaps for lack of memory."
-    if isinstance(error, HydrokeError):
-        return (
-            str(error).replace("--area", "the list's area_km2").replace("--latitude", "the list's latitude")
-        )
-    return f"{type(error).__name__}: {error}"
-
-
-def _spread(
-    client: Any, jobs: Iterator[tuple[int, Basin]], settings: Settings, collect: Callable[[int, Any], None]
-) -> None:
-    from distributed import wait
-    from distributed.client import ClosedClientError
-
-    running: dict[Any, int] = {}
-
-    def collect_finished() -> None:
-        with suppress(TimeoutError):  # to look again for workers that have joined
-            for future in wait(list(running), timeout=1, return_when="FIRST_COMPLETED").done:
-                collect(running.pop(future), future)
-                future.release()
-
-    try:
-        for line, basin in jobs:
-            # One basin more than there are workers, so that an adaptive cluster sees a reason to grow.
-            while running and len(running) > len(client.nthreads()):
-                collect_finished()
-            running[client.submit(study_files, basin, settings, __version__, pure=False)] = line
-        while running:
-            collect_finished()
-    except (CancelledError, ClosedClientError, OSError):
-        raise HydrokeError(
-            "The Dask scheduler was lost. Finished basins are saved: run this again to go on."
-        ) from None

@@ -1,6 +1,7 @@
 """A batch's folder: a run for each basin, and the summary."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,20 +10,23 @@ import pandas as pd
 
 from hydroke_torch import __version__
 from hydroke_torch.analysis.transplant import STORES
+from hydroke_torch.batch.workers import RunFiles
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.climate import aridity, snow_fraction
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.folders import (
     FORMAT_VERSION,
-    MANIFEST,
     read_manifest,
     read_table,
     staged,
+    verified_manifest,
     write_run,
     write_table,
 )
+from hydroke_torch.folders.manifest import NewerFormat
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.report.many_basins import summary_page
+from hydroke_torch.saving import page_in_place_of_a_report
 from hydroke_torch.study.pipeline import MODELS
 from hydroke_torch.study.settings import Settings
 
@@ -47,30 +51,50 @@ def claim(folder: Path) -> None:
     (folder / MARKER).write_text(json.dumps({"format_version": FORMAT_VERSION}) + "\n", encoding="utf-8")
 
 
-def is_finished(folder: Path, basin: Basin, settings: Settings) -> bool:
-    """Whether `folder` holds the whole study of this very record, with these settings, by this release."""
-    if not (folder / MANIFEST).exists():
+def other_origin(folder: Path, settings: Settings) -> str | None:
+    """How the run in `folder` was made otherwise, if it was. A run too damaged to say counts as no run."""
+    try:
+        saved = read_manifest(folder)
+        release = saved["versions"]["hydroke_torch"]
+        if release != __version__ or saved["format_version"] != FORMAT_VERSION:
+            return f"by another release, {release}"
+        earlier, wanted = saved["settings"], json.loads(json.dumps(asdict(settings)))
+        changes = [
+            f"{name} was {earlier.get(name)}, and is now {wanted.get(name)}"
+            for name in wanted | earlier
+            if earlier.get(name) != wanted.get(name)
+        ]
+    except NewerFormat:
+        return "by a later release"
+    except (HydrokeError, OSError, KeyError, TypeError):
+        return None
+    return f"with other settings: {'; '.join(changes)}" if changes else None
+
+
+def has_other_inputs(folder: Path, basin: Basin) -> bool:
+    with suppress(HydrokeError, OSError, KeyError):
+        return read_manifest(folder)["input_hash"] != basin.fingerprint()
+    return False
+
+
+def is_sound(folder: Path) -> bool:
+    try:
+        verified_manifest(folder)
+    except (HydrokeError, OSError):
         return False
-    saved = read_manifest(folder)
-    return (
-        saved["format_version"] == FORMAT_VERSION
-        and saved.get("input_hash") == basin.fingerprint()
-        and saved["settings"] == json.loads(json.dumps(asdict(settings)))
-        and saved["versions"]["hydroke_torch"] == __version__
-        and all((folder / name).is_file() for name in saved["files"])
-    )
+    return True
 
 
-def save_files(folder: Path, files: dict[str, bytes]) -> None:
+def save_files(folder: Path, run: RunFiles) -> None:
     def write(staging: Path) -> dict[str, Any]:
-        for name in files.keys() - {MANIFEST}:
+        for name, content in run.files.items():
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
-            (staging / name).write_bytes(files[name])
-        return json.loads(files[MANIFEST])
+            (staging / name).write_bytes(content)
+        return run.manifest
 
     for name in SUMMARIES:  # they would describe runs that are gone, should this batch be cut short
         (folder.parent / name).unlink(missing_ok=True)
-    write_run(folder, write, overwrite=True)
+    write_run(folder, write, overwrite=True, in_batch=True)
 
 
 def description(basin: Basin) -> dict[str, Any]:
@@ -89,8 +113,10 @@ def results(folder: Path) -> dict[str, Any]:
         saved["calibrations"][0]["parameters"],
         verdicts[verdicts["verdict"] == "undetermined"],
     )
+    fault = saved["report_error"]
     return {
         "status": "finished",
+        **({"reason": f"Its report could not be drawn: {fault}"} if fault else {}),
         "folder": folder.name,
         **{f"{row.model}_nse": row.nse for row in metrics.itertuples() if row.period == "test"},
         "snow_store": "melt_factor" in parameters,
@@ -111,9 +137,17 @@ def results(folder: Path) -> dict[str, Any]:
 
 def write_summary(
     folder: Path, summary: pd.DataFrame, title: str, settings: Settings, notes: tuple[str, ...]
-) -> None:
+) -> tuple[str, ...]:
+    """Returns `notes`, with one more if the page could not be drawn. The table is saved either way."""
+    try:
+        page = summary_page(summary, title, settings, notes)
+    except Exception as error:
+        fault = f"{type(error).__name__}: {error}"
+        page = page_in_place_of_a_report(fault)
+        notes += (f"summary.csv is saved, but summary.html could not be drawn: {fault}",)
     with staged(folder / "summary") as staging:
         write_table(summary, staging / "summary.csv")
-        (staging / "summary.html").write_text(summary_page(summary, title, settings, notes), encoding="utf-8")
+        (staging / "summary.html").write_text(page, encoding="utf-8")
         for name in SUMMARIES:
             (staging / name).replace(folder / name)
+    return notes

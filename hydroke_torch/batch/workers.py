@@ -4,23 +4,32 @@ import logging
 import os
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from hydroke_torch import __version__
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.errors import HydrokeError, require_extra
+from hydroke_torch.saving import fill_folder
 from hydroke_torch.study.pipeline import run_study
 from hydroke_torch.study.settings import Settings
 
 BYTES_PER_WORKER = 1.5e9
 CONNECT_SECONDS = 15
+SCHEDULER_FILE_SECONDS = 120
+RESTART_SECONDS = 90
+"""How long a batch waits for a dead local worker to be replaced."""
 _LOCAL_SETTINGS = {
     # By default a worker hands freed memory back at once, and spends a fifth of its time fetching it again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # Dask retires a worker for good if it is absent this long after any death, even by a second death.
+    "distributed.deploy.lost-worker-timeout": "365 days",
+    # A basin that is blamed for two deaths is tried again alone, so more tries here would only cost time.
+    "distributed.scheduler.allowed-failures": 1,
     # These feed a dashboard that is not running.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
@@ -30,14 +39,22 @@ _ONE_AT_A_TIME = threading.Lock()
 """A study sets the thread count of its whole process, so a worker with several threads still runs one."""
 
 
-def study_files(basin: Basin, settings: Settings, version: str) -> dict[str, bytes]:
-    """The run folder as bytes, since the client may not see this machine's disk."""
+@dataclass(frozen=True)
+class RunFiles:
+    """A run folder in memory, since the client may not see the worker's disk."""
+
+    manifest: dict[str, Any]
+    files: dict[str, bytes]
+
+
+def study_files(basin: Basin, settings: Settings, version: str) -> RunFiles:
     if version != __version__:
         raise HydrokeError(f"A worker has hydroke_torch {__version__} and the client has {version}.")
     with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch:
-        folder = run_study(basin, **asdict(settings)).save(Path(scratch, "run"))
+        folder = Path(scratch)
+        manifest = fill_folder(run_study(basin, **asdict(settings)), folder)
         paths = (path for path in folder.rglob("*") if path.is_file())
-        return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+        return RunFiles(manifest, {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths})
 
 
 def default_workers() -> int:
@@ -50,7 +67,7 @@ def default_workers() -> int:
 
 @contextmanager
 def connected(scheduler: str | None, workers: int) -> Iterator[Any]:
-    """A client of `scheduler`, or of that many new local `workers` that listen on loopback alone."""
+    """A client of `scheduler`, an address or a scheduler file, or of new local `workers` on loopback alone."""
     distributed = require_extra("distributed", "batch")
     configure = require_extra("dask.config", "batch").set
     with ExitStack() as stack:
@@ -60,12 +77,27 @@ def connected(scheduler: str | None, workers: int) -> Iterator[Any]:
             stack.enter_context(_environment_restored())
             stack.enter_context(configure(_LOCAL_SETTINGS))
             scheduler = stack.enter_context(_local_cluster(distributed, workers))
+        where: dict[str, Any]
+        if isinstance(scheduler, str) and scheduler.endswith(".json"):
+            where = {"scheduler_file": _awaited_file(scheduler)}
+        else:
+            where = {"address": scheduler}
         try:
-            client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+            client = distributed.Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise HydrokeError(f"No Dask scheduler answers at {scheduler}: {error}") from None
         with client, client.as_current():
             yield client
+
+
+def _awaited_file(name: str) -> str:
+    """A job script starts its scheduler a moment before the batch. Dask itself would wait for ever."""
+    path, deadline = Path(name).expanduser(), time.monotonic() + SCHEDULER_FILE_SECONDS
+    while not (path.is_file() and path.stat().st_size):
+        if time.monotonic() > deadline:
+            raise HydrokeError(f"No Dask scheduler wrote {name} within {SCHEDULER_FILE_SECONDS} seconds.")
+        time.sleep(0.1)
+    return str(path)
 
 
 def _local_cluster(distributed: Any, workers: int) -> Any:

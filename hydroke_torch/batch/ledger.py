@@ -1,0 +1,132 @@
+"""What has become of each basin of a batch."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hydroke_torch import __version__
+from hydroke_torch.batch import store
+from hydroke_torch.batch.listing import BasinList, folder_name
+from hydroke_torch.batch.spreading import Job
+from hydroke_torch.batch.workers import RunFiles, study_files
+from hydroke_torch.data.basin import Basin
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.folders import MANIFEST, check_destination
+from hydroke_torch.runtime import Progress
+from hydroke_torch.study.settings import Settings
+
+
+class Ledger:
+    """The summary's rows, by line of the list. No record or result stays in memory."""
+
+    def __init__(
+        self,
+        listed: BasinList,
+        folder: Path,
+        reading: Mapping[str, Any],
+        settings: Settings,
+        progress: Progress,
+    ) -> None:
+        self.listed, self.folder, self.progress = listed, folder, progress
+        self.reading, self.settings = reading, settings
+        self.rows: dict[int, dict[str, Any]] = {line: {"name": name} for line, name in listed.names.items()}
+        self.done = self.skipped = 0
+        self.damaged: list[str] = []
+        progress("Basins", 0, len(self.rows))
+
+    @property
+    def pending(self) -> list[int]:
+        return [line for line, row in self.rows.items() if "status" not in row]
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        return pd.DataFrame(self.rows.values(), columns=store.COLUMNS)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = list(self.listed.notes)
+        if self.damaged:
+            notes.append(
+                f"These basins' folders were damaged, so they were run again: {', '.join(self.damaged)}."
+            )
+        for row in self.rows.values():
+            if row["status"] == "finished" and "reason" in row:
+                notes.append(f"{row['name']} is saved. {row['reason']}")
+        saved = {path.parent.name for path in self.folder.glob(f"[!.]*/{MANIFEST}")}
+        if others := saved - set(self.listed.names.map(folder_name)):
+            notes.append(f"The summary covers this list alone. Other basins in the folder: {len(others):,}.")
+        return tuple(notes)
+
+    def take_stock(self, overwrite: bool) -> None:
+        """Enter the basins that are finished already, and refuse to replace any unasked. Nothing is written."""
+        same_origin = []
+        for line in self.rows:  # first what needs no record read, so that a refusal is quick
+            if origin := store.other_origin(self._folder_of(line), self.settings):
+                self._require_leave_to_replace(line, origin, overwrite)
+            elif (self._folder_of(line) / MANIFEST).exists():
+                same_origin.append(line)
+        for line in same_origin:
+            other_inputs = False
+            with self._recording(line) as folder:
+                other_inputs = store.has_other_inputs(folder, self._read(line))
+                if not other_inputs:
+                    self._enter_if_sound(line, folder)
+            if other_inputs:
+                self._require_leave_to_replace(line, "from other inputs", overwrite)
+
+    def job_of(self, line: int) -> Job | None:
+        """The basin's study, or None if it has failed already."""
+        with self._recording(line) as folder:
+            basin = self._read(line)
+            check_destination(folder, overwrite=True, in_batch=True)
+            return partial(study_files, basin, self.settings, __version__)
+        return None
+
+    def collect(self, line: int, outcome: RunFiles | Exception) -> None:
+        with self._recording(line) as folder:
+            if isinstance(outcome, Exception):
+                raise outcome
+            store.save_files(folder, outcome)
+            self.rows[line] |= store.results(folder)
+
+    def _folder_of(self, line: int) -> Path:
+        return self.folder / folder_name(self.rows[line]["name"])
+
+    def _read(self, line: int) -> Basin:
+        basin = self.listed.read(line, self.reading)
+        basin.require("rain", "flow")
+        self.rows[line] |= store.description(basin)
+        return basin
+
+    def _enter_if_sound(self, line: int, folder: Path) -> None:
+        if store.is_sound(folder):
+            self.rows[line] |= store.results(folder)
+            self.skipped += 1
+        else:
+            self.damaged.append(self.rows[line]["name"])
+
+    def _require_leave_to_replace(self, line: int, origin: str, overwrite: bool) -> None:
+        if not overwrite:
+            raise HydrokeError(
+                f"{self._folder_of(line)} holds a run that was made {origin}. Nothing was changed. "
+                "Choose another --out, or pass --overwrite to replace every such basin."
+            )
+
+    @contextmanager
+    def _recording(self, line: int) -> Iterator[Path]:
+        """Whatever goes wrong with one basin becomes its reason, and the rest go on."""
+        row, folder = self.rows[line], self._folder_of(line)
+        try:
+            yield folder
+        except Exception as error:
+            reason = str(error) if isinstance(error, HydrokeError) else f"{type(error).__name__}: {error}"
+            if (folder / MANIFEST).exists():
+                reason += " Its folder still holds an earlier run."
+            row |= {"status": "failed", "reason": reason}
+        if "status" in row:
+            self.done += 1
+            self.progress("Basins", self.done, len(self.rows))
