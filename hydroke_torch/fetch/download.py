@@ -1,5 +1,6 @@
-"""A basin's files from a gauge, stations and a period: all of them, or none."""
+"""A basin's files from a gauge, stations and a period."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,14 +8,18 @@ from pathlib import Path
 import pandas as pd
 
 from hydroke_torch.data.periods import Period, PeriodLike, parse_period
+from hydroke_torch.errors import HydrokeError
 from hydroke_torch.fetch import noaa, usgs
 from hydroke_torch.folders import check_destination, staged
 from hydroke_torch.readers.basin import read_basin
 
+OTHER_SERIES = "other-series"
+_STAND_IN_AREA_KM2 = 1e6
+
 
 @dataclass(frozen=True)
 class Download:
-    """`files` go straight to `read_basin`. `notes` say how much of the period each covers."""
+    """`files` go straight to `read_basin`. `notes` say how much of the period each covers, and what was done."""
 
     files: tuple[Path, ...]
     notes: tuple[str, ...]
@@ -26,29 +31,96 @@ def fetch_basin(
     period: PeriodLike,
     folder: str | Path | None = None,
     *,
+    time_series_id: str | None = None,
+    align_days: bool = True,
     usgs_url: str | None = None,
     noaa_url: str | None = None,
 ) -> Download:
-    """Save a USGS gauge's flow, area and latitude, and each NOAA station's weather, in a new folder."""
+    """Save a USGS gauge's flow, area and latitude, and each NOAA station's weather, in a new folder.
+
+    Args:
+        gauge: The USGS gauge's number, with its leading zero.
+        stations: GHCN-Daily station ids. One with no data in the period is left out, with a note.
+        period: Such as "1959:1989". Include a year for warm-up.
+        folder: A new or empty folder. By default, one named for the gauge.
+        time_series_id: Which discharge series to take, where the gauge has several. By default, the fullest.
+        align_days: Move rain and highest temperature that were read in the morning to the day before.
+        usgs_url: A mirror of the USGS Water Data API.
+        noaa_url: A mirror of NOAA's NCEI site.
+
+    Returns:
+        The files, and notes on them. If a service fails for good, that is an error and no file is left.
+
+    Example:
+        >>> download = hk.fetch_basin("03282000", ["USC00153741", "USC00154093"], "1959:1989")
+        >>> basin = hk.read_basin(*download.files)
+    """
     days = parse_period(period)
-    ids = dict.fromkeys(map(noaa.station_id, [stations] if isinstance(stations, str) else stations))
+    ids = list(dict.fromkeys(map(noaa.station_id, [stations] if isinstance(stations, str) else stations)))
     site = usgs.site(gauge, usgs_url)
     folder = Path(folder or site.number).expanduser()
     check_destination(folder, overwrite=False)
-    with staged(folder.resolve()) as staging:
-        about = [f"USGS {site.number} {site.name}", f"latitude: {site.latitude:.5f}"]
-        about += [f"drainage area: {site.area_km2:.2f} km2"] if site.area_km2 else []
-        paths = [_save(staging / f"{site.number}.csv", about, usgs.daily_flow(site.number, days, usgs_url))]
-        for station in ids:
-            weather = noaa.daily_weather(station, days, noaa_url)
-            paths.append(
-                _save(staging / f"{station}.csv", ["NOAA NCEI daily summaries, units: metric"], weather)
+    target = folder.resolve()
+    with staged(target) as staging:
+        flows = usgs.daily_flows(site.number, days, usgs_url)
+        flow_file, flow_notes = _save_flow(staging, site, flows, time_series_id)
+        weather_files, weather_notes = _save_weather(staging, ids, days, noaa_url, align_days)
+        if target.exists():
+            target.rmdir()  # it is empty, but Windows renames onto nothing that exists
+        staging.rename(target)
+    files = tuple(folder / path.name for path in (flow_file, *weather_files))
+    coverage = [_coverage(path, days, site.area_km2) for path in files]
+    return Download(files, (*coverage, *flow_notes, *weather_notes))
+
+
+def _save_flow(
+    folder: Path, site: usgs.Site, flows: dict[str, pd.DataFrame], wanted: str | None
+) -> tuple[Path, list[str]]:
+    """Series may measure different channels, so they are never mixed. The others are kept out of the way."""
+    chosen = next(iter(flows)) if wanted is None else wanted
+    if chosen not in flows:
+        raise HydrokeError(
+            f"Gauge {site.number} has no series {chosen} in this period. It has: {', '.join(flows)}."
+        )
+    about = [f"USGS {site.number} {site.name}", f"latitude: {site.latitude:.5f}"]
+    about += [f"drainage area: {site.area_km2:.2f} km2"] if site.area_km2 else []
+    path = _save(folder / f"{site.number}.csv", about, flows[chosen])
+    notes = []
+    for series, table in flows.items():
+        if series != chosen:
+            name = re.sub(r"[^\w-]", "_", series) + ".csv"
+            (folder / OTHER_SERIES).mkdir(exist_ok=True)
+            _save(folder / OTHER_SERIES / name, about, table)
+            notes.append(
+                f"The gauge has several discharge series, and {path.name} holds {chosen}. Series {series}, with "
+                f"{table[usgs.FLOW].count():,} days, is in {OTHER_SERIES}/{name}. Check which one is your river's."
             )
-        notes = [_coverage(path, days) for path in paths]
-        staging.rename(folder)
+    if negative := (flows[chosen][usgs.FLOW] < 0).sum():
+        notes.append(f"{path.name}: flow is negative on {negative:,} of its days, and is saved as published.")
     if not site.area_km2:
         notes.append("The USGS states no drainage area for this gauge: give --area to the study.")
-    return Download(tuple(folder / path.name for path in paths), tuple(notes))
+    return path, notes
+
+
+def _save_weather(
+    folder: Path, stations: list[str], period: Period, url: str | None, align: bool
+) -> tuple[list[Path], list[str]]:
+    paths, notes = [], []
+    for station in stations:
+        weather, remarks = noaa.daily_weather(station, period, url, align)
+        if weather.empty:
+            notes.append(
+                f"NOAA has no rain or temperature for station {station} in {period}, so it is left out."
+            )
+            continue
+        paths.append(_save(folder / f"{station}.csv", ["NOAA NCEI daily summaries, units: metric"], weather))
+        notes += [f"{station}.csv: {remark}" for remark in remarks]
+    if stations and not paths:
+        raise HydrokeError(
+            f"NOAA has no rain or temperature for {', '.join(stations)} in {period}, so nothing was saved. "
+            "See --list-stations."
+        )
+    return paths, notes
 
 
 def _save(path: Path, about: list[str], table: pd.DataFrame) -> Path:
@@ -59,9 +131,12 @@ def _save(path: Path, about: list[str], table: pd.DataFrame) -> Path:
     return path
 
 
-def _coverage(path: Path, period: Period) -> str:
-    """Reading the file back also proves that a study can."""
-    basin = read_basin(path, area_km2=1e6)
+def _coverage(path: Path, period: Period, area_km2: float | None) -> str:
+    """Reading the file back also shows whether a study can. One that it cannot is still worth keeping."""
+    try:
+        basin = read_basin(path, area_km2=area_km2 or _STAND_IN_AREA_KM2)
+    except HydrokeError as error:
+        return f"{path.name} is saved, but a study will not read it as it is: {error}"
     counts = ", ".join(f"{name} on {count:,}" for name, count in basin.table.count().items())
     return f"{path.name}: {basin.span}; {counts} of {(period.last - period.first).days + 1:,} days."
 
@@ -74,6 +149,20 @@ def stations_near(
     usgs_url: str | None = None,
     noaa_url: str | None = None,
 ) -> pd.DataFrame:
-    """NOAA stations around a USGS gauge, nearest first, with their years of rain and of temperature."""
+    """List the NOAA stations around a USGS gauge. This downloads NOAA's whole station inventory.
+
+    Args:
+        gauge: The USGS gauge's number, with its leading zero.
+        period: Only stations whose record reaches into it are listed.
+        radius_km: How far from the gauge to look.
+        usgs_url: A mirror of the USGS Water Data API.
+        noaa_url: A mirror of NOAA's NCEI site.
+
+    Returns:
+        A row for each `station`, nearest first, with its `name`, `km`, and years of `rain` and `temperature`.
+
+    Example:
+        >>> hk.stations_near("03282000", "1959:1989", radius_km=80)
+    """
     days, site = parse_period(period), usgs.site(gauge, usgs_url)
     return noaa.stations(site.latitude, site.longitude, radius_km, days, noaa_url)

@@ -2,32 +2,49 @@
 
 import re
 from io import StringIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hydroke_torch.data.periods import Period
 from hydroke_torch.errors import HydrokeError, require_extra
+from hydroke_torch.fetch.alignment import on_flow_days
 
 NCEI = "https://www.ncei.noaa.gov"
 ELEMENTS = ("PRCP", "TMAX", "TMIN")
 EARTH_RADIUS_KM = 6371.0
 TIMEOUT_SECONDS = 300
+ATTEMPTS = 4
+FIRST_WAIT_SECONDS = 1.0
 
 
-def _get(url: str | None, path: str, **query: str) -> StringIO:
-    httpx = require_extra("httpx", "fetch")
+def _get(url: str | None, path: str, **query: str) -> str:
+    """A busy server or a broken connection is tried again, after a wait that doubles."""
+    httpx, tenacity = (require_extra(name, "fetch") for name in ("httpx", "tenacity"))
+    passing_faults = (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError)
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(passing_faults) | tenacity.retry_if_result(_is_busy),
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        wait=tenacity.wait_exponential(multiplier=FIRST_WAIT_SECONDS),
+        retry_error_callback=lambda last: last.outcome.result(),
+    )
+    address = (url or NCEI).rstrip("/") + path
     try:
-        reply = httpx.get(
-            (url or NCEI).rstrip("/") + path, params=query, timeout=TIMEOUT_SECONDS, follow_redirects=True
-        )
+        reply = retrying(httpx.get, address, params=query, timeout=TIMEOUT_SECONDS, follow_redirects=True)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise HydrokeError(f"The NOAA request failed: {error}") from error
-    if reply.status_code != 200 or not reply.text.strip():
+    if reply.status_code != 200:
+        tries = f" {ATTEMPTS} times" if _is_busy(reply) else ""
         raise HydrokeError(
-            f"NOAA answered {reply.status_code} for {query.get('stations', path)}: {reply.text[:200] or 'nothing'}"
+            f"NOAA answered {reply.status_code}{tries} for {query.get('stations', path)}: "
+            f"{reply.text[:200] or 'nothing'}"
         )
-    return StringIO(reply.text)
+    return reply.text
+
+
+def _is_busy(reply: Any) -> bool:
+    return reply.status_code == 429 or reply.status_code >= 500
 
 
 def station_id(text: str) -> str:
@@ -39,32 +56,45 @@ def station_id(text: str) -> str:
     return station
 
 
-def daily_weather(station: str, period: Period, url: str | None) -> pd.DataFrame:
-    """Rain in mm and temperature in °C, with NOAA's flags, as text. The service sends one reply, unpaged."""
-    reply = _get(
+def daily_weather(
+    station: str, period: Period, url: str | None, align: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """Rain in mm and temperature in °C, with NOAA's flags, as text, and notes. No data gives no rows."""
+    last = period.last + pd.Timedelta(
+        days=1 if align else 0
+    )  # the last day's rain is read on the next morning
+    reply = _get(  # the service sends one reply, unpaged
         url,
         "/access/services/data/v1",
         dataset="daily-summaries",
         stations=station,
         startDate=str(period.first.date()),
-        endDate=str(period.last.date()),
+        endDate=str(last.date()),
         dataTypes=",".join(ELEMENTS),
         units="metric",
         includeAttributes="true",
         format="csv",
     )
+    if not reply.strip():
+        return pd.DataFrame(), []
     try:
-        rows = pd.read_csv(reply, dtype=str)
-        found = (
-            rows.filter(ELEMENTS).notna().any(axis=None)
-            and set(rows["STATION"]) == {station}
-            and "DATE" in rows
-        )
+        rows = _dated_rows(reply, station)
+        rows, notes = on_flow_days(rows, period) if align and len(rows) else (rows, [])
     except (ValueError, KeyError) as error:
         raise HydrokeError(f"NOAA's reply for station {station} is not its daily table ({error}).") from error
-    if not found:
-        raise HydrokeError(f"NOAA has no rain or temperature for station {station} in {period}.")
-    return rows
+    has_values = rows.filter(ELEMENTS).notna().any(axis=1).to_numpy(bool)
+    rows = rows[has_values & period.covers(rows.index)]
+    return rows.assign(STATION=station, DATE=rows.index.strftime("%Y-%m-%d")).reset_index(drop=True), notes
+
+
+def _dated_rows(reply: str, station: str) -> pd.DataFrame:
+    rows = pd.read_csv(StringIO(reply), dtype=str).drop_duplicates()
+    if others := set(rows["STATION"]) - {station}:
+        raise ValueError(f"it holds station {others.pop()}")
+    rows.index = pd.DatetimeIndex(pd.to_datetime(rows["DATE"], format="ISO8601"))
+    if rows.index.has_duplicates or rows.index.hasnans:
+        raise ValueError("a date is missing or comes twice")
+    return rows.sort_index()
 
 
 def stations(
@@ -72,7 +102,7 @@ def stations(
 ) -> pd.DataFrame:
     """Those within the radius whose record of rain or temperature reaches into the period, nearest first."""
     inventory, names = (
-        _get(url, f"/pub/data/ghcn/daily/ghcnd-{name}.txt") for name in ("inventory", "stations")
+        StringIO(_get(url, f"/pub/data/ghcn/daily/ghcnd-{name}.txt")) for name in ("inventory", "stations")
     )
     try:
         rows = pd.read_csv(inventory, sep=r"\s+", names=["station", "lat", "lon", "element", "first", "last"])
@@ -80,6 +110,8 @@ def stations(
         overlaps = (rows["first"] <= period.last.year) & (rows["last"] >= period.first.year)
     except (ValueError, TypeError) as error:
         raise HydrokeError(f"NOAA's list of stations cannot be read ({error}).") from error
+    if rows.empty:
+        raise HydrokeError("NOAA's list of stations came back empty. Try again.")
     across = np.sin((there - here) / 2) ** 2
     rows["km"] = (
         2
@@ -95,6 +127,12 @@ def stations(
     table = years.pivot_table("years", ["km", "station"], "element", "first").reindex(
         columns=["PRCP", "TMAX"]
     )
-    table = table.astype("str").fillna("").set_axis(["rain", "temperature"], axis=1).reset_index().round(1)
+    table = (
+        table.astype(object)
+        .where(table.notna(), "")
+        .set_axis(["rain", "temperature"], axis=1)
+        .reset_index()
+        .round(1)
+    )
     table["name"] = table["station"].map({line[:11]: line[41:71].strip() for line in names})
     return table[["station", "name", "km", "rain", "temperature"]]

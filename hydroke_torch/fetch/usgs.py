@@ -11,7 +11,9 @@ from hydroke_torch.data.periods import Period
 from hydroke_torch.errors import HydrokeError, require_extra
 from hydroke_torch.readers.place import SQUARE_MILE_KM2
 
-_DAILY = ["time", "value", "unit_of_measure", "qualifier", "approval_status"]
+FLOW = "flow (cfs)"
+TOO_MANY_REQUESTS = 429
+_DAILY = ["time", "time_series_id", "value", "unit_of_measure", "qualifier", "approval_status"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ def _ask(getter: str, number: str, url: str | None, **query: Any) -> pd.DataFram
         with package.configure(waterdata.WaterdataConfiguration(**({"base_url": url} if url else {}))):
             return getattr(waterdata, getter)(monitoring_location_id=f"USGS-{number}", **query)[0]
     except (package.exceptions.DataRetrievalError, RuntimeError, ValueError) as error:
+        if getattr(error, "status_code", None) == TOO_MANY_REQUESTS:
+            raise HydrokeError(
+                "The USGS answered 429: too many requests. Try again later, or get a free key at "
+                "https://api.waterdata.usgs.gov/signup/ and put it in the environment variable API_USGS_PAT."
+            ) from error
         raise HydrokeError(f"The USGS request for gauge {number} failed: {str(error)[:300]}") from error
 
 
@@ -62,23 +69,33 @@ def _daily(number: str, period: Period, url: str | None) -> pd.DataFrame:
     query = {"parameter_code": "00060", "statistic_id": "00003", "skip_geometry": True, "properties": _DAILY}
     rows = _ask("get_daily", number, url, time=str(period).replace(":", "/"), **query).reindex(columns=_DAILY)
     rows = rows.set_index(pd.DatetimeIndex(rows.pop("time"), name="date").tz_localize(None)).sort_index()
+    rows["time_series_id"] = rows["time_series_id"].astype(object).where(rows["time_series_id"].notna(), "")
     return rows[period.covers(rows.index)]
 
 
-def daily_flow(number: str, period: Period, url: str | None) -> pd.DataFrame:
-    """Mean daily discharge in cfs, with the USGS's remarks."""
+def daily_flows(number: str, period: Period, url: str | None) -> dict[str, pd.DataFrame]:
+    """Mean daily discharge in cfs with the USGS's remarks, by `time_series_id`. The fullest series is first."""
     rows = _daily(number, period, url)
     if rows["value"].isna().all():
         raise HydrokeError(f"The USGS has no daily flow for gauge {number} in {period}.")
-    if (units := set(rows["unit_of_measure"])) != {"ft^3/s"}:
+    if (units := set(rows["unit_of_measure"].dropna())) != {"ft^3/s"}:
         raise HydrokeError(f"The USGS sent flow in {units}, where ft^3/s was expected.")
-    # dataretrieval takes an empty page for the last, so ask again for the longest stretch that is absent.
+    flows = {}
+    for series, own in rows.groupby("time_series_id"):
+        _check_whole(number, series, own.index, period, url)
+        remarks = own["qualifier"].map(lambda words: " ".join(words) if isinstance(words, list) else words)
+        flows[series] = pd.DataFrame(
+            {FLOW: own["value"], "qualifier": remarks, "status": own["approval_status"]}
+        )
+    fullest_first = sorted(flows, key=lambda series: -flows[series][FLOW].count())
+    return {series: flows[series] for series in fullest_first}
+
+
+def _check_whole(number: str, series: str, days: pd.Index, period: Period, url: str | None) -> None:
+    """dataretrieval takes an empty page for the last, so ask again for the longest stretch that is absent."""
     calendar = pd.date_range(period.first, period.last)
-    if gaps := runs(~calendar.isin(rows.index)):
+    if gaps := runs(~calendar.isin(days)):
         start, stop = max(gaps, key=lambda gap: gap[1] - gap[0])
-        if len(_daily(number, Period(calendar[start], calendar[stop - 1]), url)):
+        again = _daily(number, Period(calendar[start], calendar[stop - 1]), url)
+        if (again["time_series_id"] == series).any():
             raise HydrokeError(f"The USGS reply for gauge {number} was cut short. Try again.")
-    remarks = rows["qualifier"].map(lambda words: " ".join(words) if isinstance(words, list) else words)
-    return pd.DataFrame(
-        {"flow (cfs)": rows["value"], "qualifier": remarks, "status": rows["approval_status"]}
-    )
