@@ -9,7 +9,6 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from hydroke_torch.errors import HydrokeError, require_within
-from hydroke_torch.progress import Progress, silent  # noqa: F401
 
 Device = str | torch.device
 

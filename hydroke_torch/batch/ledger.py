@@ -16,7 +16,7 @@ from hydroke_torch.batch.workers import RunFiles, study_files
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.folders import MANIFEST, check_destination
-from hydroke_torch.runtime import Progress
+from hydroke_torch.progress import Progress
 from hydroke_torch.study.settings import Settings
 
 

@@ -15,8 +15,9 @@ from hydroke_torch.batch.listing import OPTIONS, read_list
 from hydroke_torch.batch.spreading import Spreader
 from hydroke_torch.batch.workers import RESTART_SECONDS, connected, default_workers
 from hydroke_torch.errors import HydrokeError, require_extra, require_within
+from hydroke_torch.progress import ProgressOption, reporting
 from hydroke_torch.readers.basin import extra_columns_for
-from hydroke_torch.runtime import Progress, resolve_device, silent
+from hydroke_torch.runtime import resolve_device
 from hydroke_torch.study.calibrating import search_space
 from hydroke_torch.study.settings import Settings
 
@@ -56,7 +57,7 @@ def run_batch(
     scheduler: str | None = None,
     workers: int | None = None,
     overwrite: bool = False,
-    progress: Progress = silent,
+    progress: ProgressOption = None,
     **options: Any,
 ) -> Batch:
     """Study every basin of a list. Run again, it skips those that are finished and does damaged ones again.
@@ -70,7 +71,7 @@ def run_batch(
         workers: How many local processes. By default, one for each core as far as memory allows.
         overwrite: Replace finished basins of other settings, inputs or release. Otherwise they are an error,
             raised before anything is changed.
-        progress: Called with a stage's name, the count done and the total.
+        progress: True for bars, or a function of a stage's name, the count done and the total.
         **options: Those of `run_study`, and the units and columns of `read_basin`.
 
     Returns:
@@ -96,13 +97,16 @@ def run_batch(
     folder = Path(out).expanduser() if out else _default_folder(Path(basins), settings, reading)
     store.claim(folder)
 
-    ledger = Ledger(listed, folder, reading, settings, progress)
-    ledger.take_stock(overwrite)
-    if any(ledger.job_of(line) for line in ledger.pending):  # no cluster is started if no basin can be read
-        with connected(scheduler, min(workers or 0, len(ledger.pending))) as client:
-            # Someone else's cluster may be waiting in a job queue, for any length of time.
-            patience = RESTART_SECONDS if scheduler is None else None
-            Spreader(client, ledger.collect, patience).run(ledger.pending, ledger.job_of)
+    with reporting(progress) as report:
+        ledger = Ledger(listed, folder, reading, settings, report)
+        ledger.take_stock(overwrite)
+        if any(
+            ledger.job_of(line) for line in ledger.pending
+        ):  # no cluster is started if no basin can be read
+            with connected(scheduler, min(workers or 0, len(ledger.pending))) as client:
+                # Someone else's cluster may be waiting in a job queue, for any length of time.
+                patience = RESTART_SECONDS if scheduler is None else None
+                Spreader(client, ledger.collect, patience).run(ledger.pending, ledger.job_of)
     summary = ledger.summary
     notes = store.write_summary(folder, summary, Path(basins).stem, settings, ledger.notes)
     return Batch(folder, summary, ledger.skipped, notes)

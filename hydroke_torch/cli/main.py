@@ -4,6 +4,7 @@ import io
 import re
 import shlex
 import sys
+import warnings
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -151,7 +152,9 @@ def batch(
         bool,
         typer.Option("--overwrite", help="Replace basins that were finished with other settings or inputs."),
     ] = False,
-    scheduler: Annotated[str | None, typer.Option(help="The address of a running Dask scheduler.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="A running Dask scheduler: its address or its file.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Study many basins. Run again, it skips those that are finished."""
@@ -184,6 +187,12 @@ def fetch(
     ] = False,
     radius: Annotated[float, typer.Option(help="How far to look for stations, in km.")] = 60,
     out: Annotated[Path | None, typer.Option(help="A new folder. Default: the gauge's number.")] = None,
+    time_series_id: Annotated[
+        str | None, typer.Option(help="Which discharge series, of several. Default: the fullest.")
+    ] = None,
+    align_days: Annotated[
+        bool, typer.Option(help="Move weather that was read in the morning to the day before.")
+    ] = True,
     usgs_url: Annotated[str | None, typer.Option(help="A mirror of the USGS Water Data API.")] = None,
     noaa_url: Annotated[str | None, typer.Option(help="A mirror of NOAA's NCEI site.")] = None,
 ) -> None:
@@ -191,7 +200,16 @@ def fetch(
     if list_stations:
         show_table(hk.stations_near(gauge, period, radius_km=radius, usgs_url=usgs_url, noaa_url=noaa_url))
         return
-    download = hk.fetch_basin(gauge, station or (), period, out, usgs_url=usgs_url, noaa_url=noaa_url)
+    download = hk.fetch_basin(
+        gauge,
+        station or (),
+        period,
+        out,
+        time_series_id=time_series_id,
+        align_days=align_days,
+        usgs_url=usgs_url,
+        noaa_url=noaa_url,
+    )
     show_notes(download.notes)
     say(f"Next: hydroke study {shlex.join(map(str, download.files))}")
 
@@ -200,6 +218,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it lacks characters such as √
             stream.reconfigure(errors="replace")
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", stderr=True)
     try:
         app(prog_name="hydroke")
     except (HydrokeError, OSError) as error:
