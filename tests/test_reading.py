@@ -199,7 +199,6 @@ MISTAKES = [
     (HEADER + days(2) + "1980-01-03,3,about 2\n", "file0.csv, line 4: 'about 2'"),
     (HEADER + days(2) + "1980-01-03,inf,2\n", "line 4: 'inf'"),
     (HEADER + days(2) + "1980-01-03,3,-2\n", "line 4.*negative"),
-    (HEADER + days(2) + "1980-01-03,999.9,2\n", "line 4.*code"),
     (HEADER + days(2) + "1980-01-03,3,5,2\n", "line 4.*decimal comma"),
     (HEADER + days(2) + "1980-02-30,3,2\n", "line 4.*1980-02-30"),
     (HEADER + days(9) + "19600-01-10,3,2\n", "line 11.*19600"),
@@ -268,7 +267,7 @@ def test_limits(read, monkeypatch):
     with pytest.raises(hk.HydrokeError, match="1,000,000 rows"):
         read(HEADER + "\n" * sheet.MAX_ROWS)
     with pytest.raises(hk.HydrokeError, match="500 years"):
-        read(HEADER + days(9, "1700") + days(9, "2300"))
+        read(HEADER + days(9, "1700") + days(9, "2250"))
     monkeypatch.setattr(files, "MAX_MEGABYTES", 1e-5)
     with pytest.raises(hk.HydrokeError, match="limit"):
         read(HEADER + days(9))

@@ -6,7 +6,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +28,11 @@ OPTIONS = (
         for quantity in ("flow", "rain", "temperature", "pet")
         for what in ("unit", "column")
     ),
-    *("date_column", "decimal"),
+    *("date_column", "header", "missing", "decimal", "time_zone", "accept"),
 )
 """The options of `read_basin` that a batch takes, for all basins or as columns of the list."""
+_REPEATABLE = ("rain_column", "temperature_column", "pet_column", "header", "missing", "accept")
+_NO_FIGURE = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -99999, -999999)
 _ALIASES = {"file": "files", "area": "area_km2", "lat": "latitude"}
 _RESERVED = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|(summary|batch)\.\w+"
 
@@ -54,13 +56,15 @@ class BasinList:
         row = self.sheet.cells.loc[[line]].set_axis(self.sheet.headers, axis=1)
         cells = {name: cell for name, cell in row.iloc[0].items() if cell}
         own: dict[str, Any] = {name: cells[name] for name in OPTIONS if name in cells}
+        for name in own.keys() & _REPEATABLE:
+            own[name] = _parts(own[name])
+        this_row = replace(self.sheet, cells=self.sheet.cells.loc[[line]])
         for name in cells.keys() & PLACE:
             figure = numbers(
-                self.sheet, name, row[name].str.normalize("NFKC"), self.decimal, trace=False
+                this_row, self.sheet.headers.index(name), self.decimal, missing=_NO_FIGURE
             ).item()
             own[name] = None if pd.isna(figure) else figure
-        parts = filter(None, map(str.strip, re.split(r"[;|\n]", cells.get("files", ""))))
-        files = [path for part in parts for path in self._paths(part)]
+        files = [path for part in _parts(cells.get("files", "")) for path in self._paths(part)]
         if not files:
             raise self.sheet.error(line, "no file is given.")
         return read_basin(*files, name=self.names[line], **{**options, **own})
@@ -69,6 +73,10 @@ class BasinList:
         """One path, unless it is no file and the words between its commas or spaces all are."""
         whole, *words = (self.home / Path(part).expanduser() for part in (text, *re.split(r"[,\s]+", text)))
         return words if not whole.exists() and all(word.is_file() for word in words) else [whole]
+
+
+def _parts(cell: str) -> list[str]:
+    return [part.strip() for part in re.split(r"[;|\n]", cell) if part.strip()]
 
 
 def read_list(path: str | Path) -> BasinList:
@@ -81,7 +89,7 @@ def read_list(path: str | Path) -> BasinList:
         label,
         recognise(""),
         headers,
-        pd.DataFrame(rows.values(), list(rows), dtype="str"),
+        pd.DataFrame(rows.values(), list(rows), dtype=object),
         separator=separator,
     )
     if not 0 < len(rows) <= MOST_BASINS:

@@ -41,11 +41,15 @@ READING = _group(
     temperature_unit=(str, "C, F, K or 0.1C."),
     pet_unit=(str, "mm, cm, in or 0.1mm."),
     date_column=(str, "The header of the dates, if it is not recognised."),
-    flow_column=(str, "The header of the flow."),
+    flow_column=(str, "The header of the flow. FILE:HEADER ties this or any column to one file."),
     rain_column=(list[str], "The header of a rain gauge. Repeat it to average several."),
     temperature_column=(list[str], "The header of the temperature. Repeatable."),
     pet_column=(list[str], "The header of the PET. Repeatable."),
     decimal=(str, "The decimal mark, . or , where the numbers leave it open."),
+    header=(list[str], 'The columns of a file with no header, as "date,rain (mm)" or FILE:... Repeatable.'),
+    missing=(list[str], "One more code or word that marks a missing day. Repeatable."),
+    time_zone=(str, "The gauge's time zone, as Australia/Brisbane or +10:00, for time stamps in UTC."),
+    accept=(list[str], "Waive a check that a true record fails, by the name in its message. Repeatable."),
 )
 CALIBRATION = _group(
     "Run",

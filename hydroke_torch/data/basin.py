@@ -2,24 +2,46 @@
 
 import hashlib
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from hydroke_torch.data.audit import Audit, Dropped, Remark, accepted
+from hydroke_torch.data.checks import check_place, checked
+from hydroke_torch.data.date_checks import check_calendar, check_order, check_span, local_days
+from hydroke_torch.data.spells import days, runs
 from hydroke_torch.data.units import mm_per_day
 from hydroke_torch.errors import HydrokeError
+
+__all__ = ["QUANTITIES", "Basin", "days", "on_dates", "runs"]
 
 QUANTITIES = ("rain", "temperature", "pet", "flow")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Basin:
-    """A daily record, as `read_basin` makes it.
+    """A daily record that has passed the checks of docs/files.md. `read_basin` makes one from files.
 
-    `table` has a row for every calendar day, NaN where nothing is known, and those of `rain`, `pet`,
-    `flow` (mm/day) and `temperature` (°C) that exist. `flow_unit` is the unit to show results in.
-    `sources` says where each column came from, and `notes` what was dropped or assumed.
+    Codes such as -999 and a few impossible values become gaps. A table that is no river's record is refused.
+
+    Args:
+        table: Dated columns of `rain`, `pet`, `flow` (mm/day) and `temperature` (°C), as far as they exist.
+            The basin's own copy has a row for every calendar day, and NaN where nothing is known.
+        name: What reports call the basin.
+        area_km2: Needed for flow in any unit but a depth.
+        latitude: Degrees north, for PET from temperature.
+        flow_unit: The unit to show results in.
+        sources: Where each column came from.
+        notes: What was dropped, assumed or waived.
+        accept: The names of checks to waive, such as "runoff".
+        dropped: The days whose values were left out, and why.
+
+    Example:
+        >>> days = pd.date_range("2001-03-01", periods=3)
+        >>> Basin(pd.DataFrame({"flow": [1.0, -999.0, 2.0]}, days)).table["flow"].tolist()
+        [1.0, nan, 2.0]
     """
 
     table: pd.DataFrame
@@ -30,15 +52,15 @@ class Basin:
     sources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     accept: Sequence[str] = ()
+    dropped: tuple[Dropped, ...] = ()
 
     def __post_init__(self) -> None:
-        table = on_dates(self.table, "A basin's table").astype(float)
-        if table.empty:
-            raise HydrokeError("The record has no days.")
-        object.__setattr__(self, "table", table.asfreq("D"))
-        object.__setattr__(
-            self, "accept", (self.accept,) if isinstance(self.accept, str) else tuple(self.accept)
-        )
+        history = [note for note in self.notes if not isinstance(note, Remark)]
+        audit = Audit(accepted(self.accept), history, list(self.dropped))
+        check_place(self.area_km2, self.latitude)
+        table = checked(_daily(self.table, audit), self.latitude, audit)
+        notes = tuple(dict.fromkeys(audit.notes))
+        vars(self).update(table=table, accept=audit.accept, notes=notes, dropped=tuple(audit.dropped))
 
     @classmethod
     def unchecked(
@@ -63,6 +85,7 @@ class Basin:
             sources=tuple(sources),
             notes=tuple(notes),
             accept=tuple(accept),
+            dropped=(),
         )
         return basin
 
@@ -90,13 +113,36 @@ class Basin:
     def keeping(self, days: np.ndarray) -> "Basin":
         """The same basin with nothing known outside the mask `days`."""
         table = self.table[days].reindex(self.table.index)
-        return self.unchecked(**{**vars(self), "table": table})
+        kept = copy(self)  # not checked again: a part of a sound record need not pass on its own
+        vars(kept).update(table=table)
+        return kept
 
     def fingerprint(self) -> str:
         """A hash of every figure that a study reads."""
         header = repr((self.span, list(self.table), self.area_km2, self.latitude, self.flow_unit))
         values = np.ascontiguousarray(self.table.fillna(np.inf).to_numpy())
         return hashlib.sha256(header.encode() + values.tobytes()).hexdigest()
+
+
+def _daily(given: pd.DataFrame, audit: Audit) -> pd.DataFrame:
+    """`given` as numbers with a row for every day, once its dates have passed."""
+
+    def error(row: int | None, problem: str) -> HydrokeError:
+        return HydrokeError(f"A basin's table: {problem}")
+
+    table = on_dates(given, "A basin's table")
+    if table.empty:
+        raise HydrokeError("The record has no days.")
+    if not isinstance(table, pd.DataFrame) or table.columns.has_duplicates or table.index.hasnans:
+        raise error(None, "it must be a DataFrame with a date on every row, and no column's name twice.")
+    dates = local_days(pd.Series(given.index), None, error)
+    check_span(table.index[0], table.index[-1])
+    check_calendar(dates, error)
+    check_order(dates, audit, error)
+    try:
+        return table.astype(float).asfreq("D")
+    except (TypeError, ValueError) as cause:
+        raise error(None, f"every column must hold numbers ({cause}). read_basin takes text too.") from None
 
 
 def on_dates(table: pd.DataFrame, what: str) -> pd.DataFrame:
@@ -107,13 +153,3 @@ def on_dates(table: pd.DataFrame, what: str) -> pd.DataFrame:
     if dates.has_duplicates:
         raise HydrokeError(f"{what} has more than one row for {dates[dates.duplicated()][0].date()}.")
     return table.set_axis(dates).sort_index()
-
-
-def runs(mask: np.ndarray) -> list[tuple[int, int]]:
-    """The start and stop of each stretch of True."""
-    edges = np.flatnonzero(np.diff(np.concatenate([[0], np.asarray(mask, dtype=int), [0]])))
-    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))
-
-
-def days(count: int) -> str:
-    return f"{count:,} day{'s' * (count != 1)}"

@@ -8,7 +8,7 @@ from hydroke_torch.data.climate import potential_evaporation
 
 def coverage(basin: Basin) -> pd.DataFrame:
     rows = []
-    for name, values in basin.table.items():
+    for name, values in basin.table.dropna(axis=1, how="all").items():
         span = values.loc[values.first_valid_index() : values.last_valid_index()]
         gaps = [stop - start for start, stop in runs(span.isna().to_numpy())]
         mean = f"{span.mean():.2f} {'°C' if name == 'temperature' else 'mm/day'}"

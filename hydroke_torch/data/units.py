@@ -6,6 +6,8 @@ from typing import Any
 
 from hydroke_torch.errors import HydrokeError
 
+AREA_OPTION = "--area (area_km2 in Python and in a list of basins)"
+
 _MM_PER_DAY = {"mm/day": 1.0, "cm/day": 10.0, "in/day": 25.4, "0.1mm": 0.1}
 _M3_PER_SECOND = {"m3/s": 1.0, "cfs": 0.3048**3, "L/s": 1e-3, "ML/day": 1 / 86.4, "m3/day": 1 / 86400}
 _CELSIUS = {"C": (1.0, 0.0), "F": (5 / 9, -160 / 9), "K": (1.0, -273.15), "0.1C": (0.1, 0.0)}
@@ -53,7 +55,7 @@ def mm_per_day(unit: str, area_km2: float | None) -> float:
     if unit in _MM_PER_DAY:
         return _MM_PER_DAY[unit]
     if area_km2 is None:
-        raise HydrokeError(f"Flow is in {unit}, so the basin's area is needed: give --area in km².")
+        raise HydrokeError(f"Flow is in {unit}, so the basin's area in km² is needed. Give {AREA_OPTION}.")
     return _M3_PER_SECOND[unit] * 86.4 / area_km2
 
 

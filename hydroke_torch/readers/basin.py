@@ -1,28 +1,32 @@
 """Files and tables to one Basin."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from statistics import fmean
+from types import GeneratorType
+from typing import Any
 
-import pandas as pd
-
+from hydroke_torch.data.audit import Audit, accepted
 from hydroke_torch.data.basin import QUANTITIES, Basin
-from hydroke_torch.data.units import parse_unit
-from hydroke_torch.errors import HydrokeError, require_within
-from hydroke_torch.readers.columns import EXTRA, Column, is_named, listing, value_columns
-from hydroke_torch.readers.files import open_source
-from hydroke_torch.readers.gauges import Reading, check_unit_options, read_gauges
-from hydroke_torch.readers.joining import check_hemisphere, check_water_balance, join
-from hydroke_torch.readers.place import stated_area, stated_latitude
-from hydroke_torch.readers.sheet import Sheet
+from hydroke_torch.data.checks import check_place
+from hydroke_torch.data.joining import EXTREMES, join
+from hydroke_torch.data.units import AREA_OPTION, parse_unit
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.readers.columns import Column, value_columns
+from hydroke_torch.readers.files import GIVEN_HEADER, Source, open_source
+from hydroke_torch.readers.gauges import Reading, read_gauges
+from hydroke_torch.readers.names import QUANTITY
+from hydroke_torch.readers.place import stated_areas, stated_latitudes
+from hydroke_torch.readers.sheet import Sheet, bare
 from hydroke_torch.readers.values import decimal_mark
 
 Names = str | Sequence[str] | None
 
 
 def read_basin(
-    *sources: str | Path | pd.DataFrame,
+    *sources: Source | Iterable[Source],
     area_km2: float | None = None,
     latitude: float | None = None,
     name: str | None = None,
@@ -36,58 +40,80 @@ def read_basin(
     temperature_column: Names = None,
     pet_column: Names = None,
     extra_columns: Names = None,
+    header: Names = None,
+    missing: str | float | Sequence[str | float] | None = None,
     decimal: str | None = None,
+    time_zone: str | None = None,
     accept: Names = None,
 ) -> Basin:
-    """Read daily files or DataFrames, in any format of docs/files.md, and join them by date.
+    """Read daily records in any format of docs/files.md, and join them by date.
 
-    Units are for columns that state none, and column names for those that are not recognised.
-    `extra_columns` are kept as they are, to serve as a network's inputs.
+    Args:
+        sources: Paths, open files or DataFrames, or lists of them.
+        area_km2, latitude, name: By default, what the files state, and the first file's name.
+        flow_unit, rain_unit, temperature_unit, pet_unit: For columns that state none.
+        date_column, flow_column, rain_column, temperature_column, pet_column: Headers that are not
+            recognised. "FILE:HEADER" ties one to a file.
+        extra_columns: Columns to keep as they are, as a network's inputs. tmax and tmin come in °C.
+        header: The columns of a file that has no header, as "date,rain (mm)" or "FILE:date,rain (mm)".
+        missing: Further codes or words that mark a missing day.
+        decimal: "." or ",", where the numbers leave it open.
+        time_zone: The gauge's, such as "Australia/Brisbane", for time stamps in UTC.
+        accept: The names of checks to waive, such as "runoff".
+
+    Returns:
+        The checked record, in mm/day and °C.
+
+    Example:
+        >>> basin = read_basin("flow.txt", "weather.csv", area_km2=1870, missing=-1)  # doctest: +SKIP
     """
-    if not sources:
+    files = [one for source in sources for one in _several(source)]
+    if not files:
         raise HydrokeError("Give at least one file or DataFrame.")
     if decimal not in (None, ".", ","):
         raise HydrokeError(f"The decimal mark is . or , and not {decimal!r}.")
     units = {"flow": flow_unit, "rain": rain_unit, "temperature": temperature_unit, "pet": pet_unit}
-    options = {
-        "date": date_column,
-        "flow": flow_column,
-        "rain": rain_column,
-        "temperature": temperature_column,
-    }
-    options |= {"pet": pet_column, EXTRA: extra_columns}
-    named = {
-        key: (names,) if isinstance(names, str) else tuple(names or ()) for key, names in options.items()
-    }
+    options = {"date": date_column, "flow": flow_column, "rain": rain_column, "pet": pet_column}
+    options |= {"temperature": temperature_column, "extra": extra_columns}
+    named = {key: tuple(map(str, _several(names))) for key, names in options.items()}
 
-    sheets = _open(sources, named)
+    sheets = _open(files, named, _several(header))
     marks = {
-        sheet: decimal or decimal_mark(sheet, [sheet.column(c.position) for c in own])
+        sheet: decimal or decimal_mark(sheet, [sheet.column(column.position) for column in own])
         for sheet, own in sheets.items()
     }
-    notes = [f"{sheet.label}: {sheet.layout.note}." for sheet in sheets if sheet.layout.note]
-    area_km2 = _place(
-        "area", area_km2, {sheet.label: stated_area(sheet, marks[sheet]) for sheet in sheets}, notes
+    audit = Audit(accepted(accept), [f"{s.label}: {s.layout.note}." for s in sheets if s.layout.note])
+    areas = [(sheet.label, area) for sheet in sheets for area in stated_areas(sheet, marks[sheet])]
+    latitudes = [(sheet.label, degrees) for sheet in sheets for degrees in stated_latitudes(sheet)]
+    area_km2, latitude = (
+        _place("area", area_km2, areas, audit),
+        _place("latitude", latitude, latitudes, audit),
     )
-    latitude = _place("latitude", latitude, {sheet.label: stated_latitude(sheet) for sheet in sheets}, notes)
+    check_place(area_km2, latitude)
 
-    reading = Reading(
-        {q: parse_unit(q, unit) for q, unit in units.items() if unit}, named["date"], area_km2, notes
-    )
-    gauges = [
-        gauge for sheet, own in sheets.items() for gauge in read_gauges(sheet, own, marks[sheet], reading)
-    ]
+    given_units = {quantity: parse_unit(quantity, unit) for quantity, unit in units.items() if unit}
+    reading = Reading(given_units, named["date"], time_zone, _several(missing), area_km2, audit)
+    gauges = [one for sheet, own in sheets.items() for one in read_gauges(sheet, own, marks[sheet], reading)]
     if not gauges:
         raise HydrokeError(f"Every value in {', '.join(sheet.label for sheet in sheets)} is missing.")
-    check_unit_options(gauges, reading.units)
-    table = join(gauges, notes)
-    check_water_balance(table, notes)
-    check_hemisphere(table, latitude, notes)
-    name = name or ("basin" if isinstance(sources[0], pd.DataFrame) else Path(sources[0]).stem)
-    shown_unit = next((gauge.unit for gauge in gauges if gauge.quantity == "flow"), "mm/day")
-    return Basin(
-        table, name, area_km2, latitude, shown_unit, tuple(reading.sources), tuple(notes), accept or ()
-    )
+    for quantity, unit in given_units.items():  # if every column states another unit, someone is mistaken
+        own = [gauge for gauge in gauges if QUANTITY.get(gauge.role) == quantity]
+        if own and all(gauge.unit != unit for gauge in own):
+            problem = f"--{quantity}-unit is {unit}, but {own[0].label} is in {own[0].unit}."
+            raise HydrokeError(f"{problem} Correct one of them.")
+    table = join(gauges, [bare(extra) for extra in named["extra"]], audit)
+
+    name = name or (Path(files[0]).stem if isinstance(files[0], str | PathLike) else "basin")
+    shown_unit = next((gauge.unit for gauge in gauges if gauge.role == "flow"), "mm/day")
+    history = tuple(map(str, audit.notes))  # what was found in the files stays, whatever becomes of the table
+    origins, dropped = tuple(reading.sources), tuple(audit.dropped)
+    return Basin(table, name, area_km2, latitude, shown_unit, origins, history, audit.accept, dropped)
+
+
+def _several(given: Any) -> tuple:
+    if isinstance(given, set | frozenset | GeneratorType | map):  # such as a folder's glob, in no fixed order
+        return tuple(sorted(given, key=str))
+    return () if given is None else tuple(given) if isinstance(given, list | tuple) else (given,)
 
 
 def extra_columns_for(inputs: Sequence[str]) -> list[str]:
@@ -95,45 +121,49 @@ def extra_columns_for(inputs: Sequence[str]) -> list[str]:
     return [name for name in inputs if name.casefold() not in (*QUANTITIES, "et")]
 
 
-def _open(sources: Sequence, named: dict[str, tuple[str, ...]]) -> dict[Sheet, list[Column]]:
+def _open(files: list, named: dict[str, tuple[str, ...]], headers: tuple) -> dict[Sheet, list[Column]]:
     """Each sheet with the columns to read. A source that gives nothing is an error, not a silent omission."""
-    paths = [
-        Path(source).expanduser().resolve() for source in sources if not isinstance(source, pd.DataFrame)
-    ]
+    paths = [Path(file).expanduser().resolve() for file in files if isinstance(file, str | PathLike)]
     if len(set(paths)) < len(paths):
         raise HydrokeError(f"{max(paths, key=paths.count).name} is given twice.")
     wanted = [name for names in named.values() for name in names]
-    opened = [open_source(source, {name.casefold() for name in wanted}) for source in sources]
+    opened = [open_source(file, wanted, headers) for file in files]
     sheets = [sheet for own in opened for sheet in own]
+    if sum(own[0].layout.name == GIVEN_HEADER for own in opened) > 1:
+        raise HydrokeError(
+            'Several files have no header. Tie one to each, as --header "FILE:date,rain (mm)".'
+        )
     for name in wanted:
-        if not any(is_named(header, (name,)) for sheet in sheets for header in sheet.headers):
-            found = "; ".join(f"{sheet.label} has {listing(sheet)}" for sheet in sheets)
+        by_role = name in named["extra"] and name.lower() in EXTREMES
+        if not any(sheet.named([name]) or by_role and sheet.with_role(name.lower()) for sheet in sheets):
+            found = "; ".join(f"{sheet.label} has {sheet.listing}" for sheet in sheets)
             raise HydrokeError(f"No column is named {name!r}: {found}.")
     columns = {sheet: used for sheet in sheets if (used := value_columns(sheet, named))}
     for own in opened:
         if not any(sheet in columns for sheet in own):
             raise own[0].error(
                 None,
-                f"no column is recognised as rain, flow, temperature or PET (found: {listing(own[0])}). "
+                f"no column is recognised as rain, flow, temperature or PET (found: {own[0].listing}). "
                 "Name one with --rain-column, --flow-column, --temperature-column or --pet-column.",
             )
     return columns
 
 
-def _place(what: str, given: float | None, stated: dict[str, float | None], notes: list[str]) -> float | None:
+def _place(what: str, given: float | None, stated: list[tuple[str, float]], audit: Audit) -> float | None:
     """The user's figure, or else the files'."""
-    figures = {label: figure for label, figure in stated.items() if figure is not None}
-    listed = " and ".join(f"{figure:g} in {label}" for label, figure in figures.items())
-    tolerance = 2.0 if what == "latitude" else 0.02 * max(figures.values(), default=0)
+    figures = [figure for _, figure in stated]
+    listed = " and ".join(f"{figure:g} in {label}" for label, figure in stated)
+    tolerance = 2.0 if what == "latitude" else 0.02 * max(figures, default=0)
     if given is None and figures:
-        if max(figures.values()) - min(figures.values()) > tolerance:
-            raise HydrokeError(f"The files disagree on the {what}: {listed}. Give --{what}.")
-        given = fmean(figures.values())
-        notes.append(f"The {what} is {given:g}{' km²' * (what == 'area')}, from {' and '.join(figures)}.")
-    elif given is not None and any(abs(given - figure) > tolerance for figure in figures.values()):
-        notes.append(f"The {what} is {given:g} as given, although it is {listed}.")
-    if given is not None:
-        require_within(f"The {what}", given, *((-90, 90) if what == "latitude" else (0.0001, 10_000_000)))
+        if max(figures) - min(figures) > tolerance:
+            option = (
+                AREA_OPTION if what == "area" else "--latitude (latitude in Python and in a list of basins)"
+            )
+            raise HydrokeError(f"The files disagree on the {what}: {listed}. Give {option}.")
+        given, labels = fmean(figures), " and ".join(dict(stated))
+        audit.notes.append(f"The {what} is {given:g}{' km²' * (what == 'area')}, from {labels}.")
+    elif given is not None and any(abs(given - figure) > tolerance for figure in figures):
+        audit.notes.append(f"The {what} is {given:g} as given, although it is {listed}.")
     return None if given is None else float(given)
 
 

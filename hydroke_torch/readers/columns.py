@@ -4,123 +4,106 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from hydroke_torch.data.basin import QUANTITIES
+from hydroke_torch.data.joining import EXTREMES
 from hydroke_torch.data.units import UNITS, find_unit
-from hydroke_torch.readers.dates import LOOKS_LIKE_A_DATE
-from hydroke_torch.readers.names import DATE_PARTS, QUANTITY, RAIN_WORDS, role_of, stated_unit
-from hydroke_torch.readers.sheet import Sheet
-
-EXTRA = "extra"
+from hydroke_torch.readers.names import QUANTITY, RAIN_WORDS, is_understood, split_unit, understand
+from hydroke_torch.readers.sheet import Sheet, bare
 
 
 @dataclass(frozen=True)
 class Column:
-    """`unit` is as the file states it: None if it does not, and as written if it is unknown."""
+    """`role` may be an extra column's name. `unit` is None if the file states none, and as written if unknown."""
 
     position: int
     header: str
     role: str
-    unit: str | None
+    unit: str | None = None
 
     @property
     def quantity(self) -> str:
-        return QUANTITY.get(self.role, EXTRA)
-
-
-def is_named(header: str, names: tuple[str, ...]) -> bool:
-    return bool(
-        {header.casefold(), re.sub(r"\s*[(\[].*", "", header).casefold()}
-        & {name.casefold() for name in names}
-    )
-
-
-def _recognised(sheet: Sheet) -> dict[int, tuple[str, str | None]]:
-    if not sheet.layout.columns:
-        return {
-            n: (role, None) for n, role in enumerate(map(role_of, sheet.headers)) if role in QUANTITY and role
-        }
-    found: dict[int, tuple[str, str | None]] = {}
-    for pattern, (role, unit) in sheet.layout.columns.items():
-        if all(role != taken for taken, _ in found.values()):
-            found |= {
-                n: (role, unit)
-                for n, header in enumerate(sheet.headers)
-                if re.fullmatch(pattern, header, re.I)
-            }
-    return found
+        return QUANTITY.get(self.role, self.role)
 
 
 def value_columns(sheet: Sheet, named: Mapping[str, tuple[str, ...]]) -> list[Column]:
     """In a sheet that has columns which the user named for a quantity, only those count."""
-    found = _recognised(sheet)
-    for quantity, names in named.items():
-        chosen = [
-            n for n, header in enumerate(sheet.headers) if quantity != "date" and is_named(header, names)
-        ]
-        if chosen or (quantity == "flow" and names):
-            own = {n: (role, unit) for n, (role, unit) in found.items() if QUANTITY.get(role) == quantity}
-            found = {n: entry for n, entry in found.items() if n not in own}
-            found |= {n: (quantity, own.get(n, ("", None))[1]) for n in chosen}
+    roles, units = _recognised(sheet)
+    chosen: dict[int, str] = {}
+    for quantity in QUANTITIES:
+        positions = sheet.named(named[quantity])
+        if positions or (quantity == "flow" and named[quantity]):
+            roles = {n: role for n, role in roles.items() if QUANTITY[role] != quantity}
+        for n in positions:
+            if chosen.setdefault(n, quantity) != quantity:
+                raise sheet.error(
+                    None,
+                    f"column {sheet.headers[n]!r} is named as both {chosen[n]} and {quantity}. Tie each to its "
+                    f"file, as in --{quantity}-column FILE:{sheet.headers[n]}.",
+                )
+    extras = [n for n in sheet.named(named["extra"]) if bare(sheet.headers[n]) not in QUANTITY]
+    for n in extras:  # an extra input stops being a rival, but a quantity's only column stays that too
+        if n in roles and (list(roles.values()).count(roles[n]) > 1 or understand(sheet.headers[n]).rest):
+            del roles[n]
+    roles = {n: role for n, role in roles.items() if n not in chosen}
+    for role in dict.fromkeys(roles.values()):
+        _check_no_doubt(sheet, role, [n for n in roles if roles[n] == role], known=set(units))
+    if len(flows := [sheet.headers[n] for n in chosen if chosen[n] == "flow"]) > 1:
+        raise sheet.error(None, f"{_listed(flows)} could each be flow. Give --flow-column a whole header.")
     columns = [
-        Column(n, sheet.headers[n], role, unit or _unit(sheet, n, role))
-        for n, (role, unit) in sorted(found.items())
+        Column(n, sheet.headers[n], role, units.get(n) or _unit(sheet, n, QUANTITY[role]))
+        for n, role in sorted((roles | chosen).items())
     ]
+    return columns + [Column(n, sheet.headers[n], bare(sheet.headers[n])) for n in extras]
 
-    for role in QUANTITY:
-        rivals = [column.header for column in columns if column.role == role]
-        asked = all(is_named(header, named.get(role, ())) for header in rivals) and len(set(rivals)) == len(
-            rivals
+
+def _recognised(sheet: Sheet) -> tuple[dict[int, str], dict[int, str | None]]:
+    """The role of each column of values, and the units of those that an agency's format defines."""
+    roles: dict[int, str] = {}
+    units: dict[int, str | None] = {}
+    for pattern, (role, unit) in sheet.layout.columns.items():
+        if role not in roles.values():
+            for n, header in enumerate(sheet.headers):
+                if re.fullmatch(pattern, header, re.I):
+                    roles[n], units[n] = role, unit
+    for n, header in enumerate(sheet.headers):
+        meaning = understand(header)
+        # Beside an agency's columns, a plainly named one is the user's own addition.
+        agencys = sheet.layout.columns and (meaning.rest or header in sheet.layout.unread)
+        if meaning.role in QUANTITY and not agencys:
+            roles.setdefault(n, meaning.role)
+    return roles, units
+
+
+def _listed(headers: list[str]) -> str:
+    return " and ".join(map(repr, headers))
+
+
+def _check_no_doubt(sheet: Sheet, role: str, positions: list[int], known: set[int]) -> None:
+    headers, option = [sheet.headers[n] for n in positions], f"--{QUANTITY[role]}-column"
+    if len(headers) > 1 and not (role == "rain" and _are_gauges(headers)):
+        several = " Repeat it for gauges that are to be averaged." * (role not in ("flow", *EXTREMES))
+        raise sheet.error(None, f"{_listed(headers)} could each be {role}. Pick one with {option}.{several}")
+    if len(headers) == 1 and positions[0] not in known and not is_understood(headers[0]):
+        meaning = understand(headers[0])
+        raise sheet.error(
+            None,
+            f"{' '.join(meaning.rest) or meaning.unit!r} in the header {headers[0]!r} is not understood. If the "
+            f"column is the day's {role}, name it with {option}. Scaled values need their true unit too.",
         )
-        # Several rain columns are several gauges, unless one is rain and another all precipitation.
-        gauges = role == "rain" and not all(re.search(words, " ".join(rivals), re.I) for words in RAIN_WORDS)
-        if len(rivals) > 1 and (role == "flow" or not (asked or gauges)):
-            listed = " and ".join(map(repr, rivals))
-            raise sheet.error(
-                None, f"{listed} could each be {role}. Pick one with --{QUANTITY[role]}-column."
-            )
-    return columns
 
 
-def _unit(sheet: Sheet, position: int, role: str) -> str | None:
-    if role not in QUANTITY:
-        return None
-    below = sheet.units[position] if position < len(sheet.units) else ""
-    stated = [
-        stated_unit(QUANTITY[role], sheet.headers[position]),
-        find_unit(QUANTITY[role], below) or below.strip("-"),
-    ]
-    known = {unit for unit in stated if unit in UNITS[QUANTITY[role]]}
+def _are_gauges(headers: list[str]) -> bool:
+    """Each has a number or a place of its own, and they are not rain beside all precipitation."""
+    meanings = [understand(header) for header in headers]
+    distinct = len({meaning.rest for meaning in meanings}) == len(meanings)
+    mixed = all(re.search(words, " ".join(headers), re.I) for words in RAIN_WORDS)
+    return distinct and not mixed and all(meaning.rest and meaning.may_be_a_place for meaning in meanings)
+
+
+def _unit(sheet: Sheet, position: int, quantity: str) -> str | None:
+    header, below = sheet.headers[position], sheet.units.get(position, "")
+    stated = [split_unit(quantity, header)[2], find_unit(quantity, below) or below.strip("-")]
+    known = {unit for unit in stated if unit in UNITS[quantity]}
     if len(known) > 1:
-        raise sheet.error(
-            None, f"column {sheet.headers[position]!r} has the unit {below!r} below it. Which is right?"
-        )
+        raise sheet.error(None, f"column {header!r} has the unit {below!r} below it. Which is right?")
     return next(iter(known), stated[0] or stated[1] or None)
-
-
-def date_columns(sheet: Sheet, named: tuple[str, ...]) -> dict[str, int]:
-    """The position of `date`, or else those of `year`, `month`, `day` or `yday`."""
-    roles = ["date" if is_named(header, named) else role_of(header) for header in sheet.headers]
-    parts = {role: roles.index(role) for role in DATE_PARTS[1:] if role in roles}
-    first = sheet.cells.head(20).apply(
-        lambda cells: cells.str.strip().str.fullmatch(LOOKS_LIKE_A_DATE).mean() > 0.5
-    )
-    dates = [n for n, header in enumerate(sheet.headers) if is_named(header, named)]
-    dates = dates or [n for n, role in enumerate(roles) if role in ("date", "day") and first[n]]
-    if not dates and "year" in parts:
-        if "yday" not in parts and "day" in parts and "month" not in parts:
-            raise sheet.error(None, "there is a year and a day but no month. Name a day of the year 'doy'.")
-        if len(parts) > 1 or "date" not in roles:
-            return parts
-    dates = dates or [n for n, role in enumerate(roles) if role == "date"] or list(first.index[first])[:1]
-    if not dates:
-        raise sheet.error(
-            None, f"no column holds dates (found: {listing(sheet)}). Name it with --date-column."
-        )
-    days = sheet.cells[dates].head(20).apply(lambda cells: cells.str.strip().str[:10])
-    if (days.nunique(axis=1) > 1).any():
-        listed = " and ".join(repr(sheet.headers[n]) for n in dates)
-        raise sheet.error(None, f"{listed} could each be the date. Pick one with --date-column.")
-    return {"date": dates[0]}
-
-
-def listing(sheet: Sheet) -> str:
-    return ", ".join(header[:40] for header in sheet.headers[:20] if header)

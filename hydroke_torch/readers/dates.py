@@ -1,36 +1,93 @@
-"""A sheet's dates, however they are spelled, checked to be daily."""
+"""A sheet's dates: which columns hold them, and how they are spelled."""
+
+import re
 
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.readers.sheet import Sheet
-
-FIRST_YEAR, LAST_YEAR, MAX_SPAN_YEARS = 1500, 2500, 500
-STRAY_DAYS = 5 * 365
+from hydroke_torch.data.date_checks import local_days, steps_between
+from hydroke_torch.readers.names import DATE_PARTS
+from hydroke_torch.readers.sheet import Sheet, as_text, is_typed
 
 _ORDERS = ("%d-%m-{}", "%m-%d-{}", "%d-%b-{}", "%b-%d-{}", "%d-%B-{}", "%B-%d-{}")
 _FORMATS = (
     *("%Y-%m-%d", "%Y%m%d", "%Y-%b-%d", "%Y-%m", "%m-%Y", "%b-%Y", "%d%b%Y"),
     *(order.format(year) for year in ("%Y", "%y") for order in _ORDERS),
 )
-_TIME = r"[T\s]+\d{1,2}:\d\d.*$"
-LOOKS_LIKE_A_DATE = r"\d{1,4}[-/. ]+\w{1,9}[-/. ]+\d{1,4}\b.*|[A-Za-z]{3,9}\.? \d\d?,? \d{4}|[12]\d{7}"
+_TIME = r"[T\s]+(\d{1,2}:\d\d)(?::\d\d(?:\.\d+)?)?\s*([AaPp][Mm])?\s*(.*)$"
+_UTC = r"(?i)z|utc|gmt|(utc|gmt)?[+-]00:?(00)?"
+_LOOKS_LIKE_A_DATE = r"\d{1,4}[-/. ]+\w{1,9}[-/. ]+\d{1,4}(\b|T).*|[A-Za-z]{3,9}\.? \d\d?,? \d{4}|[12]\d{7}"
+
+
+def date_columns(sheet: Sheet, named: tuple[str, ...] = ()) -> dict[str, int]:
+    """The position of `date`, or else those of `year`, `month`, `day` or `yday`."""
+    top = sheet.cells.head(20).apply(lambda cells: as_text(cells).str.strip())
+    datelike = [n for n in top if top[n].str.fullmatch(_LOOKS_LIKE_A_DATE).mean() > 0.5]
+    dates = sheet.named(named) or [n for n in sheet.with_role("date", "day") if n in datelike]
+    parts = {role: own for role in DATE_PARTS[1:] if (own := sheet.with_role(role))}
+    if not dates and "year" in parts and (len(parts) > 1 or not sheet.with_role("date")):
+        for role, own in parts.items():  # after a month, mm is minutes or millimetres
+            _check_same(sheet, role, top[[n for n in own if n == own[0] or sheet.headers[n].lower() != "mm"]])
+        return {role: own[0] for role, own in parts.items()}
+    dates = dates or sheet.with_role("date") or datelike[:1]
+    if not dates:
+        advice = (
+            "Months and days need a calendar year." if "month" in parts else "Name it with --date-column."
+        )
+        raise sheet.error(None, f"no column holds dates (found: {sheet.listing}). {advice}")
+    _check_same(sheet, "date", top[dates].apply(lambda cells: cells.str[:10]))
+    return {"date": dates[0]}
+
+
+def _check_same(sheet: Sheet, role: str, rivals: pd.DataFrame) -> None:
+    if (rivals.nunique(axis=1) > 1).any():
+        listed = " and ".join(repr(sheet.headers[n]) for n in rivals)
+        advice = "Pick one with --date-column." if role == "date" else "Rename one."
+        raise sheet.error(None, f"{listed} could each be the {role}. {advice}")
+
+
+def read_dates(sheet: Sheet, parts: dict[str, int], time_zone: str | None, notes: list[str]) -> pd.Series:
+    """The day of each row at the gauge."""
+    if "date" not in parts:
+        return _from_parts(sheet, {role: sheet.column(position) for role, position in parts.items()})
+    stamps = sheet.column(parts["date"])
+    in_utc = bool(re.search(r"(?i)(?<![a-z])(utc|gmt)(?![a-z+-])", sheet.headers[parts["date"]]))
+    if stamps.dtype.kind == "M":
+        sheet.refuse(stamps.isna(), stamps, "{} is not a date.")
+    else:
+        text = sheet.text(parts["date"])
+        stamps = _with_times(sheet, _from_text(sheet, text, notes), text, in_utc, time_zone)
+    if in_utc and stamps.dt.tz is None:
+        stamps = stamps.dt.tz_localize("UTC")
+    return local_days(stamps, time_zone, sheet.error)
+
+
+def _with_times(
+    sheet: Sheet, days: pd.Series, raw: pd.Series, in_utc: bool, time_zone: str | None
+) -> pd.Series:
+    """`days` as moments in UTC where the zone can move them to another day, and otherwise as they are."""
+    clock, half, zone = (column for _, column in raw.str.extract(_TIME).fillna("").items())
+    zone = zone.mask(zone.str.fullmatch(_UTC) | (zone == "") & (clock != "") & in_utc, "+00:00")
+    if not ((zone == "+00:00").all() or time_zone and (zone != "").any()):
+        return days
+    times = pd.to_datetime(
+        "2000-01-01 " + clock + half + " " + zone, format="mixed", utc=True, errors="coerce"
+    )
+    sheet.refuse(times.isna() | (zone == ""), raw, "{} has no time and zone such as 14:00Z or 00:00+10:00.")
+    return (days + (times - pd.Timestamp("2000-01-01", tz="UTC"))).dt.tz_localize("UTC")
 
 
 def _parsed(text: pd.Series, spelling: str) -> pd.Series:
     dates = pd.to_datetime(text, format=spelling, errors="coerce")
-    if spelling == "%Y%m%d":
-        return dates.where(text.str.len() == 8)
-    return dates
+    return dates.where(text.str.len() == 8) if spelling == "%Y%m%d" else dates
 
 
-def from_text(sheet: Sheet, raw: pd.Series, notes: list[str]) -> pd.Series:
+def _from_text(sheet: Sheet, raw: pd.Series, notes: list[str]) -> pd.Series:
     if raw.str.fullmatch(r"\d{5}([.,]\d+)?").all():
         notes.append(f"{sheet.label}: dates are read as spreadsheet day numbers, counted from 1899-12-30.")
         return pd.Timestamp("1899-12-30") + pd.to_timedelta(raw.str[:5].astype(int), unit="D")
-    text = raw.str.replace(_TIME, "", regex=True).str.replace(
-        r"(?<=^\d{8})\.0$|(?<=\d)(st|nd|rd|th)\b", "", regex=True
-    )
+    text = raw.str.replace(_TIME, "", regex=True)
+    text = text.str.replace(r"(?<=^\d{8})\.0$|(?<=\d)(st|nd|rd|th)\b", "", regex=True)
     text = text.str.replace(r"[-/.,\s]+", "-", regex=True).str.strip("-")
     sample = text.iloc[:: max(1, len(text) // 50)]
     readings = {one: _parsed(text, one) for one in _FORMATS if _parsed(sample, one).notna().mean() > 0.3}
@@ -43,98 +100,51 @@ def from_text(sheet: Sheet, raw: pd.Series, notes: list[str]) -> pd.Series:
     spelling, dates = next(iter(complete.items()))
     if not all(dates.equals(other) for other in complete.values()):
         # No day is above 12. Monthly rows would look like twelve days of each January.
-        steps = {one: _steps(dates) for one, dates in complete.items()}
+        steps = {one: steps_between(dates) for one, dates in complete.items()}
         daily = [one for one in complete if (steps[one] == 1).all()]
         if len(daily) != 1:
             monthly = any(28 <= np.median(step) <= 31 for step in steps.values() if len(step))
-            problem = (
-                "The rows look monthly (a step of a month), and daily data are needed."
-                if monthly
-                else "Write 1980-01-31."
-            )
-            raise sheet.error(
-                raw.index[0], f"cannot tell whether {raw.iloc[0]!r} has the day or the month first. {problem}"
-            )
+            advice = "The rows look monthly, and daily data are needed." if monthly else "Write 1980-01-31."
+            problem = f"cannot tell whether {raw.iloc[0]!r} has the day or the month first."
+            raise sheet.error(raw.index[0], f"{problem} {advice}")
         spelling, dates = daily[0], complete[daily[0]]
-    return _with_century(sheet, dates, notes) if "%y" in spelling else dates
-
-
-def _with_century(sheet: Sheet, dates: pd.Series, notes: list[str]) -> pd.Series:
-    dates = dates.mask(dates > pd.Timestamp.now(), dates - pd.DateOffset(years=100))
-    jumps = dates.diff().abs().dt.days > 50 * 365
-    sheet.refuse(
-        jumps, dates.astype("str"), "two-digit years leave the century of {} in doubt. Write four digits."
-    )
-    notes.append(f"{sheet.label}: two-digit years are read as {dates.min().year} to {dates.max().year}.")
+    if "%y" in spelling:
+        dates = dates.mask(dates > pd.Timestamp.now(), dates - pd.DateOffset(years=100))
+        jumps = dates.diff().abs().dt.days > 50 * 365
+        sheet.refuse(jumps, raw, "two-digit years leave the century of {} in doubt. Write four digits.")
+        notes.append(f"{sheet.label}: two-digit years are read as {dates.min().year} to {dates.max().year}.")
     return dates
 
 
-def _whole(text: pd.Series) -> pd.Series:
-    """1980.0 as 1980. Anything that is no number stays as it is."""
-    numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
-    return numbers.astype(float).astype("str").str.removesuffix(".0").where(numbers.notna(), text)
-
-
-def from_parts(sheet: Sheet, parts: dict[str, pd.Series]) -> pd.Series:
+def _from_parts(sheet: Sheet, cells: dict[str, pd.Series]) -> pd.Series:
     """From year, month and day columns, or year and day of the year."""
-    whole = {role: _whole(text) for role, text in parts.items()}
-    if "month" in whole and "day" in whole:
-        text = whole["year"] + "-" + whole["month"] + "-" + whole["day"]
-        spelling = "%Y-%m-%d" if whole["month"].iloc[0].isdigit() else "%Y-%b-%d"
-    elif "yday" in whole:
-        text, spelling = whole["year"] + "-" + whole["yday"], "%Y-%j"
-    else:
-        raise sheet.error(
-            None,
-            f"there is no day column: the step is a {'month' if 'month' in whole else 'year'}, not a day.",
+    parts = {
+        role: pd.to_numeric(own if is_typed(own) else own.str.replace(",", "."), errors="coerce").astype(
+            float
         )
-    dates = _parsed(text, spelling)
+        for role, own in cells.items()
+    }
+    if "day" in parts and not {"month", "yday"} & set(parts):
+        if not parts["day"].max() > 31:
+            raise sheet.error(None, "there is a year and a day but no month. Name a day of the year 'doy'.")
+        parts["yday"], cells["yday"] = parts.pop("day"), cells.pop("day")
+    by_month = "month" in parts and "day" in parts
+    if not by_month and "yday" not in parts:
+        step = "month" if "month" in parts else "year"
+        raise sheet.error(None, f"there is no day column: the step is a {step}, not a day.")
+    if by_month and parts["month"].isna().all():
+        parts["month"] = pd.to_datetime(
+            as_text(cells["month"]).str[:3], format="%b", errors="coerce"
+        ).dt.month
+    most = {"year": 9999, "month": 12, "day": 31} if by_month else {"year": 9999, "yday": 366}
+    for role, highest in most.items():
+        valid = parts[role].between(1000 if role == "year" else 1, highest) & (parts[role] % 1 == 0)
+        sheet.refuse(~valid, cells[role], f"{{}} is not a valid {role}.")
+    day, month = (parts["day"], parts["month"]) if by_month else (parts["yday"], 1)
+    first = pd.to_datetime(pd.DataFrame({"year": parts["year"], "month": month, "day": 1}), errors="coerce")
+    dates = first + pd.to_timedelta(day - 1, unit="D")
+    overflows = (dates.dt.day if by_month else dates.dt.day_of_year) != day
     sheet.refuse(
-        dates.dt.year != pd.to_numeric(whole["year"], errors="coerce"), text, "{} is not a valid date."
+        overflows, day.astype(int), f"there is no day {{}} in that {'month' if by_month else 'year'}."
     )
     return dates
-
-
-def _steps(dates: pd.Series) -> np.ndarray:
-    return np.diff(np.unique(dates.to_numpy("datetime64[D]"))).astype(int)
-
-
-def check_calendar(sheet: Sheet, dates: pd.Series) -> None:
-    """Refuse a mistyped year before it becomes a huge calendar, and any step but a day."""
-    text = dates.dt.year.astype("str").str.zfill(4) + dates.dt.strftime("-%m-%d")
-    sheet.refuse(
-        ~dates.dt.year.between(FIRST_YEAR, LAST_YEAR),
-        text,
-        f"the year of {{}} is outside {FIRST_YEAR}-{LAST_YEAR}.",
-    )
-    steps = _steps(dates)
-    if len(steps) < 2:
-        return
-    step = float(np.median(steps))
-    if step > 1 and (steps.min() > 1 or len(steps) > 30):
-        name = (
-            "monthly, "
-            if 28 <= step <= 31
-            else "weekly, "
-            if step == 7
-            else "yearly, "
-            if step in (365, 366)
-            else ""
-        )
-        raise sheet.error(None, f"the rows are {name}{step:g} days apart, and daily data are needed.")
-    clusters = pd.Series(np.concatenate([[0], np.cumsum(steps > STRAY_DAYS)]), np.unique(dates))
-    stray = dates.map(clusters.map(clusters.value_counts())) <= 2
-    sheet.refuse(
-        stray & (len(steps) > 5), text, "{} is years away from every other date. Is the year mistyped?"
-    )
-
-
-def check_one_row_a_day(sheet: Sheet, dates: pd.Series, stations: pd.Series) -> None:
-    """Exact repeats do not count: a file pasted together twice is still daily."""
-    if not dates.duplicated().any():
-        return
-    distinct = ~sheet.cells.duplicated().to_numpy()
-    rows = dates[distinct].groupby([stations[distinct].to_numpy(), dates[distinct].to_numpy()]).size()
-    if (each := rows.median()) >= 2 and rows.sum() >= 10:
-        step = "hourly" if each == 24 else f"a step of {24 / each:.3g} hours"
-        raise sheet.error(None, f"there are {each:g} rows a day ({step}), and daily data are needed.")

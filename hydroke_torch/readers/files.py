@@ -4,31 +4,51 @@ import json
 import zipfile
 from collections.abc import Collection
 from dataclasses import replace
+from io import BytesIO, StringIO
+from os import PathLike
 from pathlib import Path
+from typing import IO, TypeAlias
 
 import pandas as pd
 from charset_normalizer import from_bytes
 
 from hydroke_torch.errors import HydrokeError, require_extra
-from hydroke_torch.readers.layouts import GHCN, MOPEX, WATER_DATA, recognise
-from hydroke_torch.readers.sheet import HEAD_ROWS, Sheet, check_size, no_header, sheet_of_rows, sheet_of_text
+from hydroke_torch.readers.layouts import GHCN, MOPEX, WATER_DATA, Layout, recognise
+from hydroke_torch.readers.sheet import Sheet, check_size, meant_for
+from hydroke_torch.readers.tables import HEAD_ROWS, grid_of, sheet_of_grid, sheet_of_lines
 
 MAX_MEGABYTES = 200
+GIVEN_HEADER = "table with the given header"
+Source: TypeAlias = str | PathLike | IO | pd.DataFrame
 
 
-def open_source(source: str | Path | pd.DataFrame, named: Collection[str]) -> list[Sheet]:
-    """`named` holds the headers that the user asked for, in lower case, which helps to find the header row."""
-    if isinstance(source, pd.DataFrame):
-        return [_of_frame("The DataFrame", source)]
-    path, label = Path(source).expanduser(), str(source)
-    content = read_bytes(label, path)
-    if content.startswith(b"PK\x03\x04"):
-        return _workbook(label, path, named)
+def open_source(source: Source, named: Collection[str] = (), headers: Collection[str] = ()) -> list[Sheet]:
+    """The columns that the user `named` help to find the header row. `headers` are for files that have none."""
+    if isinstance(source, pd.DataFrame | pd.Series):
+        return [_of_frame("The DataFrame", pd.DataFrame(source))]
+    if isinstance(source, str | PathLike):
+        label, content = str(source), read_bytes(str(source), Path(source).expanduser())
+    elif hasattr(source, "read"):
+        label, content = str(getattr(source, "name", "The stream")), source.read()
+        content = content.encode() if isinstance(content, str) else content
+    else:
+        raise HydrokeError(f"Cannot read a {type(source).__name__}. Give paths, open files or DataFrames.")
     if content.startswith((b"\x89HDF", b"CDF\x01", b"CDF\x02")):
-        return [_netcdf(label, path)]
-    if (text := text_of(content)) is None:
-        raise HydrokeError(f"{label} is not text, xlsx or netCDF. Save it as CSV (UTF-8) or as xlsx.")
-    return [of_text(label, text, named)]
+        return [_netcdf(label, content)]
+    read = _workbook if content.startswith(b"PK\x03\x04") else _text
+    named = {meant_for(label, name).casefold() for name in named}
+    tied = [own for header in headers if (own := meant_for(label, header)) != header]
+    sheets = [] if tied else read(label, content, named, None)
+    if not sheets and (given := tied or [header for header in headers if ":" not in header]):
+        names = tuple(name.strip() for name in given[0].split(","))
+        layout = Layout(GIVEN_HEADER + " for it" * bool(tied), header=names, first_row=r"\d.*")
+        sheets = read(label, content, named, layout)
+    if not sheets:
+        raise HydrokeError(
+            f"{label}: found no header in the first {HEAD_ROWS} lines. A row must name the columns, such as: "
+            'date, rain (mm), flow (m3/s). For a file without one, give the names as --header "date,rain (mm)".'
+        )
+    return sheets
 
 
 def read_bytes(label: str, path: Path) -> bytes:
@@ -41,7 +61,9 @@ def read_bytes(label: str, path: Path) -> bytes:
 
 
 def text_of(content: bytes) -> str | None:
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # A tiny sample and no threshold: the first encoding that decodes the whole file wins, however odd its text.
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    text = from_bytes(content, steps=1, chunk_size=1, threshold=1e9, cp_isolation=encodings).best()
     return None if text is None or "\0" in str(text) else str(text)
 
 
@@ -50,30 +72,22 @@ def _check_megabytes(label: str, size: int) -> None:
         raise HydrokeError(f"{label} holds {size / 2**20:,.0f} MB, and the limit is {MAX_MEGABYTES} MB.")
 
 
-def of_text(label: str, text: str, named: Collection[str] = ()) -> Sheet:
+def _text(label: str, content: bytes, named: Collection[str], layout: Layout | None) -> list[Sheet]:
+    if (text := text_of(content)) is None:
+        raise HydrokeError(f"{label} is not text, xlsx or netCDF. Save it as CSV (UTF-8) or as xlsx.")
     if not text.strip():
         raise HydrokeError(f"{label} is empty.")
     if text.lstrip().startswith("{"):
-        return _water_data(label, text)
+        return [_water_data(label, text)]
     check_size(label, max(text.count("\n"), text.count("\r")), 1)
-    lines = text.splitlines()
+    lines = [line if line.strip() else "" for line in text.splitlines()]
     if len(max(lines, key=len)) > 100_000:
         raise HydrokeError(f"{label} has a line of over 100,000 characters, so it is no daily table.")
-    head = "\n".join(line[:3000] for line in lines[:HEAD_ROWS])
-    layout = recognise(head)
-    if layout is GHCN:
-        return _ghcn(label, lines)
-    if layout is MOPEX:
-        rows = {number: line for number, line in enumerate(lines, start=1) if line.strip()}
-        records = pd.Series(rows, dtype="str")
-        edges = [0, 4, 6, 8, 18, 28, 38, 48, 58]
-        cells = pd.DataFrame({n: records.str[start : edges[n + 1]] for n, start in enumerate(edges[:-1])})
-        sheet = Sheet(label, MOPEX, list(MOPEX.header), cells)
-        sheet.refuse(
-            records.str.rstrip().str.len() != edges[-1], records, "{} is not a MOPEX record of 58 characters."
-        )
-        return sheet
-    return sheet_of_text(label, lines, head, layout, named)
+    layout = layout or recognise("\n".join(line[:3000] for line in lines[:HEAD_ROWS]))
+    records = pd.Series(lines, range(1, len(lines) + 1))
+    if layout is GHCN or layout is MOPEX:
+        return [(_ghcn if layout is GHCN else _mopex)(label, records[records != ""])]
+    return list(filter(None, [sheet_of_lines(label, lines, layout, named)]))
 
 
 def _of_frame(label: str, frame: pd.DataFrame) -> Sheet:
@@ -82,95 +96,99 @@ def _of_frame(label: str, frame: pd.DataFrame) -> Sheet:
         raise HydrokeError(f"{label} has no rows of data.")
     if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
         frame = frame.drop(columns="date", errors="ignore").rename_axis("date")
-    frame = frame.reset_index(drop=frame.index.names == [None] and frame.index.dtype.kind == "i")
+    numbered = frame.index.names == [None] and frame.index.dtype.kind == "i"
+    frame = frame.reset_index(drop=numbered, allow_duplicates=True).infer_objects()
     headers = [str(name).strip() for name in frame.columns]
-    cells = (
-        frame.astype("str")
-        .fillna("")
-        .set_axis(range(len(headers)), axis=1)
-        .set_axis(range(1, len(frame) + 1))
-    )
+    cells = frame.set_axis(range(len(headers)), axis=1).set_axis(range(1, len(frame) + 1))
     return Sheet(label, recognise(",".join(headers)), headers, cells, line_word="row")
 
 
-def _workbook(label: str, path: Path, named: Collection[str]) -> list[Sheet]:
+def _workbook(label: str, content: bytes, named: Collection[str], layout: Layout | None) -> list[Sheet]:
     """Every sheet that has a header."""
     import openpyxl
 
+    pages = {}
+    try:
+        parts = zipfile.ZipFile(BytesIO(content)).infolist()
+        if not any(part.filename.startswith("xl/") for part in parts):
+            raise ValueError(
+                f"it is a zip archive. Unpack it, and give the files (such as {parts[0].filename})"
+            )
+        _check_megabytes(label, sum(part.file_size for part in parts))
+        for page in openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=True).worksheets:
+            page.reset_dimensions()  # some programs write wrong ones, which would cut the table short
+            pages[f"{label} ({page.title})"] = list(page.iter_rows(values_only=True))
+    except (zipfile.BadZipFile, LookupError, ValueError, SyntaxError, OSError) as error:
+        raise HydrokeError(f"{label} cannot be read as an xlsx workbook: {error}") from None
     sheets = []
-    try:
-        with path.open("rb") as file:
-            _check_megabytes(label, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
-            for page in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                page.reset_dimensions()  # some programs write wrong ones, which would cut the table short
-                rows = (
-                    ["" if cell is None else str(cell) for cell in row]
-                    for row in page.iter_rows(values_only=True)
-                )
-                sheets.append(sheet_of_rows(f"{label} ({page.title})", enumerate(rows, start=1), named))
-    except HydrokeError:
-        raise
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
-        raise HydrokeError(f"{label} is not a readable xlsx workbook: {error}") from None
-    if not any(sheets):
-        raise no_header(label)
-    return [sheet for sheet in sheets if sheet]
+    for title, rows in pages.items():
+        grid = grid_of(title, rows)
+        head = [",".join(cells) for cells in grid[:HEAD_ROWS].to_numpy()]
+        sheets.append(sheet_of_grid(title, grid, head, layout or recognise("\n".join(head)), named))
+    return list(filter(None, sheets))
 
 
-def _netcdf(label: str, path: Path) -> Sheet:
-    xarray = require_extra("xarray", "netcdf")
-    require_extra("netCDF4", "netcdf")
+def _netcdf(label: str, content: bytes) -> Sheet:
+    xarray, netcdf = require_extra("xarray", "netcdf"), require_extra("netCDF4", "netcdf")
     try:
-        with xarray.open_dataset(path, engine="netcdf4") as dataset:
+        store = xarray.backends.NetCDF4DataStore(netcdf.Dataset("in memory", memory=content))
+        with xarray.open_dataset(store) as dataset:
             dataset = dataset.squeeze(drop=True)
             if len(dataset.sizes) != 1:
                 raise ValueError(f"it has the dimensions {', '.join(dataset.sizes)}, not time alone")
             check_size(label, max(dataset.sizes.values()), len(dataset))
-            units = {
-                name: f"{name} ({one.attrs['units']})"
-                for name, one in dataset.items()
-                if "units" in one.attrs
-            }
+            units = {name: one.attrs["units"] for name, one in dataset.items() if "units" in one.attrs}
             frame = dataset.to_dataframe()
     except (OSError, ValueError, RuntimeError) as error:
         raise HydrokeError(f"{label} is not a netCDF file of one basin's days: {error}") from None
-    return _of_frame(label, frame if recognise(",".join(frame)).columns else frame.rename(columns=units))
+    sheet = _of_frame(label, frame)
+    return replace(sheet, units={n: units.get(header, "") for n, header in enumerate(sheet.headers)})
 
 
 def _water_data(label: str, text: str) -> Sheet:
     try:
         reply = json.loads(text)
-        features = reply["features"]
+        older = "timeSeries" in reply.get("value", ())
+        features = [] if older else reply["features"]
         frame = pd.DataFrame([feature["properties"] for feature in features])
         frame["latitude"] = [
             (feature.get("geometry") or {}).get("coordinates", [0, None])[1] for feature in features
         ]
         paged = any(link.get("rel") == "next" for link in reply.get("links", []))
-    except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise HydrokeError(f"{label} is not a reply of the USGS Water Data API ({error!r}).") from None
+    if older:
+        raise HydrokeError(
+            f"{label} is the USGS's older JSON (WaterML), which is not read. Ask for format=rdb."
+        )
     note = "this is one page of a longer reply, so days may be missing" * paged
     return replace(_of_frame(label, frame), layout=replace(WATER_DATA, note=note), line_word="feature")
 
 
-def _ghcn(label: str, lines: list[str]) -> Sheet:
+def _mopex(label: str, records: pd.Series) -> Sheet:
+    widths = [4, 2, 2, 10, 10, 10, 10, 10]
+    cells = pd.read_fwf(StringIO("\n".join(records)), widths=widths, header=None)
+    sheet = Sheet(label, MOPEX, list(MOPEX.header), cells.set_axis(records.index))
+    wrong_length = records.str.rstrip().str.len() != sum(widths)
+    sheet.refuse(wrong_length, records, "{} is not a MOPEX record of 58 characters.")
+    return sheet
+
+
+def _ghcn(label: str, records: pd.Series) -> Sheet:
     """A line is a month of one element: 31 values of 5 characters, each followed by three flags."""
-    days: dict[tuple, dict[str, object]] = {}
-    for number, line in enumerate(lines, start=1):
-        element = line[17:21]
-        if element not in GHCN.columns:
-            continue
+    rows = []
+    for number, line in records[records.str[17:21].isin(GHCN.columns)].items():
         if len(line.rstrip()) < 266:
             raise HydrokeError(f"{label}, line {number}: a GHCN month is cut short.")
+        month, element = {"station": line[:11], "year": line[11:15], "month": line[15:17]}, line[17:21]
         for day, start in enumerate(range(21, 269, 8), start=1):
-            if (value := line[start : start + 5]) != "-9999":
-                key = (line[:11], line[11:15], line[15:17], str(day))
-                row = days.setdefault(
-                    key, dict(zip(("station", "year", "month", "day"), key, strict=True), line=number)
+            value, flags = line[start : start + 5], ",".join(line[start + 5 : start + 7].ljust(2))
+            if value != "-9999":
+                rows.append(
+                    {**month, "day": day, "line": number, element: value, f"{element}_ATTRIBUTES": flags}
                 )
-                row |= {
-                    element: value,
-                    f"{element}_ATTRIBUTES": ",".join(line[start + 5 : start + 7].ljust(2)),
-                }
-    frame = pd.DataFrame(days.values())
-    sheet = _of_frame(label, frame.drop(columns="line", errors="ignore"))
+    if not rows:
+        raise HydrokeError(f"{label} holds no rain or temperature.")
+    frame = pd.DataFrame(rows).groupby(["station", "year", "month", "day"], as_index=False).first()
+    sheet = _of_frame(label, frame.drop(columns="line"))
     return replace(sheet, layout=GHCN, cells=sheet.cells.set_axis(frame["line"]), line_word="line")

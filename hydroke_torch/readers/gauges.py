@@ -1,31 +1,24 @@
 """A sheet's columns as dated series in mm/day and °C, one for each station."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from hydroke_torch.data.audit import Audit
+from hydroke_torch.data.codes import negative_codes, without_positive_codes
+from hydroke_torch.data.date_checks import check_calendar, check_order
+from hydroke_torch.data.joining import Gauge
+from hydroke_torch.data.limits import within_limits
 from hydroke_torch.data.units import UNITS, to_internal
-from hydroke_torch.errors import HydrokeError
-from hydroke_torch.readers import dates, values
-from hydroke_torch.readers.columns import EXTRA, Column, date_columns
+from hydroke_torch.readers import values
+from hydroke_torch.readers.columns import Column
+from hydroke_torch.readers.dates import date_columns, read_dates
 from hydroke_torch.readers.layouts import NOAA
-from hydroke_torch.readers.names import role_of
-from hydroke_torch.readers.sheet import Sheet
+from hydroke_torch.readers.place import stations_of
+from hydroke_torch.readers.sheet import Sheet, is_typed
 
 _ASSUMED = {"rain": "mm/day", "pet": "mm/day", "temperature": "C"}
-
-
-@dataclass(frozen=True, eq=False)
-class Gauge:
-    """One quantity from one place. `unit` is what it was read in, and `assumed` says that no one stated it."""
-
-    quantity: str
-    label: str
-    unit: str
-    series: pd.Series
-    assumed: bool = False
 
 
 @dataclass
@@ -34,188 +27,156 @@ class Reading:
 
     units: Mapping[str, str]
     date_column: tuple[str, ...]
+    time_zone: str | None
+    missing: tuple[str | float, ...]
     area_km2: float | None
-    notes: list[str] = field(default_factory=list)
+    audit: Audit
     sources: list[str] = field(default_factory=list)
 
 
 def read_gauges(sheet: Sheet, columns: list[Column], decimal: str, reading: Reading) -> list[Gauge]:
-    parts = date_columns(sheet, reading.date_column)
-    sheet = _data_rows(sheet, columns, list(parts.values()), reading.notes)
-    text = {role: sheet.column(position) for role, position in parts.items()}
-    days = (
-        dates.from_text(sheet, text["date"], reading.notes)
-        if "date" in text
-        else dates.from_parts(sheet, text)
-    )
-    station = next((n for n, header in enumerate(sheet.headers) if role_of(header) == "station"), None)
-    used = {station, *parts.values(), *(column.position for column in columns)}
+    notes, parts = reading.audit.notes, date_columns(sheet, reading.date_column)
+    sheet = _data_rows(sheet, columns, next(iter(parts.values())), notes)
+    days, stations = read_dates(sheet, parts, reading.time_zone, notes), stations_of(sheet, columns)
+    used = {*sheet.with_role("station"), *parts.values(), *(column.position for column in columns)}
     unused = [header[:40] for n, header in enumerate(sheet.headers) if header and n not in used]
     if unused and not sheet.layout.columns:  # an agency's format has many, all known
-        reading.notes.append(f"{sheet.label}: no values were read from {', '.join(unused[:20])}.")
-    stations = pd.Series("", days.index) if station is None else sheet.column(station)
-    stations = stations.mask(stations == "").ffill().fillna("")
-    dates.check_calendar(sheet, days)
-    dates.check_one_row_a_day(sheet, days, stations)
-    if stations.nunique() > 1 and any(column.role == "flow" for column in columns):
-        raise sheet.error(
-            None, f"it holds flow for several gauges ({', '.join(stations.unique()[:5])}). Keep one."
-        )
+        notes.append(f"{sheet.label}: no values were read from {', '.join(unused[:20])}.")
+    check_calendar(days, sheet.error)
+    _check_one_row_a_day(sheet, days, stations)
+    rows_of = stations.groupby(stations.to_numpy(), sort=False).indices
+    if len(rows_of) > 1 and any(column.role == "flow" for column in columns):
+        raise sheet.error(None, f"it holds flow for several gauges ({', '.join([*rows_of][:5])}). Keep one.")
+    for rows in rows_of.values() if sheet.layout.ordered else ():
+        check_order(days.iloc[rows], reading.audit, sheet.error)
 
-    numbers = {column: _numbers(sheet, column, decimal, reading.notes) for column in columns}
+    numbers = {column: _numbers(sheet, column, days, decimal, reading) for column in columns}
     numbers = {column: series for column, series in numbers.items() if series.notna().any()}
-    if sheet.layout is NOAA:
-        numbers = _with_noaa_units(sheet, numbers, reading)
-    converted = {column: _converted(sheet, column, series, reading) for column, series in numbers.items()}
+    defaults = _noaa_units(sheet, numbers, reading) if sheet.layout is NOAA else {}
     gauges = []
-    for name, rows in stations.groupby(stations.to_numpy(), sort=False).indices.items():
-        suffix = f" at {name}" * (stations.nunique() > 1)
-        own = {
-            column.role + str(column.position) * (column.role not in ("tmax", "tmin")): replace(
-                gauge,
-                label=gauge.label + suffix,
-                series=_by_date(sheet, column, gauge.series.iloc[rows], days.iloc[rows]),
-            )
-            for column, gauge in converted.items()
-        }
-        gauges += _with_mean_temperature(sheet, own, reading.notes)
+    for column, series in numbers.items():
+        unit, assumed = _unit(sheet, column, defaults, reading)
+        for station, rows in rows_of.items():
+            label = f"{column.header!r} in {sheet.label}" + f" at {station}" * (len(rows_of) > 1)
+            own = _converted(sheet, column, series.iloc[rows], days.iloc[rows], label, unit, reading)
+            gauges.append(Gauge(column.role, label, sheet.label, station, own, unit, assumed))
     return [gauge for gauge in gauges if len(gauge.series)]
 
 
-def _data_rows(sheet: Sheet, columns: list[Column], date_positions: list[int], notes: list[str]) -> Sheet:
+def _data_rows(sheet: Sheet, columns: list[Column], date_position: int, notes: list[str]) -> Sheet:
     """Without other parameters' rows, remarks, and a closing row of totals."""
     keep = pd.Series(True, sheet.cells.index)
     for header, pattern in sheet.layout.keep.items():
-        if (position := sheet.find(header)) is not None:
-            keep &= sheet.column(position).str.fullmatch(pattern)
-    date = sheet.column(date_positions[0])
-    blank = pd.concat([sheet.column(column.position) == "" for column in columns], axis=1).all(axis=1)
-    keep &= ~(blank & ~date.str.match(r"\d")) & ~date.str.fullmatch(
-        r"(?i)(total|summe|sum|mean|average|min|max)s?:?"
-    )
+        for position in sheet.named([header]):
+            keep &= sheet.text(position).str.fullmatch(pattern).to_numpy()
+    cells = pd.concat([sheet.column(column.position) for column in columns], axis=1)
+    blank, date = (cells.isna() | cells.isin([""])).all(axis=1), sheet.column(date_position)
+    if is_typed(date):
+        keep &= ~(blank & date.isna())
+    else:
+        is_summary = date.str.fullmatch(r"(?i)(total|summe|sum|mean|average|min|max)s?:?")
+        keep &= ~(blank & ~date.str.match(r"\d")) & ~is_summary
     if not keep.any():
         raise sheet.error(None, "no row holds a daily value that can be used.")
-    if keep.all():
-        return sheet
-    first = keep.index[~keep][0]
-    notes.append(
-        f"{sheet.label}: left out {(~keep).sum():,} rows that are not daily values, from {sheet.line_word} {first}."
-    )
-    return replace(sheet, cells=sheet.cells[keep.to_numpy()])
+    if not keep.all():
+        first = f"{sheet.line_word} {keep.index[~keep][0]}"
+        notes.append(
+            f"{sheet.label}: left out {(~keep).sum():,} rows that are not daily values, from {first}."
+        )
+        sheet = replace(sheet, cells=sheet.cells[keep.to_numpy()])
+    for position in sheet.with_role("kind"):
+        if len(kinds := [kind for kind in sheet.text(position).unique() if kind]) > 1:
+            listed = f"{sheet.headers[position]!r} is {', '.join(kinds[:5])}"
+            raise sheet.error(None, f"its rows hold different things ({listed}). Keep the rows of one.")
+    return sheet
 
 
-def _numbers(sheet: Sheet, column: Column, decimal: str, notes: list[str]) -> pd.Series:
-    text, where = sheet.column(column.position), f"{sheet.label}, {column.header!r}"
-    series = values.numbers(sheet, column.header, text, decimal, trace=column.role == "rain")
+def _check_one_row_a_day(sheet: Sheet, days: pd.Series, stations: pd.Series) -> None:
+    """Exact repeats do not count: a file pasted together twice is still daily."""
+    if not days.duplicated().any():
+        return
+    distinct = ~sheet.cells.astype(str).duplicated().to_numpy()
+    rows = days[distinct].groupby([stations[distinct].to_numpy(), days[distinct].to_numpy()]).size()
+    if (each := rows.median()) >= 2 and rows.sum() >= 10:
+        step = "hourly" if each == 24 else f"a step of {24 / each:.3g} hours"
+        raise sheet.error(None, f"there are {each:g} rows a day ({step}), and daily data are needed.")
+
+
+def _numbers(sheet: Sheet, column: Column, days: pd.Series, decimal: str, reading: Reading) -> pd.Series:
+    """In the file's unit and order, by date, without what the file marks as missing or bad."""
+    audit, where = reading.audit, f"{column.header!r} in {sheet.label}"
+    cells, zero = sheet.column(column.position), values.ZERO_WORDS.get(column.role, ())
+    advice = "If it marks a missing day, give --missing."
+    series = values.numbers(sheet, column.position, decimal, zero, reading.missing, advice).set_axis(days)
+    series = series.mask(negative_codes(series, column.quantity))
+    if not is_typed(cells) and len(words := cells[cells.str.lower().isin(zero).to_numpy()]):
+        audit.notes.append(f"{where}: {len(words):,} values count as 0 ({', '.join(words.unique())}).")
     if missing := series.isna().sum():
-        marks = ", ".join(text[series.isna().to_numpy()].replace("", "blank").unique()[:5])
-        notes.append(f"{where}: {missing:,} of {len(series):,} values are missing ({marks}).")
-    if traces := (text.str.lower().str.startswith("t")).sum():
-        notes.append(f"{where}: {traces:,} traces of rain count as 0.")
+        marks = ", ".join(str(mark) or "blank" for mark in cells[series.isna().to_numpy()].unique()[:5])
+        audit.notes.append(f"{where}: {missing:,} of {len(series):,} values are missing ({marks}).")
     for flag in sheet.layout.flags:
-        if (position := sheet.find(flag.column.format(column.header))) is not None:
-            flagged = sheet.cells[position].str.strip().str.fullmatch(flag.pattern) & series.notna()
-            if flagged.any():
-                notes.append(
-                    f"{where}: {flagged.sum():,} values {flag.meaning}, and are {'left out' if flag.drop else 'kept'}."
-                )
-                series = series.mask(flagged.to_numpy() & flag.drop)
-    return series
+        for position in sheet.named([flag.column.format(column.header)]):
+            flagged = sheet.text(position).str.fullmatch(flag.pattern).set_axis(days)
+            flagged &= (series.isna() if flag.action == "zero" else series.notna()).to_numpy()
+            if flag.action == "drop":
+                series = audit.drop(series, flagged, column.quantity, where, flag.meaning)
+            elif flagged.any():
+                series = series.mask(flagged.to_numpy() & (flag.action == "zero"), 0.0)
+                audit.notes.append(f"{where}: {flagged.sum():,} values {flag.meaning}.")
+    return without_positive_codes(series, column.quantity, where, audit)
 
 
-def _with_noaa_units(
-    sheet: Sheet, numbers: dict[Column, pd.Series], reading: Reading
-) -> dict[Column, pd.Series]:
-    quantities = ("rain", "temperature")
-    if stated := re.search(r"^#.*units: metric", sheet.head, re.M):
-        system: tuple[str, str] | None = ("mm/day", "C")
-    else:
-        pooled = [[series for column, series in numbers.items() if column.quantity == q] for q in quantities]
-        system = values.noaa_system(
-            *(pd.concat(parts) if parts else pd.Series(dtype=float) for parts in pooled)
-        )
-        if system:
-            reading.notes.append(
-                f"{sheet.label} states no units. Only {' and '.join(system)} fit its values."
-            )
-        elif unknown := [
-            q for q, parts in zip(quantities, pooled, strict=True) if parts and q not in reading.units
-        ]:
-            options = " and ".join(f"--{quantity}-unit" for quantity in unknown)
-            raise sheet.error(
-                None, f"NOAA files state no units, and these values do not settle them. Give {options}."
-            )
-    units = dict(zip(quantities, system or (), strict=False))
-    units |= {} if stated else reading.units
-    return {
-        replace(column, unit=column.unit or units.get(column.quantity)): series
-        for column, series in numbers.items()
+def _noaa_units(sheet: Sheet, numbers: dict[Column, pd.Series], reading: Reading) -> dict[str, str]:
+    if "units: metric" in sheet.preamble:  # as `fetch` writes it
+        return {"rain": "mm/day", "temperature": "C"}
+    pooled = {
+        quantity: [series for column, series in numbers.items() if column.quantity == quantity]
+        for quantity in ("rain", "temperature")
     }
+    system = values.noaa_system(*(pd.concat(own or [pd.Series(dtype=float)]) for own in pooled.values()))
+    unknown = [
+        f"--{quantity}-unit" for quantity, own in pooled.items() if own and quantity not in reading.units
+    ]
+    if system:
+        reading.audit.notes.append(
+            f"{sheet.label} states no units. Only {' and '.join(system)} fit its values."
+        )
+    elif unknown:
+        problem = "NOAA files state no units, and these values do not settle them."
+        raise sheet.error(None, f"{problem} Give {' and '.join(unknown)}.")
+    return dict(zip(pooled, system or (), strict=False)) | dict(reading.units)
 
 
-def _converted(sheet: Sheet, column: Column, series: pd.Series, reading: Reading) -> Gauge:
-    quantity, label = column.quantity, f"{column.header!r} in {sheet.label}"
-    if quantity == EXTRA:
-        return Gauge(re.sub(r"\s*[(\[].*", "", column.header).casefold(), label, "", series)
-    unit = column.unit if column.unit in UNITS[quantity] else reading.units.get(quantity)
-    assumed = unit is None
+def _unit(sheet: Sheet, column: Column, defaults: Mapping[str, str], reading: Reading) -> tuple[str, bool]:
+    """The column's unit, and whether it is only assumed. An extra column has none."""
+    quantity = column.quantity
+    if quantity not in UNITS:
+        return "", False
+    stated = column.unit or defaults.get(quantity)
+    unit = stated if stated in UNITS[quantity] else reading.units.get(quantity)
+    if unit is None and (stated or quantity == "flow"):
+        problem = f"has the unknown unit {stated!r}" if stated else "states no unit"
+        advice = f"Give --{quantity}-unit: {', '.join(UNITS[quantity])}."
+        raise sheet.error(None, f"column {column.header!r} {problem}. {advice}")
+    where, used = f"{column.header!r} in {sheet.label}", unit or _ASSUMED[quantity]
     if unit is None:
-        if column.unit or quantity == "flow":
-            problem = f"has the unknown unit {column.unit!r}" if column.unit else "states no unit"
-            raise sheet.error(
-                None,
-                f"column {column.header!r} {problem}. Give --{quantity}-unit: {', '.join(UNITS[quantity])}.",
-            )
-        unit = _ASSUMED[quantity]
-        reading.notes.append(f"{sheet.label}, {column.header!r}: no unit is stated, so {unit} is assumed.")
-    series = to_internal(series, unit, reading.area_km2)
-    if quantity == "pet" and (dew := series.between(-2, 0, inclusive="left")).any():
-        reading.notes.append(
-            f"{sheet.label}, {column.header!r}: {dew.sum():,} slightly negative values count as 0."
-        )
-        series = series.mask(dew, 0)
-    values.check_possible(sheet, column.header, quantity, unit, series, sheet.column(column.position))
-    reading.sources.append(f"{column.role}: {label} ({sheet.layout.name}), in {unit}")
-    return Gauge(quantity, label, unit, series, assumed)
+        reading.audit.notes.append(f"{where}: no unit is stated, so {used} is assumed.")
+    reading.sources.append(f"{column.role}: {where} ({sheet.layout.name}), in {used}")
+    return used, unit is None
 
 
-def _by_date(sheet: Sheet, column: Column, series: pd.Series, days: pd.Series) -> pd.Series:
-    """A date may come twice only with the same value, or with one that is missing."""
-    table = (
-        pd.DataFrame({"day": days.to_numpy(), "value": series.to_numpy()}, days.index)
-        .dropna()
-        .drop_duplicates()
-    )
-    twice = table["day"].duplicated()
-    if twice.any():
-        sheet.refuse(
-            twice,
-            table["day"].astype("str"),
-            f"{{}} comes twice, with different values of {column.header!r}.",
-        )
-    return table.set_index("day")["value"].sort_index()
-
-
-def _with_mean_temperature(sheet: Sheet, gauges: dict[str, Gauge], notes: list[str]) -> list[Gauge]:
-    """A day without a mean temperature takes the midpoint of its highest and lowest."""
-    high, low = gauges.pop("tmax", None), gauges.pop("tmin", None)
-    mean = next((key for key, gauge in gauges.items() if gauge.quantity == "temperature"), None)
-    if high and low:
-        midpoint = ((high.series + low.series) / 2).dropna()
-        if mean:
-            gauges[mean] = replace(gauges[mean], series=gauges[mean].series.combine_first(midpoint))
-        else:
-            gauges["midpoint"] = replace(high, series=midpoint)
-    elif (high or low) and not mean:
-        notes.append(f"{sheet.label}: a highest or lowest temperature alone gives no mean, and is not used.")
-    return list(gauges.values())
-
-
-def check_unit_options(gauges: list[Gauge], units: Mapping[str, str]) -> None:
-    """A unit option is for columns that state none. If every one states another, someone is mistaken."""
-    for quantity, unit in units.items():
-        own = [gauge for gauge in gauges if gauge.quantity == quantity]
-        if own and all(gauge.unit != unit for gauge in own):
-            raise HydrokeError(
-                f"--{quantity}-unit is {unit}, but {own[0].label} is in {own[0].unit}. Correct one of them."
-            )
+def _converted(
+    sheet: Sheet, column: Column, series: pd.Series, days: pd.Series, label: str, unit: str, reading: Reading
+) -> pd.Series:
+    """One value for each day that has one. A date may come twice only with the same value."""
+    rows = pd.DataFrame({"day": days.to_numpy(), "value": series.to_numpy()}, days.index)
+    rows = rows.dropna().drop_duplicates()
+    twice = f"{{}} comes twice, with different values of {column.header!r}."
+    sheet.refuse(rows["day"].duplicated(), rows["day"].dt.date, twice)
+    series, lines = rows.set_index("day")["value"].sort_index(), pd.Series(rows.index, rows["day"])
+    if unit:
+        series = to_internal(series, unit, reading.area_km2)
+    # Before gauges are averaged, since a mean would hide one gauge's bad value.
+    return within_limits(
+        series, column.quantity, label, reading.audit, lambda day, problem: sheet.error(lines[day], problem)
+    ).dropna()

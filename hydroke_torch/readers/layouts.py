@@ -6,34 +6,35 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Flag:
-    """Values are dropped (or only counted) where the flag `column` matches. {} is the value's own column."""
+    """Where the flag `column` matches, drop the value, count it, or set a blank to zero. {} is its own column."""
 
     column: str
     pattern: str
     meaning: str
-    drop: bool = True
+    action: str = "drop"
 
 
 @dataclass(frozen=True)
 class Layout:
     """`signature` is searched for in the file's first lines.
 
-    `columns` maps a header's pattern to its role and unit; where it is given, no other column is used, and
-    for each role the first pattern that matches wins. `header` names the columns of a file that does not,
-    whose data begin at the line `first_row`. Only rows that match `keep` are read. `area_m2` and `latitude`
-    find those figures.
+    `columns` maps a header's pattern to its role and unit; for each role the first pattern that matches wins.
+    `unread` columns only look useful. `header` names the columns of a file that does not, whose data begin at
+    the line `first_row`. Only rows that match `keep` are read. `area_m2` and `latitude` find those figures.
     """
 
     name: str
     signature: str = ""
     columns: dict[str, tuple[str, str | None]] = field(default_factory=dict)
     header: tuple[str, ...] = ()
-    first_row: str = ""
+    first_row: str = r"\d+[-/.]\d+[-/.]\d+"
     keep: dict[str, str] = field(default_factory=dict)
     flags: tuple[Flag, ...] = ()
     area_m2: str = ""
     latitude: str = ""
     note: str = ""
+    unread: tuple[str, ...] = ()
+    ordered: bool = True
 
 
 def _header_with(*names: str) -> str:
@@ -41,9 +42,11 @@ def _header_with(*names: str) -> str:
 
 
 _GHCN_FLAGS = (
-    Flag("{}_ATTRIBUTES", r"[^,]*,[^,\s].*", "failed NOAA's quality checks"),
-    Flag("{}_ATTRIBUTES", r"P,.*", "are marked by NOAA as missing but presumed zero", drop=False),
+    Flag("{}_ATTRIBUTES", r"[^,]*,[^,\s].*", "failing NOAA's quality checks"),
+    Flag("{}_ATTRIBUTES", r"P,.*", "are marked by NOAA as missing but presumed zero, and are kept", "count"),
 )
+_NO_FLOW = (r"(?i).*\b(dry|zfl|zeroflow)\b.*", "that are blank are marked as dry, and count as 0", "zero")
+_BOM_PERIOD = "Period over which rainfall was measured (days)"
 _GHCN_ROLES = {"PRCP": "rain", "TAVG": "temperature", "TMAX": "tmax", "TMIN": "tmin"}
 
 PLAIN = Layout("table")
@@ -52,6 +55,7 @@ NOAA = Layout(
     _header_with("station", "date", r"(prcp|tmax|tavg)(?! ?[(\[])")
     + r"(?!.*(flow|discharge|runoff|rain|precip|\b(q|pet)[\W_]|\b(q|pet)$))",
     {name: (role, None) for name, role in _GHCN_ROLES.items()},
+    unread=("EVAP", "evap"),
     flags=_GHCN_FLAGS,
 )
 GHCN = Layout(
@@ -70,6 +74,8 @@ WATER_DATA = Layout(
     _header_with("parameter_code", "unit_of_measure", "value"),
     {"value": ("flow", "cfs")},
     keep={"parameter_code": "0*60", "statistic_id": "0*3", "unit_of_measure": r"ft\^?3/s"},
+    flags=(Flag("qualifier", *_NO_FLOW),),
+    ordered=False,
 )
 CARAVAN = Layout(
     "Caravan",
@@ -88,8 +94,15 @@ LAYOUTS = (
     WATER_DATA,
     CARAVAN,
     NOAA,
-    Layout("USGS RDB", r"00060[_ ]00003", {r".*00060[_ ]00003": ("flow", "cfs")}),
+    Layout(
+        "USGS RDB",
+        r"00060[_ ]00003",
+        {r".*00060[_ ]00003": ("flow", "cfs")},
+        flags=(Flag("{}_cd", *_NO_FLOW),),
+    ),
     Layout("Daymet", r"^Latitude:.*Longitude:[\s\S]*Daymet"),
+    Layout("GRDC", r"^# Unit[^:]*: *m.{1,2}/s[\s\S]*^YYYY-MM-DD\W+hh:mm", {"Value": ("flow", "m3/s")}),
+    Layout("HYDAT", r"^\W*ID\W+PARAM\W+Date\W+Value\W+SYM", {"Value": ("flow", "m3/s")}, keep={"PARAM": "1"}),
     Layout(
         "CAMELS-US forcing",
         r"^Year\s+Mnth\s+Day\s+Hr\s",
@@ -106,19 +119,14 @@ LAYOUTS = (
         "BoM rainfall",
         r"Rainfall amount \(millimetres\)",
         {r"Rainfall amount \(millimetres\)": ("rain", "mm/day")},
-        flags=(
-            Flag(
-                "Period over which rainfall was measured (days)",
-                r"([2-9]|\d\d+)(\.0)?",
-                "are totals of several days",
-            ),
-        ),
+        flags=(Flag(_BOM_PERIOD, r"([2-9]|\d\d+)(\.0)?", "totals of several days"),),
     ),
     Layout(
         "BoM Hydrologic Reference Station",
         r"ML/day[\s\S]*^\W*Date\W+Q\W+QCode|Bureau QCode",
         {r"Q|Flow \(ML\)": ("flow", "ML/day")},
-        flags=tuple(Flag(name, "300|G", "were filled in by a model") for name in ("QCode", "Bureau QCode")),
+        flags=tuple(Flag(name, "300|G", "filled in by a model") for name in ("QCode", "Bureau QCode")),
+        latitude=r"^\W*Location:.*?(?<![\d.])(-?\d+\.\d+)\W{0,4}degrees ([NS])",
     ),
     Layout(
         "SILO",
@@ -130,18 +138,17 @@ LAYOUTS = (
             "et_morton_wet": ("pet", "mm/day"),
             "et_short_crop": ("pet", "mm/day"),
         },
+        latitude=r"\blatitude= *(-?\d+\.\d+)",
     ),
     Layout(
         "NRFA flow",
         r"^\W*dataType\W+units\W+m3/s",
         header=("date", "flow (m3/s)", "flag"),
-        first_row=r"\d+[-/.]\d+[-/.]\d+",
     ),
     Layout(
         "NRFA rainfall",
         r"^\W*dataType\W+parameter\W+Rain[\s\S]*^\W*dataType\W+units\W+mm",
         header=("date", "rain (mm)", "flag"),
-        first_row=r"\d+[-/.]\d+[-/.]\d+",
     ),
 )
 

@@ -1,14 +1,14 @@
-"""What a column's header says: its role and its unit."""
+"""What a column's header says: its role, its unit, and the words that are left over."""
 
 import re
 import unicodedata
+from dataclasses import dataclass
 from functools import lru_cache
 
+from hydroke_torch.data.basin import QUANTITIES
 from hydroke_torch.data.units import find_unit
 
-QUANTITY = {"tmax": "temperature", "tmin": "temperature"} | {
-    q: q for q in ("rain", "temperature", "pet", "flow")
-}
+QUANTITY = {"tmax": "temperature", "tmin": "temperature"} | {name: name for name in QUANTITIES}
 DATE_PARTS = ("date", "year", "month", "day", "yday")
 
 _TEMPERATURE = r"(air ?)?(t|te?mp|temperature?|temperatura|lufttemperatur)"
@@ -17,62 +17,116 @@ RAIN_WORDS = (r"rain(fall)?|regen|pluie|lluvia", r"precip(itation|itacion)?s?|pr
 _ROLES = {
     "date": r"dates?|date ?time|time|time ?stamp|datum|fecha|yyyy ?mm ?dd|date .*",
     "year": r"year|yr|yyyy|jahr",
-    "month": r"month|mnth|mon|mo|monat",
+    "month": r"month|mnth|mon|mo|monat|mm",
     "day": r"day|dy|dd|tag",
     "yday": r"yday|doy|jday|day of year",
-    "station": r"(station|site|gauge|monitoring location)( (id|no|number))?|bureau .* station number",
+    "station": r"(station|site|gauge|monitoring location)( (id|no|number))?|id|bureau .* station number",
+    "kind": r"(param(eter)?|variable|element|statistic|measure|units?)( (id|code|cd|name|of measure))?",
     "latitude": r"lat|latitude",
     "tmax": rf"{_TEMPERATURE} ?(max(imum)?|high)|(max(imum)?|high) ?{_TEMPERATURE}|tx|tasmax",
     "tmin": rf"{_TEMPERATURE} ?(min(imum)?|low)|(min(imum)?|low) ?{_TEMPERATURE}|tn|tasmin",
     "temperature": rf"((daily|mean|avg|average) ?)*{_TEMPERATURE}( ?(mean|avg|average|air|\d))?|tas",
-    "pet": r"(potential |pot |reference )?(pet|et|et[o0p]|pe|evap|evaporation|evapotranspiration|verdunstung)",
-    "flow": rf"((daily|mean|obs|observed|gauged|measured|simulated) )*{_FLOW}( ?\d| .*)?",
-    "rain": rf"(.* )?({'|'.join(RAIN_WORDS)})(\d*| .*)|(p|pr|rr) ?\d*",
+    "pet": r"(potential |pot |reference )?(pet|et|et[o0p]|pe|e|evap|evaporation|evapotranspiration|verdunstung)",
+    "flow": rf"((daily|mean|obs|observed|gauged|measured|simulated) )*{_FLOW}(?P<after>\d| .*)?",
+    "rain": rf"(?P<before>.* )?({'|'.join(RAIN_WORDS)})(?P<after>\d*| .*)|(p|pr|rr) ?(?P<number>\d*)",
 }
 _NOT_A_DAILY_VALUE = re.compile(
     r"\b(flags?|attributes|source|qc|quality|qualifier|code|cd|status|cum\w*|accum\w*|period|days|hours|prob\w*|lag\w*"
     r"|anomaly|effective|excess|intensity|rolling|weekly|monthly|annual|\d+ ?d(ay)?|type|direction|comments?|notes?)\b"
 )
+_HARMLESS = (
+    r"daily|mean|avg|average|total|sum|obs|observed|sim|gauged|measured|amount|depth|rate|value|spec|of"
+    r"|catchment|basin|areal|at|gauge|gage|station|site"
+)
+_NOT_A_PLACE = (
+    r"min\w{0,4}|max(imum)?|med(ian)?|st?d\w*|var(iance)?|cv|se|err\w*|unc\w*|range|spread|low(er)?|high(er)?"
+    r"|upper|peak|percent\w*|pct|quant\w*|frac\w*|ratio|count|index|dur\w*|log\w*|sqrt|norm\w*|diff\w*|bias|raw"
+    r"|corr\w*|adj\w*|\w{3,}ed|model|forecast|net|snow\w*|solid|liquid|frozen|conv\w*|base\w*|quick|slow|surface"
+    r"|prev\w*|next|yesterday|tomorrow|hour(ly)?|hr|week|month|year|mm|cm|inch(es)?|ft|cfs|met(er|re)s?|[f-z]"
+)
+_SCALE = (
+    r"(?<![a-z])[x×*/] ?10|(?<![\d.])10+ ?[x×^*]|\b1e-?\d|\b(tenths?|hundred|thousand|million|times|scaled)"
+)
 _BRACKETS = re.compile(r"[(\[{]([^)\]}]*)[)\]}]")
 
 
-def _tokens(header: str) -> list[str]:
-    return re.findall(r"[^\s_,]+", _BRACKETS.sub(" ", unicodedata.normalize("NFKC", header)))
+@dataclass(frozen=True)
+class Header:
+    """`unit` is None if there is none, and as written if it is unknown. `rest` is the other words."""
+
+    role: str | None = None
+    unit: str | None = None
+    rest: tuple[str, ...] = ()
+    scaled: bool = False
+
+    @property
+    def may_be_a_place(self) -> bool:
+        """Whether `rest` could be a gauge's number or name. Only other gauges can bear that out."""
+        numbers = sum(word.isdigit() for word in self.rest)
+        shaped = all(re.fullmatch(r"[a-z]+|\d+|[a-z]*\d{4,}[a-z]?", word) for word in self.rest)
+        other = any(re.fullmatch(_NOT_A_PLACE, word) for word in self.rest)
+        return shaped and numbers <= 1 and not other and not self.scaled
 
 
-def _split_unit(quantity: str, tokens: list[str]) -> tuple[list[str], str | None]:
-    """The name without a unit that ends it, as in flow_m3_s or "Rain in mm"."""
-    for start in range(1, len(tokens)):
-        if unit := find_unit(quantity, " ".join(tokens[start:])):
-            return tokens[: start - (start > 1 and tokens[start - 1].lower() == "in")], unit
-    return tokens, None
-
-
-def _words(tokens: list[str]) -> str:
-    plain = unicodedata.normalize("NFKD", " ".join(tokens)).encode("ascii", "ignore").decode()
+def _words(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return " ".join(re.findall(r"[a-z0-9]+", plain.lower()))
 
 
+def split_unit(quantity: str, header: str) -> tuple[str, list[str], str | None]:
+    """The header's name, its bracketed asides, and its unit, as in flow_m3_s, "Rain in mm" or "Q [L/s]"."""
+    header = unicodedata.normalize("NFKC", header)
+    tokens, asides = re.findall(r"[^\s_,]+", _BRACKETS.sub(" ", header)), _BRACKETS.findall(header)
+    unit = next(filter(None, (find_unit(quantity, aside) for aside in asides)), None)
+    asides = [aside for aside in asides if not unit or find_unit(quantity, aside) != unit]
+    spans = [(start, stop) for stop in range(len(tokens), 1, -1) for start in range(1, stop)]
+    for start, stop in spans:
+        text = " ".join(tokens[start:stop])
+        is_a_word = (len(text) == 1 or text.lower() == "in") and stop < len(tokens)
+        if (found := find_unit(quantity, text)) and not is_a_word and unit in (None, found):
+            start -= start > 1 and tokens[start - 1].lower() == "in"
+            tokens, unit = tokens[:start] + tokens[stop:], found
+            break
+    if unit is None:
+        unit = asides.pop(0) if asides else next((token for token in tokens if "/" in token), None)
+        tokens = [token for token in tokens if token != unit]
+    name = re.sub(r"(?i) in$", "", " ".join(tokens))
+    if re.search(_SCALE, " ".join([name, *asides]), re.I):
+        unit = header  # the unit that it names is not the whole truth
+    return name, asides, unit
+
+
 @lru_cache(4096)
-def role_of(header: str) -> str | None:
+def understand(header: str) -> Header:
     if len(header) > 100 or not re.search("[A-Za-z]", header):
-        return None
-    tokens = _tokens(header)
+        return Header()
     for role, pattern in _ROLES.items():
-        words = _words(_split_unit(QUANTITY[role], tokens)[0] if role in QUANTITY else tokens)
-        if re.fullmatch(pattern, words) and not _NOT_A_DAILY_VALUE.search(words):
-            return role
-    return None
+        name, asides, unit = _BRACKETS.sub(" ", header), list[str](), None
+        if role in QUANTITY:
+            name, asides, unit = split_unit(QUANTITY[role], header)
+        elif role == "year":  # "Year (water)" is not the calendar's
+            name = re.sub(r"(?i)\(y+\)", "", header)
+        words = _words(name)
+        match = re.fullmatch(pattern, words)
+        if not match or _NOT_A_DAILY_VALUE.search(words) and role != "kind":
+            continue
+        if words == "e" and not find_unit("pet", unit or ""):  # it could be vapour pressure, or an easting
+            continue
+        left = _words(" ".join([*filter(None, match.groupdict().values()), *asides])).split()
+        rest = tuple(word for word in left if not re.fullmatch(_HARMLESS, word))
+        scaled = bool(unit and not find_unit(QUANTITY[role], unit) and re.search(_SCALE, unit, re.I))
+        return Header(role, unit, rest, scaled)
+    return Header()
 
 
-def stated_unit(quantity: str, header: str) -> str | None:
-    """The unit in a header. One that is there but unknown comes back as written, for an error to show."""
-    bracketed = _BRACKETS.findall(unicodedata.normalize("NFKC", header))
-    tokens = _tokens(header)
-    inside = [token for token in tokens[1:] if len(token) > 1 and token.lower() != "in"]
-    found = [
-        *(find_unit(quantity, text) for text in bracketed),
-        _split_unit(quantity, tokens)[1],
-        *(find_unit(quantity, token) for token in inside),
-    ]
-    return next(filter(None, [*found, *bracketed, *(token for token in tokens if "/" in token)]), None)
+def is_understood(header: str) -> bool:
+    """Whether every word is known, or is plainly a gauge's number or name: rain2, "Hyden rain", "Q at Hyden"."""
+    meaning = understand(header)
+    words = re.findall(r"[^\W_]+", header)
+    introduced = re.search(r"\b(at|gauge|gage|station|site) ", _words(header))
+    # Capitals mark a name only in a header that has words without them.
+    names = {_words(word) for word in words if word.istitle() and any(w.islower() for w in words[:2])}
+    return meaning.may_be_a_place and all(
+        introduced or word in names or re.fullmatch(r"[a-e]|(?!10+$)[a-z]*\d+[a-z]?", word)
+        for word in meaning.rest
+    )

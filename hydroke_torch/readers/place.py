@@ -1,37 +1,60 @@
-"""The area and the latitude, where a file states them."""
+"""The area, the latitude and the station: from a format's own fields, or a line that says nothing else."""
 
 import re
 
 import pandas as pd
 
-from hydroke_torch.readers.names import role_of
+from hydroke_torch.readers.columns import Column
+from hydroke_torch.readers.names import understand
 from hydroke_torch.readers.sheet import Sheet
 
 SQUARE_MILE_KM2 = 1.609344**2
 
-_AREA = r"\barea[^\d\n]{0,30}(\d+(?:\.\d+)?)\W{0,5}(?:(km\^?[2²]|sq(?:uare)?\W*k)|mi\^?[2²]|sq(?:uare)?\W*mi)"
-_LATITUDES = (
-    r"(?<![\d,]\d)(?<![\d.])(-?\d+\.\d+)\W{0,4}degrees ([NS])(?:orth|outh)?\b",
-    r"\blatitude\"?[ \t]*[:=,;][ \t\",]*(-?\d+\.\d+)[ °]*(?:([NS])(?:orth|outh)?\b)?",
+_GAP = r"""[ \t"',;:=#|]*"""
+_UNIT = r"(?:km\^?[2²]|mi\^?[2²]|sq(?:uare|\.)? ?(?:km|kilomet(?:re|er)s?|mi(?:les?)?))"
+_AREA = (
+    rf"^{_GAP}(?:(?:catchment|drainage|basin|watershed)[ _])?area[ _(\[]*({_UNIT})?[)\]]?{_GAP}"
+    rf"(\d+(?:\.\d+|,\d\d?)?){_GAP}({_UNIT})?\.?{_GAP}$"
 )
+_LATITUDE = (
+    rf"^{_GAP}lat(?:itude)?(?: ?\((?:dd|deg\w*|°)\))?{_GAP}([-−]?\d+(?:[.,]\d+)?) ?(?:°|deg\w*)? ?"
+    rf"(?:([NS])(?:orth|outh)?)?{_GAP}(?:long?(?:itude)?\b.*)?$"
+)
+_STATION = r"^(?:# USGS|# GRDC-No\.:|station,id,) *(\d+)\b"
 
 
-def stated_area(sheet: Sheet, decimal: str) -> float | None:
+def stated_areas(sheet: Sheet, decimal: str) -> list[float]:
     if sheet.layout.area_m2 and (match := re.search(sheet.layout.area_m2, sheet.head)):
-        return float(match[1]) / 1e6
-    match = re.search(_AREA, sheet.head, re.I)
-    if not match or (decimal == "," and "." in match[1]):  # 1.870 km² may then be 1870
-        return None
-    return float(match[1]) * (1 if match[2] else SQUARE_MILE_KM2)
+        return [float(match[1]) / 1e6]
+    return [
+        float(figure.replace(",", ".")) * (1 if "k" in (before + after).lower() else SQUARE_MILE_KM2)
+        for before, figure, after in re.findall(_AREA, sheet.preamble, re.I | re.M)
+        if (before or after) and not (decimal == "," and "." in figure)  # 1.870 km² may then be 1870
+    ]
 
 
-def stated_latitude(sheet: Sheet) -> float | None:
-    for position, header in enumerate(sheet.headers):
-        if role_of(header) == "latitude":
-            latitudes = pd.to_numeric(sheet.column(position).drop_duplicates(), errors="coerce")
-            if latitudes.notna().any():
-                return float(latitudes.mean())
-    for pattern in filter(None, (sheet.layout.latitude, *_LATITUDES)):
-        if match := re.search(pattern, sheet.head, re.I):
-            return -abs(float(match[1])) if match.groups()[-1] in ("S", "s") else float(match[1])
-    return None
+def stated_latitudes(sheet: Sheet) -> list[float]:
+    for position in sheet.with_role("latitude"):
+        latitudes = pd.to_numeric(sheet.column(position).drop_duplicates(), errors="coerce")
+        if latitudes.notna().any():
+            return [float(latitudes.mean())]
+    pattern, text = (
+        (sheet.layout.latitude, sheet.head) if sheet.layout.latitude else (_LATITUDE, sheet.preamble)
+    )
+    latitudes = []
+    for match in re.finditer(pattern, text, re.I | re.M):
+        degrees = float(match[1].replace("−", "-").replace(",", "."))
+        latitudes.append(-abs(degrees) if match.groups()[-1] in ("S", "s") else degrees)
+    return latitudes
+
+
+def stations_of(sheet: Sheet, columns: list[Column]) -> pd.Series:
+    """Each row's station, or "" if the file does not say."""
+    for position in sheet.with_role("station"):
+        names = sheet.text(position)
+        if sheet.headers[position].lower() != "id" or not names.is_unique:  # an id may only number the rows
+            return names.mask(names == "").ffill().fillna("")
+    places = [understand(column.header).rest for column in columns if column.role == "flow"]
+    stated = re.search(_STATION, sheet.preamble, re.M)
+    name = stated[1] if stated else " ".join(places[0]) if places and not sheet.layout.columns else ""
+    return pd.Series(name, sheet.cells.index)

@@ -1,56 +1,87 @@
-"""Rows of text to a table: finding the separator, the header and the row of units."""
+"""A table with its header found, whatever it came from."""
 
-import csv
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from pathlib import PurePath
 
 import pandas as pd
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.readers.layouts import Layout, recognise
-from hydroke_torch.readers.names import DATE_PARTS, QUANTITY, role_of
+from hydroke_torch.readers.layouts import Layout
+from hydroke_torch.readers.names import understand
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 1_000_000, 1000, 20_000_000
-HEAD_ROWS = 300
-SEPARATORS = (",", ";", "\t", "|", r"\s{2,}|\t", r"\s+(?![\s(\[])(?![^(\[]{0,30}[)\]])")
-"""The last two split text columns; the very last leaves a bracketed unit with its name."""
-
-Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """`cells` is text, indexed by line number, with a column for each of `headers`. `head` is the first lines."""
+    """`cells` is indexed by line number, with a column for each of `headers`. A DataFrame's keep their types.
+
+    `head` is the file's first lines, and `preamble` those of them that are above the header.
+    """
 
     label: str
     layout: Layout
     headers: list[str]
     cells: pd.DataFrame
     head: str = ""
-    units: list[str] = field(default_factory=list)
+    preamble: str = ""
+    units: dict[int, str] = field(default_factory=dict)
     separator: str = ""
     line_word: str = "line"
-    _cleaned: dict[int, pd.Series] = field(default_factory=dict, init=False)
+    _texts: dict[int, pd.Series] = field(default_factory=dict, init=False)
 
     def error(self, line: int | None, problem: str) -> HydrokeError:
         return HydrokeError(f"{self.label}{'' if line is None else f', {self.line_word} {line}'}: {problem}")
 
-    def refuse(self, bad: pd.Series, text: pd.Series, problem: str) -> None:
-        """Raise for the first `bad` row. {} in `problem` stands for its `text`."""
+    def refuse(self, bad: pd.Series, cells: pd.Series, problem: str) -> None:
+        """Raise for the first `bad` row. {} in `problem` stands for its cell."""
         if bad.any():
             first = int(bad.to_numpy().argmax())
-            raise self.error(bad.index[first], problem.replace("{}", repr(text.iloc[first][:40]), 1))
+            raise self.error(bad.index[first], problem.replace("{}", repr(str(cells.iloc[first])[:40]), 1))
+
+    def text(self, position: int) -> pd.Series:
+        if position not in self._texts:
+            self._texts[position] = as_text(self.cells[position]).str.normalize("NFKC").str.strip()
+        return self._texts[position]
 
     def column(self, position: int) -> pd.Series:
-        if position not in self._cleaned:
-            self._cleaned[position] = self.cells[position].str.normalize("NFKC").str.strip()
-        return self._cleaned[position]
+        """Numbers and dates as they are, and anything else as tidy text."""
+        return self.cells[position] if is_typed(self.cells[position]) else self.text(position)
 
-    def find(self, header: str) -> int | None:
-        headers = [name.casefold() for name in self.headers]
-        return headers.index(header.casefold()) if header.casefold() in headers else None
+    def with_role(self, *roles: str) -> list[int]:
+        return [n for n, header in enumerate(self.headers) if understand(header).role in roles]
+
+    def named(self, names: Collection[str]) -> list[int]:
+        """The columns that `names` mean: a header, with or without its brackets, or FILE:HEADER."""
+        wanted = {meant_for(self.label, name).casefold() for name in names} - {""}
+        return [n for n, header in enumerate(self.headers) if wanted & {header.casefold(), bare(header)}]
+
+    @property
+    def listing(self) -> str:
+        return ", ".join(header[:40] for header in self.headers[:20] if header)
+
+
+def meant_for(label: str, option: str) -> str:
+    """`option` without the FILE: that ties it to the file `label`. Any other is left as it is."""
+    for colon in re.finditer(":", option):
+        parts = PurePath(option[: colon.start()]).parts
+        if parts and PurePath(re.sub(r" \([^/\\]*\)$", "", label)).parts[-len(parts) :] == parts:
+            return option[colon.end() :].strip()
+    return option
+
+
+def bare(header: str) -> str:
+    return re.sub(r"\s*[(\[].*", "", header).casefold()
+
+
+def is_typed(cells: pd.Series) -> bool:
+    return cells.dtype.kind in "iufM"
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    return cells.astype(object).mask(cells.isna(), "").astype(str)
 
 
 def check_size(label: str, rows: int, columns: int) -> None:
@@ -59,119 +90,3 @@ def check_size(label: str, rows: int, columns: int) -> None:
             f"{label} is too large for a daily record. The limits are {MAX_ROWS:,} rows, "
             f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells."
         )
-
-
-def _split(lines: list[str], separator: str) -> Iterator[Row]:
-    if len(separator) > 1:
-        return enumerate((re.split(separator, line.strip()) for line in lines), start=1)
-    # A line at a time, so that a stray quote cannot swallow the rows after it.
-    return enumerate(
-        (
-            next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            if '"' in line
-            else line.split(separator)
-            for line in lines
-        ),
-        start=1,
-    )
-
-
-def _headers(cells: list[str]) -> list[str]:
-    headers = [cell.strip().lstrip("#").strip() for cell in cells]
-    return headers[1:] if cells and cells[0].strip() == "#" else headers
-
-
-def _best_header(rows: list[Row], layout: Layout, named: Collection[str]) -> tuple[tuple, int]:
-    """How much the likeliest row looks like the header, and its position."""
-    scores: list[tuple[tuple, int]] = []
-    for position, (_, cells) in enumerate(rows):
-        if layout.header:
-            starts = bool(re.fullmatch(layout.first_row, cells[0].strip())) and len(cells) > 1
-            scores.append(((starts, 0, False, 0), -position))
-            continue
-        headers = _headers(cells[:MAX_COLUMNS])
-        roles = [role_of(header) for header in headers]
-        values = sum(
-            role in QUANTITY
-            or header.casefold() in named
-            or any(re.fullmatch(own, header, re.I) for own in layout.columns)
-            for header, role in zip(headers, roles, strict=True)
-        )
-        dated = any(role in DATE_PARTS for role in roles)
-        widths = [len(below) for _, below in rows[position + 1 : position + 6]]
-        fits = len(headers) > 1 and any(
-            abs(width - len(headers)) <= (not cells[-1].strip()) for width in widths
-        )
-        likeness = (dated + bool(values)) * (len(headers) > 1)
-        scores.append(((likeness, fits, not cells[0].startswith("#"), values), -position))
-    score, position = max(scores, default=((0,), 0))
-    return score, -position
-
-
-def sheet_of_text(label: str, lines: list[str], head: str, layout: Layout, named: Collection[str]) -> Sheet:
-    first = [line[:20_000] for line in lines[:HEAD_ROWS]]
-    separator = max(SEPARATORS, key=lambda one: _best_header(list(_split(first, one)), layout, named)[0])
-    sheet = sheet_of_rows(label, _split(lines, separator), named, head, separator)
-    if sheet is None:
-        raise no_header(label)
-    return sheet
-
-
-def no_header(label: str) -> HydrokeError:
-    return HydrokeError(
-        f"{label}: found no header in the first {HEAD_ROWS} lines. A row must name the columns, "
-        "such as: date, rain (mm), temperature (C), flow (m3/s)."
-    )
-
-
-def sheet_of_rows(
-    label: str, rows: Iterator[Row], named: Collection[str], head: str | None = None, separator: str = ""
-) -> Sheet | None:
-    first = [(line, cells or [""]) for line, cells in islice(rows, HEAD_ROWS)]
-    head = "\n".join(",".join(cells) for _, cells in first) if head is None else head
-    layout = recognise(head)
-    score, position = _best_header(first, layout, named)
-    if not score[0]:
-        return None
-    headers = list(layout.header) or _headers(first[position][1])
-    below = [row for row in first[position + (not layout.header) :] if any(cell.strip() for cell in row[1])]
-    units = []
-    if below and not layout.header and _is_units(below[0][1]):
-        units = [cell.strip(" #()[]") for cell in below.pop(0)[1]]
-        if len(separator) > 1:  # text columns leave the date's unit out
-            units = [""] * (len(headers) - len(units)) + units
-    lines, cells = _body(label, chain(below, rows), headers, exact=len(separator) > 1 and not layout.header)
-    if not lines:
-        raise HydrokeError(f"{label} has a header but no rows of data.")
-    table = pd.DataFrame(cells, lines, dtype="str")
-    return Sheet(label, layout, headers, table, head, units, separator, "line" if separator else "row")
-
-
-def _is_units(cells: list[str]) -> bool:
-    return not any(re.fullmatch(r"[-+\d\s.,:/T]*\d[-+\d\s.,:/TZ]*|.*\d{4}.*", cell.strip()) for cell in cells)
-
-
-def _body(
-    label: str, rows: Iterable[Row], headers: list[str], exact: bool
-) -> tuple[list[int], list[list[str]]]:
-    """The rows of data. With `exact`, a missing cell would shift the rest, so it is an error."""
-    lines: list[int] = []
-    body = []
-    width = len(headers)
-    while width and not headers[width - 1]:
-        width -= 1
-    for line, cells in rows:
-        if not "".join(cells).strip() or cells[0].startswith(("#", "```")) and not cells[0].startswith("##"):
-            continue
-        if cells[0].strip() == headers[0] != "" and _headers(cells) == headers:
-            continue
-        if any(cell.strip() for cell in cells[len(headers) :]) or (exact and len(cells) < width):
-            raise HydrokeError(
-                f"{label}, line {line}: {len(cells)} values under {width} column names. "
-                "Look for a decimal comma in a comma-separated file, or a blank in text columns."
-            )
-        lines.append(line)
-        body.append(cells[: len(headers)] + [""] * (len(headers) - len(cells)))
-        if len(lines) % 1000 == 1:
-            check_size(label, len(lines), len(headers))
-    return lines, body

@@ -1,24 +1,24 @@
-"""A sheet's numbers: decimal marks, words for missing, and values that cannot be."""
+"""A sheet's numbers: decimal marks, and words that stand for a value or for none."""
+
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.readers.sheet import Sheet
+from hydroke_torch.readers.sheet import Sheet, is_typed
 
-# Ice to zfl are the USGS's reasons for a day without a value.
-_MISSING = (
-    r"|na|n/a|#n/a|#nv|nan|<na>|null|none|missing|m|-+|–|—|\*+|ice|eqp|bkw|dis|dry|fld|mnt|pr|rat|ssn|zfl"
-)
-_SENTINELS = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999)
+# From ice on, these are the USGS's reasons for a day without a value.
+_MISSING = r"|na|n/a|#n/a|#nv|nan|<na>|null|none|missing|m|-+|–|—|\*+|ice|eqp|bkw|dis|fld|mnt|pr|rat|ssn"
+ZERO_WORDS = {"rain": ("t", "tr", "trace", "dry"), "flow": ("dry", "zfl")}
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:\{0}\d{{3}})+(?:\{1}\d*)?"
-_LIMITS = {"rain": (0, 1900), "flow": (0, 1900), "pet": (0, 50), "temperature": (-90, 60)}
-"""A little beyond the world's records for a day, in mm and °C."""
 
 
 def decimal_mark(
     sheet: Sheet, columns: list[pd.Series], advice: str = "Give --decimal . or --decimal ,"
 ) -> str:
     """The file's decimal mark, settled by the numbers that can be read in one way only."""
+    if not (columns := [cells for cells in columns if not is_typed(cells)]):
+        return "."
     text = pd.concat(columns)
     text = text[text.str.fullmatch(r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?")]
     if sheet.separator != ";" and not text.str.contains(",", regex=False).any():
@@ -26,59 +26,55 @@ def decimal_mark(
     last = text.str.replace(r"[^.,]", "", regex=True).str[-1:]
     thousands = text.str.fullmatch(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
     repeated = text.str.fullmatch(r"\d+(\.\d{3}){2,}|\d+(,\d{3}){2,}")
-    votes = pd.concat([last[(last != "") & ~thousands & ~repeated], last[repeated].map({".": ",", ",": "."})])
-    if len(votes):
-        return str(votes.value_counts().idxmax())
+    votes = [*last[(last != "") & ~thousands & ~repeated], *last[repeated].map({".": ",", ",": "."})]
+    if votes:
+        return max(".,", key=votes.count)
     if sheet.separator == ";" and not text.str.fullmatch(r"\d{3}").any():
         return "," if (last == ",").any() else "."
     sheet.refuse(thousands, text, f"{{}} could have a decimal mark or a thousands separator. {advice}")
     return "."
 
 
-def numbers(sheet: Sheet, header: str, text: pd.Series, decimal: str, trace: bool) -> pd.Series:
-    """NaN where the value is missing. With `trace`, T is 0."""
-    plain = text.str.lower().str.replace("−", "-")
+def numbers(
+    sheet: Sheet,
+    position: int,
+    decimal: str,
+    zero: Collection[str] = (),
+    missing: Collection[str | float] = (),
+    advice: str = "",
+) -> pd.Series:
+    """NaN for a blank, a word for missing and the user's `missing` codes. The words in `zero` are 0."""
+    cells, codes = sheet.column(position), pd.Series([str(code).lower() for code in missing], dtype=object)
+    problem = f"{{}} in column {sheet.headers[position]!r} is not a number"
+    if cells.dtype.kind in "iuf":
+        values = _widened(cells)
+        sheet.refuse(np.isinf(values), values, f"{problem}.")
+    else:
+        plain = sheet.text(position).str.lower().str.replace("−", "-")
+        plain = plain.mask(plain.isin(codes), "").mask(lambda text: text.isin(zero), "0")
+        values = pd.to_numeric(_with_decimal_point(plain, decimal), errors="coerce").astype(float)
+        doubtful = ~np.isfinite(values.to_numpy())
+        problem += " with a decimal comma" * (decimal == ",") + f". {advice}".rstrip()
+        sheet.refuse(~plain[doubtful].str.fullmatch(_MISSING), cells[doubtful], problem)
+    return values.mask(values.isin(pd.to_numeric(codes.str.replace(",", "."), errors="coerce")))
+
+
+def _with_decimal_point(text: pd.Series, decimal: str) -> pd.Series:
+    if decimal == "." and not text.str.contains("[, ']").any():
+        return text
     group = "," if decimal == "." else "."
-    if decimal == "," or plain.str.contains("[, ']").any():
-        plain = plain.str.replace(r"(?<=\d)[ '](?=\d{3}\b)", "", regex=True)
-        plain = plain.mask(plain.str.fullmatch(_GROUPED.format(group, decimal)), plain.str.replace(group, ""))
-        plain = plain.str.replace(group, "?").str.replace(decimal, ".")
-    if trace:
-        plain = plain.mask(plain.isin(["t", "tr", "trace"]), "0")
-    values = pd.to_numeric(plain, errors="coerce").astype(float)
-    doubtful = ~np.isfinite(values)
-    mark = " with a decimal comma" * (decimal == ",")
-    sheet.refuse(
-        ~plain[doubtful].str.fullmatch(_MISSING),
-        text[doubtful],
-        f"{{}} in column {header!r} is not a number{mark}.",
-    )
-    return values.mask(values.isin(_SENTINELS))
+    text = text.str.replace(r"(?<=\d)[ '](?=\d{3}\b)", "", regex=True)
+    text = text.mask(text.str.fullmatch(_GROUPED.format(group, decimal)), text.str.replace(group, ""))
+    return text.str.replace(group, "?").str.replace(decimal, ".")
 
 
-def check_possible(
-    sheet: Sheet, header: str, quantity: str, unit: str, values: pd.Series, text: pd.Series
-) -> None:
-    """`values` are in mm/day or °C."""
-    low, high = _LIMITS[quantity]
-    what = f"{{}} in column {header!r}"
-    if quantity != "temperature":
-        sheet.refuse(values < 0, text, f"{what} is negative. Leave a missing day blank, or write -999.")
-    if quantity == "rain":
-        code = (values > 500) & text.str.fullmatch(r"9{3,}([.,][09]*)?")
-        sheet.refuse(
-            code, text, f"{what} looks like a code for a missing day. Leave it blank, or write -999."
-        )
-    option = f"--{quantity}-unit" + " and --area" * (quantity == "flow")
-    sheet.refuse(
-        (values < low) | (values > high),
-        text,
-        f"{what} is impossible as {quantity} in {unit}. Check it, and {option}.",
-    )
-    if quantity == "temperature" and unit == "C" and values.count() >= 365 and values.mean() > 42:
-        raise sheet.error(
-            None, f"column {header!r} averages {values.mean():.0f} °C. If it is °F, give {option} F."
-        )
+def _widened(cells: pd.Series) -> pd.Series:
+    """As float64. A float32 of 0.1 stands for 0.1, and not for 0.10000000149."""
+    values = exact = cells.astype(float)
+    if cells.dtype == np.float32:
+        for decimals in range(12, -1, -1):
+            values = values.mask(exact.round(decimals).astype(np.float32) == cells, exact.round(decimals))
+    return values
 
 
 def noaa_system(rain: pd.Series, temperature: pd.Series) -> tuple[str, str] | None:

@@ -1,0 +1,82 @@
+"""Codes for a missing day that pose as values: -999, 99999 and their kin."""
+
+import numpy as np
+import pandas as pd
+
+from hydroke_torch.data.audit import Audit
+from hydroke_torch.data.spells import long_runs
+
+STUCK_DAYS = 5
+ENOUGH_DAYS = 30
+
+# Each suspect number, and its count of digits: the more it has, the less likely it is to be measured.
+_DIGITS = {
+    float(f"{'9' * digits}e-{decimals}"): digits for digits in range(2, 10) for decimals in range(digits)
+}
+_DIGITS |= {float(digit * count): count for digit in "678" for count in (4, 5, 6)}
+_DIGITS |= {32767.0: 5, 32768.0: 5, 65535.0: 5}
+_SUSPECTS = np.array(sorted(_DIGITS))
+
+
+def _as_suspect(values: np.ndarray) -> np.ndarray:
+    """The suspect number that each value is, to float32's precision, or else NaN."""
+    size = np.abs(values)
+    above = np.searchsorted(_SUSPECTS, size * (1 - 1e-7)).clip(max=len(_SUSPECTS) - 1)
+    nearest = _SUSPECTS[above]
+    return np.where(np.abs(size - nearest) <= 1e-7 * nearest, np.sign(values) * nearest, np.nan)
+
+
+def _is_negative_code(code: float, found: np.ndarray, rest: np.ndarray, quantity: str) -> bool:
+    if quantity in ("rain", "pet", "flow"):
+        return True
+    lowest = rest.min(initial=0)
+    if code <= -99:  # in tenths of a degree, -99 is an ordinary frost
+        return bool(lowest > 0.75 * code)
+    far = len(rest) >= ENOUGH_DAYS and rest.min() - code > 8
+    return quantity == "temperature" and (far or bool(long_runs(found, STUCK_DAYS)))
+
+
+def _is_positive_code(code: float, found: np.ndarray, rest: np.ndarray, quantity: str) -> bool:
+    digits = _DIGITS[code]
+    if quantity not in ("rain", "pet", "flow", "temperature"):
+        return False
+    if quantity == "rain" and code >= 999:
+        return True
+    # A river holds 99 or 999 cfs for weeks, and a heat wave holds 99 °F.
+    if digits >= (4 if quantity == "flow" else 3) and long_runs(found, STUCK_DAYS):
+        return True
+    if code < 99 or len(rest) < (1 if digits >= 4 else ENOUGH_DAYS):
+        return False
+    repeated = found.sum() >= 3 and (digits >= 4 or quantity == "rain")
+    times_the_highest = 1 if repeated else {2: 5, 3: 3}.get(digits, 1.5)
+    return bool(code > times_the_highest * rest.max())
+
+
+def negative_codes(values: pd.Series, quantity: str) -> np.ndarray:
+    """Where `values`, in the unit that they were written in, hold a code such as -999."""
+    return _codes(values, quantity, negative=True)
+
+
+def without_positive_codes(values: pd.Series, quantity: str, label: str, audit: Audit) -> pd.Series:
+    """Dated `values` with gaps for nines that are stuck, or stand far above the rest."""
+    if "codes" in audit.accept:
+        return values
+    found = pd.Series(_codes(values, quantity, negative=False), values.index)
+    kept = audit.drop(values, found, quantity, label, "a code for a missing day")
+    if found.any():
+        audit.notes.append(
+            f"If {values[found].iloc[0]:g} in {label} is real, accept 'codes' (--accept codes) to keep it."
+        )
+    return kept
+
+
+def _codes(values: pd.Series, quantity: str, negative: bool) -> np.ndarray:
+    numbers = values.to_numpy(float)
+    suspects = _as_suspect(numbers)
+    rest = numbers[np.isnan(suspects) & np.isfinite(numbers)]
+    is_code = _is_negative_code if negative else _is_positive_code
+    codes = np.zeros(len(numbers), dtype=bool)
+    for code in np.unique(suspects[suspects < 0 if negative else suspects > 0]):
+        if is_code(code, suspects == code, rest, quantity):
+            codes |= suspects == code
+    return codes

@@ -1,0 +1,85 @@
+"""Whether a table's dates are those of a daily record. `dates` is in the table's order, indexed by line."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from hydroke_torch.data.audit import Audit
+from hydroke_torch.errors import HydrokeError
+
+FIRST_YEAR, LAST_YEAR, MAX_SPAN_YEARS = 1500, 2500, 500
+STRAY_DAYS = 5 * 365
+EARLIEST_MIDNIGHT_UTC = 10
+"""From this hour of UTC on, it is already tomorrow somewhere."""
+
+ErrorAtLine = Callable[[int | None, str], Exception]
+_STEP_NAMES = {7: "weekly, ", 365: "yearly, ", 366: "yearly, "} | dict.fromkeys(range(28, 32), "monthly, ")
+
+
+def steps_between(dates: pd.Series) -> np.ndarray:
+    return np.diff(np.unique(dates.to_numpy("datetime64[D]"))).astype(int)
+
+
+def check_span(first: pd.Timestamp, last: pd.Timestamp) -> None:
+    if last.year - first.year > MAX_SPAN_YEARS:
+        raise HydrokeError(
+            f"The dates run from {first.date()} to {last.date()}; the limit is {MAX_SPAN_YEARS} years."
+        )
+
+
+def check_calendar(dates: pd.Series, error: ErrorAtLine) -> None:
+    """Refuse a mistyped year before it becomes a huge calendar, and any step but a day."""
+
+    def refuse(bad: np.ndarray, problem: str) -> None:
+        if bad.any():
+            raise error(dates.index[bad.argmax()], f"{dates.iloc[bad.argmax()].date()} {problem}")
+
+    possible = dates.dt.year.between(FIRST_YEAR, LAST_YEAR).to_numpy()
+    refuse(~possible, f"is outside the years {FIRST_YEAR}-{LAST_YEAR}.")
+    steps = steps_between(dates)
+    if len(steps) < 2:
+        return
+    step = float(np.median(steps))
+    if step > 1 and (steps.min() > 1 or len(steps) > 30):
+        name = _STEP_NAMES.get(int(step), "")
+        raise error(None, f"the rows are {name}{step:g} days apart, and daily data are needed.")
+    if len(steps) > 5 and steps.max() > STRAY_DAYS:
+        clusters = pd.Series(np.concatenate([[0], np.cumsum(steps > STRAY_DAYS)]), np.unique(dates))
+        stray = dates.map(clusters.map(clusters.value_counts())) <= 2
+        refuse(stray.to_numpy(), "is years away from every other date. Is the year mistyped?")
+
+
+def check_order(dates: pd.Series, audit: Audit, error: ErrorAtLine) -> None:
+    """One station's dates run one way. Sorting others would hand their values to the wrong days."""
+    dates = dates.drop_duplicates()
+    forward = np.diff(dates.to_numpy("datetime64[D]")).astype(int) > 0
+    against = forward != (2 * forward.sum() >= len(forward))
+    if against.any():
+        row = int(against.argmax()) + 1
+        audit.fail(
+            "date-order",
+            f"the dates are out of order: {dates.iloc[row].date()} follows {dates.iloc[row - 1].date()}. "
+            "Look for a day and month that a spreadsheet swapped, or for water years.",
+            lambda problem: error(dates.index[row], problem),
+        )
+
+
+def local_days(stamps: pd.Series, time_zone: str | None, error: ErrorAtLine) -> pd.Series:
+    """The day of each time stamp at the gauge. One with no zone, or with a local one, is the day it shows."""
+    if stamps.dt.tz is not None and time_zone:
+        try:
+            stamps = stamps.dt.tz_convert(time_zone)
+        except (KeyError, ValueError, OSError):
+            raise HydrokeError(
+                f"Unknown time zone {time_zone!r}. Write it like Australia/Brisbane, +10:00 or UTC."
+            ) from None
+    elif str(stamps.dt.tz).upper() in ("UTC", "ETC/UTC", "GMT", "TZUTC()"):
+        late = (stamps.dt.hour >= EARLIEST_MIDNIGHT_UTC).to_numpy()
+        if late.any():
+            raise error(
+                stamps.index[late.argmax()],
+                f"{stamps.iloc[late.argmax()]:%Y-%m-%d %H:%M} UTC may be the next day at the gauge. Give the "
+                "gauge's time zone (--time-zone; time_zone in read_basin), or UTC to keep the dates as written.",
+            )
+    return stamps.dt.tz_localize(None).dt.normalize()

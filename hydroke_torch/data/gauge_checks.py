@@ -1,0 +1,119 @@
+"""Whether one series of weather behaves as a working gauge's does. Flow may be constant or step, so is exempt."""
+
+import numpy as np
+import pandas as pd
+
+from hydroke_torch.data.audit import Audit
+from hydroke_torch.data.spells import days, long_runs, runs
+
+YEAR = 365
+WET_DAY_MM = 1.0
+STUCK_DAYS = {"rain": 14, "temperature": 45, "pet": 120}
+"""Longer than a monthly mean, or for PET a season's, that is repeated on each day."""
+DEW_MM = 0.3
+SILENT_DAYS, MISSED_WET_DAYS = 120, 60
+RAIN_STEP, ODD_YEAR_OF_RAIN, PET_STEP, TEMPERATURE_STEP = 2.5, 6.0, 3.0, 12.0
+
+
+def check_gauge(values: pd.Series, quantity: str, label: str, audit: Audit) -> None:
+    """`values` has a row for every day."""
+    if quantity not in STUCK_DAYS or not values.count():
+        return
+    if quantity == "rain":
+        _check_blank_dry_days(values, label, audit)
+        _check_silence(values, label, audit)
+    _check_stuck(values, quantity, label, audit)
+    _check_steps(values, quantity, label, audit)
+
+
+def _between(values: pd.Series, spell: slice) -> str:
+    dates = values.index[spell]
+    return f"{days(len(dates))}, from {dates[0].date()} to {dates[-1].date()}"
+
+
+def _check_blank_dry_days(rain: pd.Series, label: str, audit: Audit) -> None:
+    """Gauge books often leave dry days blank. As gaps, they would be filled with the mean of the wet days."""
+    rain = rain.loc[rain.first_valid_index() : rain.last_valid_index()]
+    missing, dry = rain.isna().to_numpy(), (rain == 0).to_numpy()
+    # Year by year too, since the habit changes with the observer.
+    for spell in [slice(None), *(slice(start, start + YEAR) for start in range(0, len(rain), YEAR))]:
+        gaps, known, zeros = len(runs(missing[spell])), (~missing[spell]).sum(), dry[spell].sum()
+        riddled = gaps >= 10 and known <= 15 * gaps and missing[spell].mean() > 0.15
+        if riddled and zeros < min(0.2 * known, missing[spell].sum() / 3):
+            audit.fail(
+                "dry-days",
+                f"In {label}, rain is {'hardly ever' if zeros else 'never'} 0, and has {gaps:,} gaps in "
+                f"{_between(rain, spell)}. If a blank or an absent day was dry, write 0.",
+            )
+            return
+
+
+def _check_silence(rain: pd.Series, label: str, audit: Audit) -> None:
+    """A dry season comes every year, and a desert has few wet days to miss. A dead gauge is neither."""
+    amounts, months = rain.to_numpy(), rain.index.month.to_numpy()
+    spells = long_runs(amounts == 0, SILENT_DAYS)
+    for spell in spells:
+        elsewhere = ~np.isnan(amounts)
+        elsewhere[spell] = False
+        wet_days = np.bincount(months[elsewhere & (amounts >= WET_DAY_MM)], minlength=13)
+        chance = wet_days / np.bincount(months[elsewhere], minlength=13).clip(min=1)
+        if (usual := chance[months[spell]].sum()) >= MISSED_WET_DAYS:
+            audit.fail(
+                "stuck",
+                f"In {label}, rain is zero for {_between(rain, spell)}, when other years have {usual:.0f} wet "
+                "days. If the gauge had stopped, leave those days blank.",
+            )
+            return
+
+
+def _check_stuck(values: pd.Series, quantity: str, label: str, audit: Audit) -> None:
+    numbers = values.to_numpy()
+    if np.nanmin(numbers) == np.nanmax(numbers):  # a constant is an assumption, and no gauge
+        return
+    repeats = numbers[1:] == numbers[:-1]
+    if quantity != "temperature":
+        repeats &= numbers[1:] > DEW_MM
+    if spells := long_runs(repeats, STUCK_DAYS[quantity] - 1):
+        spell = slice(spells[0].start, spells[0].stop + 1)
+        audit.fail(
+            "stuck",
+            f"In {label}, {quantity} is stuck at {numbers[spell.start]:.4g} for {_between(values, spell)}. "
+            "Leave those days blank, or name the value with --missing.",
+        )
+
+
+def _check_steps(values: pd.Series, quantity: str, label: str, audit: Audit) -> None:
+    """A change of unit or of site part way through shows in the means of whole years."""
+    years = values.to_numpy()[: len(values) // YEAR * YEAR].reshape(-1, YEAR)
+    usable = np.isfinite(years).sum(axis=1) >= 0.9 * YEAR
+    if quantity == "rain":  # where rain is rare, one storm makes a year
+        usable &= (years > 0).sum(axis=1) >= 60
+    if usable.sum() < 2:
+        return
+    means, starts = np.nanmean(years[usable], axis=1), values.index[::YEAR][: len(years)][usable]
+    low, high = means.min(), means.max()
+    if quantity == "temperature":
+        steps = high - low > TEMPERATURE_STEP
+    elif quantity == "pet":
+        steps = high * YEAR > 300 and high > PET_STEP * low
+    else:
+        steps = high * YEAR > 500 and _rain_steps(means)
+    if steps:
+        audit.fail(
+            "steps",
+            f"In {label}, {quantity} steps: the daily mean is {low:.3g} in the year from "
+            f"{starts[means.argmin()].date()}, and {high:.3g} in that from {starts[means.argmax()].date()}. "
+            "Look for a change of unit or of gauge.",
+        )
+
+
+def _rain_steps(means: np.ndarray) -> bool:
+    ranked = np.sort(means)
+    lower_median, upper_median = ranked[(len(ranked) - 1) // 2], ranked[len(ranked) // 2]
+    if ranked[-1] > ODD_YEAR_OF_RAIN * lower_median or upper_median > ODD_YEAR_OF_RAIN * ranked[0]:
+        return True
+    for change in range(2, len(means) - 2):  # the year of the change belongs to neither side
+        before, after = means[:change], means[change + 1 :]
+        if before.min() > RAIN_STEP * after.max() or after.min() > RAIN_STEP * before.max():
+            return True
+    return False
