@@ -156,6 +156,20 @@ def test_layouts_written_from_their_descriptions(tmp_path, name):
     assert basin.table.index[0] == pd.Timestamp("2001-01-01")
 
 
+def test_files_that_the_first_release_fetched(tmp_path):
+    (tmp_path / "01.csv").write_text(
+        "# USGS 01234567 A CREEK\n# latitude: 37.50000\n# drainage area: 86.40 km2\n"
+        "date,flow (cfs),qualifier,status\n2001-03-01,100.0,,Approved\n2001-03-02,50.0,ESTIMATED,Approved\n"
+    )
+    (tmp_path / "US1.csv").write_text(
+        "# NOAA NCEI daily summaries  units: metric\nSTATION,DATE,PRCP,PRCP_ATTRIBUTES,TMAX,TMIN\n"
+        'US1,2001-03-01,1.0,",,7",10.0,2.0\nUS1,2001-03-02,0.0,"T,,7",11.0,2.0\n'
+    )
+    basin = hk.read_basin(*tmp_path.glob("*.csv"))
+    assert (basin.area_km2, basin.latitude) == (86.4, 37.5)
+    np.testing.assert_allclose(basin.table, [[1, 6, 100 * CFS], [0, 6.5, 50 * CFS]])
+
+
 def test_noaa_values_that_fit_two_systems_need_the_unit(tmp_path):
     (tmp_path / "rain.csv").write_text("STATION,DATE,PRCP\nUS1,2001-01-01,0.5\nUS1,2001-01-02,1.2\n")
     with pytest.raises(hk.HydrokeError, match="--rain-unit"):

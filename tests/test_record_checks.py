@@ -110,10 +110,17 @@ def test_nines_among_their_neighbours_are_values(table):
     assert hk.Basin(flood, accept="codes").table["flow"].max() == 99.9
 
 
+@pytest.mark.parametrize("release", [10.0**power for power in range(1, 9)])
+def test_round_numbers_are_not_nines(release):
+    flow = pd.Series([release / 50] * 40 + [release] * 40, pd.date_range("2001", periods=80), name="flow")
+    assert hk.read_basin(flow, flow_unit="m3/day", area_km2=1000).table["flow"].notna().all()
+
+
 def test_one_impossible_tmax_does_not_hide_in_the_midpoint(table):
     extremes = pd.DataFrame({"tmax": table["temperature"] + 4, "tmin": table["temperature"] - 4})
     basin = hk.read_basin(changed(extremes, "tmax", "1984-01-05", 100.0))
     assert basin.table["temperature"].isna().sum() == 1
+    assert [dropped.reason for dropped in basin.dropped] == ["impossible temperature"]
 
 
 RIVERS = {

@@ -10,8 +10,9 @@ STUCK_DAYS = 5
 ENOUGH_DAYS = 30
 
 # Each suspect number, and its count of digits: the more it has, the less likely it is to be measured.
+# Beyond seven nines, float32 cannot tell one from a round number.
 _DIGITS = {
-    float(f"{'9' * digits}e-{decimals}"): digits for digits in range(2, 10) for decimals in range(digits)
+    float(f"{'9' * digits}e-{decimals}"): digits for digits in range(2, 8) for decimals in range(digits)
 }
 _DIGITS |= {float(digit * count): count for digit in "678" for count in (4, 5, 6)}
 _DIGITS |= {32767.0: 5, 32768.0: 5, 65535.0: 5}
@@ -20,10 +21,9 @@ _SUSPECTS = np.array(sorted(_DIGITS))
 
 def _as_suspect(values: np.ndarray) -> np.ndarray:
     """The suspect number that each value is, to float32's precision, or else NaN."""
-    size = np.abs(values)
-    above = np.searchsorted(_SUSPECTS, size * (1 - 1e-7)).clip(max=len(_SUSPECTS) - 1)
-    nearest = _SUSPECTS[above]
-    return np.where(np.abs(size - nearest) <= 1e-7 * nearest, np.sign(values) * nearest, np.nan)
+    sizes, suspects = np.abs(values).clip(max=1e30).astype(np.float32), _SUSPECTS.astype(np.float32)
+    nearest = np.searchsorted(suspects, sizes).clip(max=len(suspects) - 1)
+    return np.where(suspects[nearest] == sizes, np.sign(values) * _SUSPECTS[nearest], np.nan)
 
 
 def _is_negative_code(code: float, found: np.ndarray, rest: np.ndarray, quantity: str) -> bool:
