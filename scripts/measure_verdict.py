@@ -33,7 +33,7 @@ WITHOUT_SOIL = ("06191500", "09292500", "12358500")
 LONG, EARLY, LATE = RECORDS
 COPIES = {
     None: [(LONG, 0), (LONG, 1), (LONG, 2), (LONG, 3), (LATE, 0)],
-    "slow": [(LONG, 0), (LONG, 1), (EARLY, 0), (LATE, 0)],
+    "slow": [(LONG, 0), (LONG, 1), (LONG, 2), (EARLY, 0), (LATE, 0)],
     "soil": [(LONG, 0), (LONG, 1), (LONG, 2), (EARLY, 0), (LATE, 0)],
     "snow": [(LONG, 0), (EARLY, 0), (LATE, 0)],
 }

@@ -102,7 +102,7 @@ def study(
     if components:
         from hydroke_torch.readers.series import read_series
 
-        settings["components"] = read_series(components, options["decimal"])
+        settings["components"] = read_series(components, options["decimal"], options["time_zone"])
     _run("run_study", _read(files, options), settings, out, overwrite)
 
 

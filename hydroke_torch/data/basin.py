@@ -19,6 +19,9 @@ __all__ = ["QUANTITIES", "Basin", "days", "on_dates", "runs"]
 
 QUANTITIES = ("rain", "temperature", "pet", "flow")
 
+_DATE_UNIT = "ns" if pd.__version__.startswith("2.") else "s"
+"""Seconds reach further back, but pandas 2 joins daily indexes of them wrongly."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Basin:
@@ -149,7 +152,7 @@ def on_dates(table: pd.DataFrame, what: str) -> pd.DataFrame:
     """`table` sorted on an index of plain, distinct dates."""
     if not isinstance(getattr(table, "index", None), pd.DatetimeIndex):
         raise HydrokeError(f"{what} must be a pandas table with dates as its index.")
-    dates = table.index.tz_localize(None).normalize().as_unit("s").rename("date")
+    dates = table.index.tz_localize(None).normalize().as_unit(_DATE_UNIT).rename("date")
     if dates.has_duplicates:
         raise HydrokeError(f"{what} has more than one row for {dates[dates.duplicated()][0].date()}.")
     return table.set_axis(dates).sort_index()
