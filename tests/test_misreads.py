@@ -313,3 +313,83 @@ def test_files_without_headers_each_need_their_own(tmp_path):
 def test_a_frames_numbers_arrive_to_the_last_bit(fulda):
     table = fulda.table.rename(columns={"flow": "flow (mm/day)"}) / 3
     assert (hk.read_basin(table).table.to_numpy() == table.to_numpy()).all()
+
+
+def test_notes_and_sources_name_files_without_their_folders(tmp_path):
+    paths = [tmp_path / folder / "rain.csv" for folder in ("east", "west")]
+    for path in paths:
+        path.parent.mkdir()
+        path.write_text("Area: 10 km2\ndate,rain,v\n2001-03-02,4,1\n2001-03-01,,1\n2001-03-03,T,1\n")
+    flow = pd.DataFrame({"date": ["2001-03-02"], "flow (mm)": [1]})
+    flow.to_excel(tmp_path / "east" / "flow.xlsx", index=False)
+    with paths[1].open() as stream:
+        basin = hk.read_basin(paths[0], stream, tmp_path / "east" / "flow.xlsx", accept="date-order")
+    said = " ".join(basin.sources + basin.notes)
+    assert not any(folder in said for folder in ("east", "west", tmp_path.name))
+    assert all(name in said for name in ("rain.csv (no. 1)", "rain.csv (no. 2)", "flow.xlsx (Sheet1)"))
+    tied = hk.read_basin(paths, pet_column="west/rain.csv:v", accept="date-order")
+    assert [one for one in tied.sources if one.startswith("pet")] == [
+        "pet: 'v' in rain.csv (no. 2) (table), in mm/day"
+    ]
+    with pytest.raises(hk.HydrokeError, match="east.rain.csv, line"):
+        hk.read_basin(paths)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("date,rain σ (mm)\n2001-03-01,4", "not understood"),
+        ("date,rain %\n2001-03-01,4", "not understood"),
+        ("date,flow 1000s cfs\n2001-03-01,4", "not understood"),
+        ("date,flow Deficit (mm)\n2001-03-01,4", "not understood"),
+        ("date,rain_day,rain_night\n2001-03-01,4,2", "could each be rain"),
+        ("date,rain_1,rain_rmse\n2001-03-01,4,2", "could each be rain"),
+        ("date,rain (mm)\n,x10\n2001-03-01,40", "'x10'.*--rain-unit"),
+        ("date,flow (m3/s)\n,acre-ft\n2001-03-01,40", "'acre-ft'.*--flow-unit"),
+        ("date,flow (m3/s),unit\n2001-03-01,40,cfs", "two units"),
+        ("date,rain,when,flow (mm)\n2001-03-01,4,2001-04-01,1", "could each be the date"),
+        ("date,time (UTC),rain\n2001-03-01,14:00,4", "--time-zone"),
+        ("datetime,tz_cd,rain\n2001-03-01 14:00,UTC,4", "--time-zone"),
+        ("datetime,rain\nUTC,mm\n2001-03-01 14:00,4", "--time-zone"),
+        ("year,day (water year),rain\n2001,40,4", "no day column"),
+        ("station_name,date,flow (mm)\nA,2001-03-01,1\nB,2001-03-02,5", "several gauges"),
+        ("gage_id,date,flow (mm)\n1,2001-03-01,1\n2,2001-03-02,5", "several gauges"),
+        ("date\tflow (L/s)\n2001-03-01\t980\n2001-03-02\t1.250", "--decimal"),
+    ],
+)
+def test_what_a_table_says_beside_its_values_is_not_ignored(content, message):
+    with pytest.raises(hk.HydrokeError, match=message):
+        text(content, area_km2=100)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "date,rain,unit\n2001-03-01,0.3,cm",
+        "# Units: cm\ndate,rain\n2001-03-01,0.3",
+        "date,rain (mm)\n,Hyden\n2001-03-01,3",
+        'date,rain\n"Thursday, March 1, 2001",3',
+        "date,time (UTC),rain\n2001-02-28,14:00,3",
+        "date,rain_RG01,rain_RG02\n2001-03-01,4,2",
+        "date,Rain Logan,Rain Norman,Rain Minden,Rain Snowdon,Rain St. Mary's\n2001-03-01,1,2,3,4,5",
+    ],
+)
+def test_ordinary_tables_with_3_mm_of_rain(content):
+    assert_values(text(content, time_zone="+10:00"), "2001-03-01", rain=[3])
+
+
+def test_tables_side_by_side_must_keep_the_same_dates_to_the_end():
+    days = pd.date_range("2001-03-01", periods=41).strftime("%Y-%m-%d")
+    rows = [f"{days[n]},4,{days[n + (n > 30)]},1" for n in range(40)]
+    assert len(text("\n".join(["date,rain,date,flow (mm)", *rows[:30]])).table) == 30
+    with pytest.raises(hk.HydrokeError, match="give each a file"):
+        text("\n".join(["date,rain,date,flow (mm)", *rows]))
+
+
+def test_a_station_above_the_header_keeps_flows_apart():
+    with pytest.raises(hk.HydrokeError, match="different gauges"):
+        text(*(f"Station: 40101{n}\ndate,flow (mm)\n2001-03-0{n},1\n" for n in (1, 2)))
+
+
+def test_a_latitude_column_keeps_its_hemisphere_and_drops_codes():
+    assert text("date;lat (S);rain\n2001-03-01;35,5;1\n2001-03-02;-99;1\n").latitude == -35.5

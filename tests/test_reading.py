@@ -102,7 +102,7 @@ def test_round_trip(tmp_path_factory, seed, spelling, names, form, encoding, mis
         text = table.to_csv(index=False, sep=form[0], decimal=form[1], na_rep=missing, float_format="%.10g")
         source.write_text("Rain and flow, exported 2024-05-01\n\n" * title + text, encoding=encoding)
     basin = hk.read_basin(source, area_km2=100)
-    pd.testing.assert_frame_equal(basin.table, truth, check_freq=False, atol=1e-7)
+    pd.testing.assert_frame_equal(basin.table, truth, check_freq=False, check_index_type=False, atol=1e-7)
 
 
 @pytest.mark.parametrize(

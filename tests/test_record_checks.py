@@ -190,3 +190,46 @@ def test_the_plot_shows_gaps_and_dropped_days(table, tmp_path):
     assert save_record_plot(basin, tmp_path / "record.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(hk.HydrokeError, match=r"\.png"):
         save_record_plot(basin, tmp_path / "record.csv")
+
+
+@pytest.mark.parametrize(
+    ("column", "code"), [("rain", 888), ("rain", 255), ("flow", 888), ("temperature", -73.3), ("pet", -1)]
+)
+def test_a_repeated_outlier_is_a_code_whatever_its_digits(make, table, column, code):
+    days = slice(5, None, 365)
+    coded = changed(table, column, days, code)
+    np.testing.assert_allclose(make(coded).table, changed(table, column, days, np.nan))
+    assert make(coded, accept="codes").table[column].notna().all()
+
+
+def test_nines_in_an_extra_input_are_gaps(table):
+    snow = changed(table.assign(snow=table["rain"]), "snow", slice(5, None, 365), 99999)
+    assert hk.Basin(snow).table["snow"].max() == table["rain"].max()
+
+
+def test_fahrenheit_in_a_cold_basin_is_not_taken_for_celsius(make, table):
+    with pytest.raises(hk.HydrokeError, match="--temperature-unit F"):
+        make(table.assign(temperature=1.8 * (table["temperature"] - 11) + 32))
+
+
+def test_rain_and_pet_swapped(make, table):
+    with pytest.raises(hk.HydrokeError, match="swapped"):
+        make(table.assign(pet=table["rain"].clip(upper=45), rain=table["pet"]))
+
+
+def test_pet_may_be_a_mean_for_each_half_year_or_year(make, table):
+    summer = table.index.month.isin(range(4, 10))
+    for periods in (summer, table.index.year):
+        make(table.assign(pet=table["pet"].groupby(periods).transform("mean")))
+
+
+def test_percentiles_of_rain_are_no_gauges(table):
+    rain, share = table["rain"], np.random.default_rng(0).uniform(0.3, 0.9, len(table))
+    with pytest.raises(hk.HydrokeError, match="never the wetter"):
+        hk.read_basin(pd.DataFrame({"rain_10": share * rain, "rain_90": rain}))
+
+
+@pytest.mark.parametrize(("column", "scale", "shift"), [("temperature", 1, 8), ("pet", 2, 0)])
+def test_unlike_weather_gauges_are_not_spliced(table, column, scale, shift):
+    with pytest.raises(hk.HydrokeError, match="would make a step"):
+        hk.read_basin(table[[column]][:"1983"] * scale + shift, table[[column]]["1984":])

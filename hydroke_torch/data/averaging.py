@@ -13,7 +13,7 @@ SHARED_DAYS = 90
 """Fewer say too little about how two gauges compare."""
 FEW_DAYS = 31
 MOST_RATIO, MOST_RATIO_IN_TURN, MOST_WET_DAY_RATIO, LEAST_CORRELATION = 3.0, 1.5, 2.5, 0.3
-MOST_DEGREES_APART = 20
+MOST_DEGREES_APART, MOST_DEGREES_IN_TURN = 20, 4
 
 
 def mean_of_gauges(table: pd.DataFrame, quantity: str, audit: Audit) -> pd.Series:
@@ -90,15 +90,14 @@ def _check_alike(pair: pd.DataFrame, quantity: str, audit: Audit) -> None:
     names, both = " and ".join(pair.columns), pair.dropna()
     pick = f"Pick the gauges with --{quantity}-column."
     if len(both) < SHARED_DAYS:
-        low, high = sorted(YEAR * pair.mean())
-        if (
-            quantity == "rain"
-            and pair.count().min() >= 2 * YEAR
-            and high > max(500, MOST_RATIO_IN_TURN * low)
-        ):
-            problem = (
-                f"{names} have {low:,.0f} and {high:,.0f} mm a year, and too few shared days to scale them."
-            )
+        low, high = sorted(pair.mean())
+        if quantity == "temperature":
+            steps, levels = high - low > MOST_DEGREES_IN_TURN, f"average {low:.1f} and {high:.1f} °C"
+        else:
+            steps = high > max(500 / YEAR, MOST_RATIO_IN_TURN * low)
+            levels = f"have {YEAR * low:,.0f} and {YEAR * high:,.0f} mm a year"
+        if steps and pair.count().min() >= 2 * YEAR:
+            problem = f"{names} {levels}, and too few shared days to scale them."
             audit.fail("gauges", f"{problem} Joined, they would make a step. {pick}")
         return
     low, high = sorted(both.mean())
@@ -107,6 +106,20 @@ def _check_alike(pair: pd.DataFrame, quantity: str, audit: Audit) -> None:
         audit.fail("gauges", f"{problem} If one is in another unit, state it in its header. {pick}")
     elif quantity == "rain" and not _wet_together(both):
         audit.fail("gauges", f"{names} are not wet on the same days, as gauges of one basin are. {pick}")
+    elif quantity == "rain" and _one_bounds_the_other(both):
+        problem = f"Of {names}, one is never the wetter, as with percentiles or a part of the rain."
+        audit.fail("gauges", f"{problem} {pick}")
+
+
+def _one_bounds_the_other(both: pd.DataFrame) -> bool:
+    """Even the drier of two gauges has its days. A copy that is only scaled for height does no harm."""
+    wet = both[both.max(axis=1) >= WET_DAY_MM].to_numpy()
+    if len(wet) < 100:
+        return False
+    drier, wetter = wet.T[np.argsort(wet.sum(axis=0))]
+    if (drier > wetter).any() or drier.sum() > 0.8 * wetter.sum():
+        return False
+    return bool(np.std(drier / wetter) > 0.1)
 
 
 def _wet_together(both: pd.DataFrame) -> bool:

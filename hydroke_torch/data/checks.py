@@ -12,6 +12,9 @@ MOST_RAIN = 13_000
 """mm a year: a little above the wettest places."""
 MOST_PET, LEAST_PET, LEAST_PET_IF_MILD, LEAST_PET_IF_COLD = 4000, 50, 200, 10
 MILD_CELSIUS, HOTTEST_MEAN_CELSIUS = 5, 42
+HOTTEST_SUMMER_CELSIUS = 44
+SHOWERY_MM = (1, 15)
+"""A median below the first with one day in a hundred above the second is how rain behaves, and never PET."""
 MOST_RUNOFF, MOST_RUNOFF_UNDER_A_YEAR = 2.0, 10.0
 MOST_LOSS = 4000
 """mm a year of rain that does not run off: far more than can evaporate."""
@@ -58,6 +61,9 @@ def _check_totals(table: pd.DataFrame, audit: Audit) -> None:
         raise HydrokeError(
             f"The temperature averages {temperature:.0f} °C. If it is °F, say so (--temperature-unit F)."
         )
+    if temperature is not None and (summer := table["temperature"].quantile(0.95)) > HOTTEST_SUMMER_CELSIUS:
+        problem = f"One day in twenty has a mean temperature over {summer:.0f} °C."
+        audit.fail("impossible", f"{problem} If it is °F, say so (--temperature-unit F).")
     if counts.get("pet", 0) < 30:
         return
     least, most = LEAST_PET, MOST_PET
@@ -71,6 +77,8 @@ def _check_totals(table: pd.DataFrame, audit: Audit) -> None:
         audit.fail("pet-total", f"{problem} {advice}")
     elif temperature is not None and (table["pet"] - table["temperature"]).abs().median() < 0.01:
         audit.fail("pet-total", f"The PET is the same as the temperature. {advice}")
+    elif table["pet"].median() < SHOWERY_MM[0] and table["pet"].quantile(0.99) > SHOWERY_MM[1]:
+        audit.fail("pet-total", f"The PET comes in bursts, as rain does. Are the two swapped? {advice}")
 
 
 def _check_water_balance(table: pd.DataFrame, audit: Audit) -> None:

@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.data.audit import Audit
-from hydroke_torch.data.spells import long_runs
+from hydroke_torch.data.spells import long_runs, runs
 
 STUCK_DAYS = 5
 ENOUGH_DAYS = 30
+_FAR_OUT = {"rain": 1.0, "pet": 1.0, "flow": 4.0, "temperature": 0.5}
+"""How far beyond all other values, in units of their range, a repeated one is a code whatever its digits."""
 
 # Each suspect number, and its count of digits: the more it has, the less likely it is to be measured.
 # Beyond seven nines, float32 cannot tell one from a round number.
@@ -38,8 +40,8 @@ def _is_negative_code(code: float, found: np.ndarray, rest: np.ndarray, quantity
 
 def _is_positive_code(code: float, found: np.ndarray, rest: np.ndarray, quantity: str) -> bool:
     digits = _DIGITS[code]
-    if quantity not in ("rain", "pet", "flow", "temperature"):
-        return False
+    if quantity not in _FAR_OUT:  # an extra input, of which nothing else is known
+        return bool(digits >= 4 and len(rest) >= ENOUGH_DAYS and code > 10 * np.abs(rest).max() > 0)
     if quantity == "rain" and code >= 999:
         return True
     # A river holds 99 or 999 cfs for weeks, and a heat wave holds 99 °F.
@@ -62,12 +64,44 @@ def without_positive_codes(values: pd.Series, quantity: str, label: str, audit: 
     if "codes" in audit.accept:
         return values
     found = pd.Series(_codes(values, quantity, negative=False), values.index)
+    return _without(values, found, quantity, label, audit)
+
+
+def without_repeated_outliers(
+    values: pd.Series, possible: pd.Series, quantity: str, label: str, audit: Audit
+) -> pd.Series:
+    """With gaps for codes such as 888 or -88 among the `possible` values. A true extreme does not repeat."""
+    if "codes" in audit.accept:
+        return values
+    found = _repeated_outliers(np.where(possible, values, np.nan), quantity)
+    return _without(values, pd.Series(found, values.index), quantity, label, audit)
+
+
+def _without(values: pd.Series, found: pd.Series, quantity: str, label: str, audit: Audit) -> pd.Series:
     kept = audit.drop(values, found, quantity, label, "a code for a missing day")
     if found.any():
         audit.notes.append(
             f"If {values[found].iloc[0]:g} in {label} is real, accept 'codes' (--accept codes) to keep it."
         )
     return kept
+
+
+def _repeated_outliers(numbers: np.ndarray, quantity: str) -> np.ndarray:
+    distinct, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+    codes = []
+    # Releases from a dam have few levels.
+    if quantity in _FAR_OUT and len(distinct) > (100 if quantity == "flow" else ENOUGH_DAYS):
+        far = _FAR_OUT[quantity] * (distinct[-2] - distinct[1])
+        few = (counts >= 3) & (counts < counts.sum() / 4)
+        if few[-1] and distinct[-1] - distinct[-2] > far:
+            codes.append(distinct[-1])
+        too_cold = quantity == "temperature" and distinct[1] - distinct[0] > far
+        no_dew = quantity == "pet" and distinct[0] == -1 and distinct[1] >= 0
+        if few[0] and (too_cold or no_dew):
+            codes.append(distinct[0])
+    found = np.isin(numbers, codes)
+    # A storm's total may be spread evenly over a long weekend.
+    return found & (found.sum() >= STUCK_DAYS or len(runs(found)) > 1)
 
 
 def _codes(values: pd.Series, quantity: str, negative: bool) -> np.ndarray:

@@ -83,3 +83,16 @@ def local_days(stamps: pd.Series, time_zone: str | None, error: ErrorAtLine) -> 
                 "gauge's time zone (--time-zone; time_zone in read_basin), or UTC to keep the dates as written.",
             )
     return stamps.dt.tz_localize(None).dt.normalize()
+
+
+def check_one_row_a_day(
+    cells: pd.DataFrame, days: pd.Series, stations: pd.Series, error: ErrorAtLine
+) -> None:
+    """Exact repeats do not count: a file pasted together twice is still daily."""
+    if not days.duplicated().any():
+        return
+    distinct = ~cells.astype(str).duplicated().to_numpy()
+    rows = days[distinct].groupby([stations[distinct].to_numpy(), days[distinct].to_numpy()]).size()
+    if (each := rows.median()) >= 2 and rows.sum() >= 10:
+        step = "hourly" if each == 24 else f"a step of {24 / each:.3g} hours"
+        raise error(None, f"there are {each:g} rows a day ({step}), and daily data are needed.")

@@ -73,7 +73,9 @@ def _check_stuck(values: pd.Series, quantity: str, label: str, audit: Audit) -> 
     repeats = numbers[1:] == numbers[:-1]
     if quantity != "temperature":
         repeats &= numbers[1:] > DEW_MM
-    if spells := long_runs(repeats, STUCK_DAYS[quantity] - 1):
+    # PET that only ever changes in steps is a table of means, perhaps of half-years or years.
+    is_stepped = quantity == "pet" and (np.abs(np.diff(numbers)) > 0).sum() <= values.count() / 60
+    if spells := long_runs(repeats, YEAR + 1 if is_stepped else STUCK_DAYS[quantity] - 1):
         spell = slice(spells[0].start, spells[0].stop + 1)
         audit.fail(
             "stuck",

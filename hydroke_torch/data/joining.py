@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from hydroke_torch.data.averaging import mean_of_gauges
 from hydroke_torch.data.basin import QUANTITIES
 from hydroke_torch.data.date_checks import check_span
 from hydroke_torch.data.spells import days, runs
+from hydroke_torch.data.units import AREA_OPTION
 from hydroke_torch.errors import HydrokeError
 
 EXTREMES = ("tmax", "tmin")
@@ -122,3 +124,23 @@ def _check_assumed_rain(gauge: Gauge) -> None:
             f"{gauge.label} states no unit, and as mm would be {annual:,.0f} mm of rain a year. "
             "Give --rain-unit: mm, in or 0.1mm."
         )
+
+
+def agreed_place(
+    what: str, given: float | None, stated: list[tuple[str, float]], audit: Audit
+) -> float | None:
+    """The user's figure, or else the files'."""
+    figures = [figure for _, figure in stated]
+    listed = " and ".join(f"{figure:g} in {label}" for label, figure in stated)
+    tolerance = 2.0 if what == "latitude" else 0.02 * max(figures, default=0)
+    if given is None and figures:
+        if max(figures) - min(figures) > tolerance:
+            option = (
+                AREA_OPTION if what == "area" else "--latitude (latitude in Python and in a list of basins)"
+            )
+            raise HydrokeError(f"The files disagree on the {what}: {listed}. Give {option}.")
+        given, labels = fmean(figures), " and ".join(dict(stated))
+        audit.notes.append(f"The {what} is {given:g}{' km²' * (what == 'area')}, from {labels}.")
+    elif given is not None and any(abs(given - figure) > tolerance for figure in figures):
+        audit.notes.append(f"The {what} is {given:g} as given, although it is {listed}.")
+    return None if given is None else float(given)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 from hydroke_torch.data.audit import Audit
+from hydroke_torch.data.codes import without_repeated_outliers
 from hydroke_torch.data.spells import days
 from hydroke_torch.errors import HydrokeError
 
@@ -41,6 +43,8 @@ def within_limits(
 
     low, high = LIMITS[quantity]
     name_the_code = "Name a code for missing days with --missing."
+    possible = values.between(NEARLY_ZERO.get(quantity, low), high)
+    values = without_repeated_outliers(values, possible, quantity, label, audit)
     if quantity in NEARLY_ZERO:
         values = _nearly_zero_as_zero(values, quantity, label, audit)
     if quantity == "flow":
@@ -63,3 +67,22 @@ def _nearly_zero_as_zero(values: pd.Series, quantity: str, label: str, audit: Au
         )
     audit.notes.append(f"Slightly negative values of {label} count as 0, on {days(slight.sum())}.")
     return values.mask(slight, 0.0)
+
+
+def noaa_system(rain: pd.Series, temperature: pd.Series) -> tuple[str, str] | None:
+    """NOAA's three kinds of export share one header. The rain and temperature units, if only one kind fits."""
+    rain, temperature = rain.dropna(), temperature.dropna()
+
+    def whole(values: pd.Series) -> bool:
+        return bool(np.allclose(values, values.round(), rtol=0, atol=1e-6))
+
+    many_whole = any(len(values) >= 30 and whole(values) for values in (rain[rain > 0], temperature))
+    fits = {
+        ("in/day", "F"): whole(temperature) and not (rain > 45).any() and not (temperature > 135).any(),
+        ("mm/day", "C"): whole(10 * rain) and not many_whole and not (temperature > 60).any(),
+        ("0.1mm", "0.1C"): whole(rain)
+        and whole(temperature)
+        and not (len(temperature) > 180 and temperature.max() <= 60),
+    }
+    possible = [units for units, fit in fits.items() if fit]
+    return possible[0] if len(possible) == 1 else None

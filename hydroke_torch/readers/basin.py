@@ -4,15 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from statistics import fmean
 from types import GeneratorType
 from typing import Any
 
 from hydroke_torch.data.audit import Audit, accepted
 from hydroke_torch.data.basin import QUANTITIES, Basin
 from hydroke_torch.data.checks import check_place
-from hydroke_torch.data.joining import EXTREMES, join
-from hydroke_torch.data.units import AREA_OPTION, parse_unit
+from hydroke_torch.data.joining import EXTREMES, agreed_place, join
+from hydroke_torch.data.units import parse_unit
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.readers.columns import Column, value_columns
 from hydroke_torch.readers.files import GIVEN_HEADER, Source, open_source
@@ -85,10 +84,8 @@ def read_basin(
     audit = Audit(accepted(accept), [f"{s.label}: {s.layout.note}." for s in sheets if s.layout.note])
     areas = [(sheet.label, area) for sheet in sheets for area in stated_areas(sheet, marks[sheet])]
     latitudes = [(sheet.label, degrees) for sheet in sheets for degrees in stated_latitudes(sheet)]
-    area_km2, latitude = (
-        _place("area", area_km2, areas, audit),
-        _place("latitude", latitude, latitudes, audit),
-    )
+    area_km2 = agreed_place("area", area_km2, areas, audit)
+    latitude = agreed_place("latitude", latitude, latitudes, audit)
     check_place(area_km2, latitude)
 
     given_units = {quantity: parse_unit(quantity, unit) for quantity, unit in units.items() if unit}
@@ -127,7 +124,7 @@ def _open(files: list, named: dict[str, tuple[str, ...]], headers: tuple) -> dic
     if len(set(paths)) < len(paths):
         raise HydrokeError(f"{max(paths, key=paths.count).name} is given twice.")
     wanted = [name for names in named.values() for name in names]
-    opened = [open_source(file, wanted, headers) for file in files]
+    opened = _without_folders([open_source(file, wanted, headers) for file in files])
     sheets = [sheet for own in opened for sheet in own]
     if sum(own[0].layout.name == GIVEN_HEADER for own in opened) > 1:
         raise HydrokeError(
@@ -149,22 +146,15 @@ def _open(files: list, named: dict[str, tuple[str, ...]], headers: tuple) -> dic
     return columns
 
 
-def _place(what: str, given: float | None, stated: list[tuple[str, float]], audit: Audit) -> float | None:
-    """The user's figure, or else the files'."""
-    figures = [figure for _, figure in stated]
-    listed = " and ".join(f"{figure:g} in {label}" for label, figure in stated)
-    tolerance = 2.0 if what == "latitude" else 0.02 * max(figures, default=0)
-    if given is None and figures:
-        if max(figures) - min(figures) > tolerance:
-            option = (
-                AREA_OPTION if what == "area" else "--latitude (latitude in Python and in a list of basins)"
-            )
-            raise HydrokeError(f"The files disagree on the {what}: {listed}. Give {option}.")
-        given, labels = fmean(figures), " and ".join(dict(stated))
-        audit.notes.append(f"The {what} is {given:g}{' km²' * (what == 'area')}, from {labels}.")
-    elif given is not None and any(abs(given - figure) > tolerance for figure in figures):
-        audit.notes.append(f"The {what} is {given:g} as given, although it is {listed}.")
-    return None if given is None else float(given)
+def _without_folders(opened: list[list[Sheet]]) -> list[list[Sheet]]:
+    """Notes end up in reports that are shared. Files of one name are told apart by their order."""
+    names = [Path(sheet.label).name for own in opened for sheet in own]
+
+    def renamed(sheet: Sheet, number: int) -> Sheet:
+        name = Path(sheet.label).name
+        return replace(sheet, label=name + f" (no. {number})" * (names.count(name) > 1), path=sheet.label)
+
+    return [[renamed(sheet, number) for sheet in own] for number, own in enumerate(opened, 1)]
 
 
 def example_basin() -> Basin:

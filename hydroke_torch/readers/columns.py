@@ -49,8 +49,9 @@ def value_columns(sheet: Sheet, named: Mapping[str, tuple[str, ...]]) -> list[Co
         _check_no_doubt(sheet, role, [n for n in roles if roles[n] == role], known=set(units))
     if len(flows := [sheet.headers[n] for n in chosen if chosen[n] == "flow"]) > 1:
         raise sheet.error(None, f"{_listed(flows)} could each be flow. Give --flow-column a whole header.")
+    alone = len({QUANTITY[role] for role in (roles | chosen).values()}) == 1
     columns = [
-        Column(n, sheet.headers[n], role, units.get(n) or _unit(sheet, n, QUANTITY[role]))
+        Column(n, sheet.headers[n], role, units.get(n) or _unit(sheet, n, QUANTITY[role], alone))
         for n, role in sorted((roles | chosen).items())
     ]
     return columns + [Column(n, sheet.headers[n], bare(sheet.headers[n])) for n in extras]
@@ -100,10 +101,19 @@ def _are_gauges(headers: list[str]) -> bool:
     return distinct and not mixed and all(meaning.rest and meaning.may_be_a_place for meaning in meanings)
 
 
-def _unit(sheet: Sheet, position: int, quantity: str) -> str | None:
+def _unit(sheet: Sheet, position: int, quantity: str, alone: bool) -> str | None:
+    """A quantity that is `alone` in its sheet may have its unit in a column, or in a line above the header."""
     header, below = sheet.headers[position], sheet.units.get(position, "")
     stated = [split_unit(quantity, header)[2], find_unit(quantity, below) or below.strip("-")]
-    known = {unit for unit in stated if unit in UNITS[quantity]}
+    if alone:
+        elsewhere = re.findall(r"""(?im)^\W*units?["\t ,;:=]+([^",;\n]+)""", sheet.preamble)
+        elsewhere += [
+            sheet.text(n).iloc[0] for n in sheet.with_role("kind") if "unit" in sheet.headers[n].lower()
+        ]
+        stated += [find_unit(quantity, text) for text in elsewhere]
+    known = sorted({unit for unit in stated if unit and unit in UNITS[quantity]})
     if len(known) > 1:
-        raise sheet.error(None, f"column {header!r} has the unit {below!r} below it. Which is right?")
+        raise sheet.error(None, f"column {header!r} has two units, {_listed(known)}. Which is right?")
+    if stated[1] and stated[1] not in known and ("/" in below or not is_understood(f"rain at {below}")):
+        return below  # such as x10: the header's unit is not the whole truth
     return next(iter(known), stated[0] or stated[1] or None)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.data.date_checks import local_days, steps_between
-from hydroke_torch.readers.names import DATE_PARTS
+from hydroke_torch.readers.names import DATE_PARTS, QUANTITY
 from hydroke_torch.readers.sheet import Sheet, as_text, is_typed
 
 _ORDERS = ("%d-%m-{}", "%m-%d-{}", "%d-%b-{}", "%b-%d-{}", "%d-%B-{}", "%B-%d-{}")
@@ -15,6 +15,7 @@ _FORMATS = (
     *(order.format(year) for year in ("%Y", "%y") for order in _ORDERS),
 )
 _TIME = r"[T\s]+(\d{1,2}:\d\d)(?::\d\d(?:\.\d+)?)?\s*([AaPp][Mm])?\s*(.*)$"
+_WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+"
 _UTC = r"(?i)z|utc|gmt|(utc|gmt)?[+-]00:?(00)?"
 _LOOKS_LIKE_A_DATE = r"\d{1,4}[-/. ]+\w{1,9}[-/. ]+\d{1,4}(\b|T).*|[A-Za-z]{3,9}\.? \d\d?,? \d{4}|[12]\d{7}"
 
@@ -30,19 +31,26 @@ def date_columns(sheet: Sheet, named: tuple[str, ...] = ()) -> dict[str, int]:
             _check_same(sheet, role, top[[n for n in own if n == own[0] or sheet.headers[n].lower() != "mm"]])
         return {role: own[0] for role, own in parts.items()}
     dates = dates or sheet.with_role("date") or datelike[:1]
+    if not named:  # a second table to the right, whatever its dates are called
+        values = sheet.with_role(*QUANTITY)
+        beside = [
+            n for n in datelike if n + 1 in values and min(values) < n not in values and top[n].is_unique
+        ]
+        dates = list(dict.fromkeys(dates + beside))
     if not dates:
         advice = (
             "Months and days need a calendar year." if "month" in parts else "Name it with --date-column."
         )
         raise sheet.error(None, f"no column holds dates (found: {sheet.listing}). {advice}")
-    _check_same(sheet, "date", top[dates].apply(lambda cells: cells.str[:10]))
+    if len(dates) > 1:
+        _check_same(sheet, "date", pd.DataFrame({n: sheet.text(n).str[:10] for n in dates}))
     return {"date": dates[0]}
 
 
 def _check_same(sheet: Sheet, role: str, rivals: pd.DataFrame) -> None:
-    if (rivals.nunique(axis=1) > 1).any():
+    if (rivals.ne(rivals.iloc[:, 0], axis=0) & (rivals != "")).any(axis=None):
         listed = " and ".join(repr(sheet.headers[n]) for n in rivals)
-        advice = "Pick one with --date-column." if role == "date" else "Rename one."
+        advice = "Pick one with --date-column, or give each a file." if role == "date" else "Rename one."
         raise sheet.error(None, f"{listed} could each be the {role}. {advice}")
 
 
@@ -51,12 +59,16 @@ def read_dates(sheet: Sheet, parts: dict[str, int], time_zone: str | None, notes
     if "date" not in parts:
         return _from_parts(sheet, {role: sheet.column(position) for role, position in parts.items()})
     stamps = sheet.column(parts["date"])
-    in_utc = bool(re.search(r"(?i)(?<![a-z])(utc|gmt)(?![a-z+-])", sheet.headers[parts["date"]]))
+    timed = [n for n, header in enumerate(sheet.headers) if re.match(r"(?i)time|tz|zone", header)]
+    clocks = [n for n in timed if re.fullmatch(r"\d?\d:[\d:]+Z?|UTC|GMT", sheet.text(n).iloc[0])]
+    titles = " ".join(f"{sheet.headers[n]} {sheet.units.get(n, '')}" for n in [parts["date"], *clocks])
+    in_utc = bool(re.search(r"(?i)(?<![a-z])(utc|gmt)(?![a-z+-])", titles))
     if stamps.dtype.kind == "M":
         sheet.refuse(stamps.isna(), stamps, "{} is not a date.")
     else:
         text = sheet.text(parts["date"])
-        stamps = _with_times(sheet, _from_text(sheet, text, notes), text, in_utc, time_zone)
+        whole = text.str.cat([sheet.text(n) for n in clocks], sep=" ") if clocks else text
+        stamps = _with_times(sheet, _from_text(sheet, text, notes), whole, in_utc, time_zone)
     if in_utc and stamps.dt.tz is None:
         stamps = stamps.dt.tz_localize("UTC")
     return local_days(stamps, time_zone, sheet.error)
@@ -86,7 +98,7 @@ def _from_text(sheet: Sheet, raw: pd.Series, notes: list[str]) -> pd.Series:
     if raw.str.fullmatch(r"\d{5}([.,]\d+)?").all():
         notes.append(f"{sheet.label}: dates are read as spreadsheet day numbers, counted from 1899-12-30.")
         return pd.Timestamp("1899-12-30") + pd.to_timedelta(raw.str[:5].astype(int), unit="D")
-    text = raw.str.replace(_TIME, "", regex=True)
+    text = raw.str.replace(_TIME, "", regex=True).str.replace(_WEEKDAY, "", regex=True)
     text = text.str.replace(r"(?<=^\d{8})\.0$|(?<=\d)(st|nd|rd|th)\b", "", regex=True)
     text = text.str.replace(r"[-/.,\s]+", "-", regex=True).str.strip("-")
     sample = text.iloc[:: max(1, len(text) // 50)]

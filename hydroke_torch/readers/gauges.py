@@ -7,9 +7,9 @@ import pandas as pd
 
 from hydroke_torch.data.audit import Audit
 from hydroke_torch.data.codes import negative_codes, without_positive_codes
-from hydroke_torch.data.date_checks import check_calendar, check_order
+from hydroke_torch.data.date_checks import check_calendar, check_one_row_a_day, check_order
 from hydroke_torch.data.joining import Gauge
-from hydroke_torch.data.limits import within_limits
+from hydroke_torch.data.limits import noaa_system, within_limits
 from hydroke_torch.data.units import UNITS, to_internal
 from hydroke_torch.readers import values
 from hydroke_torch.readers.columns import Column
@@ -43,7 +43,7 @@ def read_gauges(sheet: Sheet, columns: list[Column], decimal: str, reading: Read
     if unused and not sheet.layout.columns:  # an agency's format has many, all known
         notes.append(f"{sheet.label}: no values were read from {', '.join(unused[:20])}.")
     check_calendar(days, sheet.error)
-    _check_one_row_a_day(sheet, days, stations)
+    check_one_row_a_day(sheet.cells, days, stations, sheet.error)
     rows_of = stations.groupby(stations.to_numpy(), sort=False).indices
     if len(rows_of) > 1 and any(column.role == "flow" for column in columns):
         raise sheet.error(None, f"it holds flow for several gauges ({', '.join([*rows_of][:5])}). Keep one.")
@@ -91,17 +91,6 @@ def _data_rows(sheet: Sheet, columns: list[Column], date_position: int, notes: l
     return sheet
 
 
-def _check_one_row_a_day(sheet: Sheet, days: pd.Series, stations: pd.Series) -> None:
-    """Exact repeats do not count: a file pasted together twice is still daily."""
-    if not days.duplicated().any():
-        return
-    distinct = ~sheet.cells.astype(str).duplicated().to_numpy()
-    rows = days[distinct].groupby([stations[distinct].to_numpy(), days[distinct].to_numpy()]).size()
-    if (each := rows.median()) >= 2 and rows.sum() >= 10:
-        step = "hourly" if each == 24 else f"a step of {24 / each:.3g} hours"
-        raise sheet.error(None, f"there are {each:g} rows a day ({step}), and daily data are needed.")
-
-
 def _numbers(sheet: Sheet, column: Column, days: pd.Series, decimal: str, reading: Reading) -> pd.Series:
     """In the file's unit and order, by date, without what the file marks as missing or bad."""
     audit, where = reading.audit, f"{column.header!r} in {sheet.label}"
@@ -133,7 +122,7 @@ def _noaa_units(sheet: Sheet, numbers: dict[Column, pd.Series], reading: Reading
         quantity: [series for column, series in numbers.items() if column.quantity == quantity]
         for quantity in ("rain", "temperature")
     }
-    system = values.noaa_system(*(pd.concat(own or [pd.Series(dtype=float)]) for own in pooled.values()))
+    system = noaa_system(*(pd.concat(own or [pd.Series(dtype=float)]) for own in pooled.values()))
     unknown = [
         f"--{quantity}-unit" for quantity, own in pooled.items() if own and quantity not in reading.units
     ]

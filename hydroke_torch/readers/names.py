@@ -20,7 +20,8 @@ _ROLES = {
     "month": r"month|mnth|mon|mo|monat|mm",
     "day": r"day|dy|dd|tag",
     "yday": r"yday|doy|jday|day of year",
-    "station": r"(station|site|gauge|monitoring location)( (id|no|number))?|id|bureau .* station number",
+    "station": r"(station|stn|site|gauge|gage(?=.)|monitoring location)( ?(id|no|number|name))?|id"
+    r"|bureau .* station number",
     "kind": r"(param(eter)?|variable|element|statistic|measure|units?)( (id|code|cd|name|of measure))?",
     "latitude": r"lat|latitude",
     "tmax": rf"{_TEMPERATURE} ?(max(imum)?|high)|(max(imum)?|high) ?{_TEMPERATURE}|tx|tasmax",
@@ -38,15 +39,22 @@ _HARMLESS = (
     r"daily|mean|avg|average|total|sum|obs|observed|sim|gauged|measured|amount|depth|rate|value|spec|of"
     r"|catchment|basin|areal|at|gauge|gage|station|site"
 )
+_PLACE = r"[a-z]+|(r?g|gau?ge|stn?|station|site)?\d+|[a-z]*\d{4,}[a-z]?"
 _NOT_A_PLACE = (
-    r"min\w{0,4}|max(imum)?|med(ian)?|st?d\w*|var(iance)?|cv|se|err\w*|unc\w*|range|spread|low(er)?|high(er)?"
-    r"|upper|peak|percent\w*|pct|quant\w*|frac\w*|ratio|count|index|dur\w*|log\w*|sqrt|norm\w*|diff\w*|bias|raw"
-    r"|corr\w*|adj\w*|\w{3,}ed|model|forecast|net|snow\w*|solid|liquid|frozen|conv\w*|base\w*|quick|slow|surface"
+    r"min(im\w*|s)?|max(im\w*)?|med(ian)?|st?d\w*|var(iance)?|cv|se|err(or)?s?|unc(ert\w*|or\w*)?|range|spread"
+    r"|low(er)?|high(er)?|sigma|iqr|rmse|mae|dev(iation)?|resid\w*|delta|change|deficit|volume|ln|antecedent"
+    r"|[ap]m|day(time)?|night\w*|morning|afternoon|evening|today|future|historic\w*|throughfall|stratiform"
+    r"|upper|peak|percent\w*|pct|quant\w*|frac\w*|ratio|count|index|dur\w*|log(e|ar\w*)?|sqrt|norm(al\w*)?|diff\w*|bias|raw"
+    r"|corr(e[cl]\w*)?|adj\w*|\w{3,}ed|model|forecast|net|snow(fall|melt|pack|depth|water)?|solid|liquid|frozen"
+    r"|conv(e\w*)?|base(flow|line)?|quick|slow|surface"
     r"|prev\w*|next|yesterday|tomorrow|hour(ly)?|hr|week|month|year|mm|cm|inch(es)?|ft|cfs|met(er|re)s?|[f-z]"
 )
 _SCALE = (
-    r"(?<![a-z])[x×*/] ?10|(?<![\d.])10+ ?[x×^*]|\b1e-?\d|\b(tenths?|hundred|thousand|million|times|scaled)"
+    r"(?<![a-z])[x×*/] ?10|(?<![\d.])10+( ?[x×^*]|'?s\b)|\b1e-?\d"
+    r"|\b(tenths?|hundred|thousand|million|times|scaled)"
 )
+_SIGNS = r"[%±^+]|[^\W\0-\u036f\u1e00-\u1eff]+"
+"""What `_words` drops although it has a meaning: σ, %, or a word in another script."""
 _BRACKETS = re.compile(r"[(\[{]([^)\]}]*)[)\]}]")
 
 
@@ -63,14 +71,14 @@ class Header:
     def may_be_a_place(self) -> bool:
         """Whether `rest` could be a gauge's number or name. Only other gauges can bear that out."""
         numbers = sum(word.isdigit() for word in self.rest)
-        shaped = all(re.fullmatch(r"[a-z]+|\d+|[a-z]*\d{4,}[a-z]?", word) for word in self.rest)
+        shaped = all(re.fullmatch(_PLACE, word) for word in self.rest)
         other = any(re.fullmatch(_NOT_A_PLACE, word) for word in self.rest)
         return shaped and numbers <= 1 and not other and not self.scaled
 
 
 def _words(text: str) -> str:
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
-    return " ".join(re.findall(r"[a-z0-9]+", plain.lower()))
+    return " ".join(re.findall(r"[a-z0-9]+", plain.lower().replace("'s", "s")))
 
 
 def split_unit(quantity: str, header: str) -> tuple[str, list[str], str | None]:
@@ -104,7 +112,8 @@ def understand(header: str) -> Header:
         name, asides, unit = _BRACKETS.sub(" ", header), list[str](), None
         if role in QUANTITY:
             name, asides, unit = split_unit(QUANTITY[role], header)
-        elif role == "year":  # "Year (water)" is not the calendar's
+        elif role == "year" or role in DATE_PARTS[1:] and re.search(r"(?i)water|hydro|from|since", header):
+            # "Year (water)" is not the calendar's
             name = re.sub(r"(?i)\(y+\)", "", header)
         words = _words(name)
         match = re.fullmatch(pattern, words)
@@ -114,6 +123,7 @@ def understand(header: str) -> Header:
             continue
         left = _words(" ".join([*filter(None, match.groupdict().values()), *asides])).split()
         rest = tuple(word for word in left if not re.fullmatch(_HARMLESS, word))
+        rest += tuple(re.findall(_SIGNS, " ".join([name, *asides]))) if role in QUANTITY else ()
         scaled = bool(unit and not find_unit(QUANTITY[role], unit) and re.search(_SCALE, unit, re.I))
         return Header(role, unit, rest, scaled)
     return Header()
@@ -122,7 +132,7 @@ def understand(header: str) -> Header:
 def is_understood(header: str) -> bool:
     """Whether every word is known, or is plainly a gauge's number or name: rain2, "Hyden rain", "Q at Hyden"."""
     meaning = understand(header)
-    words = re.findall(r"[^\W_]+", header)
+    words = re.findall(r"[^\W_]+", header.replace("'s", "s"))
     introduced = re.search(r"\b(at|gauge|gage|station|site) ", _words(header))
     # Capitals mark a name only in a header that has words without them.
     names = {_words(word) for word in words if word.istitle() and any(w.islower() for w in words[:2])}

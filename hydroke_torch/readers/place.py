@@ -20,7 +20,10 @@ _LATITUDE = (
     rf"^{_GAP}lat(?:itude)?(?: ?\((?:dd|deg\w*|°)\))?{_GAP}([-−]?\d+(?:[.,]\d+)?) ?(?:°|deg\w*)? ?"
     rf"(?:([NS])(?:orth|outh)?)?{_GAP}(?:long?(?:itude)?\b.*)?$"
 )
-_STATION = r"^(?:# USGS|# GRDC-No\.:|station,id,) *(\d+)\b"
+_STATION = (
+    r"^(?:# USGS|# GRDC-No\.:|station,id,|(?i:\W*(?:station|site|gauge)[ _]?(?:id|no|number)?\W+(?=\d{4})))"
+    r" *(\d+[A-Z]?)\b"
+)
 
 
 def stated_areas(sheet: Sheet, decimal: str) -> list[float]:
@@ -35,9 +38,11 @@ def stated_areas(sheet: Sheet, decimal: str) -> list[float]:
 
 def stated_latitudes(sheet: Sheet) -> list[float]:
     for position in sheet.with_role("latitude"):
-        latitudes = pd.to_numeric(sheet.column(position).drop_duplicates(), errors="coerce")
-        if latitudes.notna().any():
-            return [float(latitudes.mean())]
+        cells = sheet.text(position).drop_duplicates().str.replace(",", ".")
+        figures = pd.to_numeric(cells, errors="coerce").loc[lambda degrees: degrees.abs() <= 90]
+        if len(figures):
+            south = re.search(r"\b(S|[Ss]outh)\b", f"{sheet.headers[position]} {sheet.units.get(position)}")
+            return [float(-figures.abs().mean() if south else figures.mean())]
     pattern, text = (
         (sheet.layout.latitude, sheet.head) if sheet.layout.latitude else (_LATITUDE, sheet.preamble)
     )
@@ -50,7 +55,7 @@ def stated_latitudes(sheet: Sheet) -> list[float]:
 
 def stations_of(sheet: Sheet, columns: list[Column]) -> pd.Series:
     """Each row's station, or "" if the file does not say."""
-    for position in sheet.with_role("station"):
+    for position in sorted(sheet.with_role("station"), key=lambda n: "name" in sheet.headers[n].lower()):
         names = sheet.text(position)
         if sheet.headers[position].lower() != "id" or not names.is_unique:  # an id may only number the rows
             return names.mask(names == "").ffill().fillna("")

@@ -19,6 +19,7 @@ class Sheet:
     """`cells` is indexed by line number, with a column for each of `headers`. A DataFrame's keep their types.
 
     `head` is the file's first lines, and `preamble` those of them that are above the header.
+    `label` goes into notes, so `path` keeps the folders that it has lost, for errors and FILE:HEADER.
     """
 
     label: str
@@ -30,10 +31,12 @@ class Sheet:
     units: dict[int, str] = field(default_factory=dict)
     separator: str = ""
     line_word: str = "line"
+    path: str = ""
     _texts: dict[int, pd.Series] = field(default_factory=dict, init=False)
 
     def error(self, line: int | None, problem: str) -> HydrokeError:
-        return HydrokeError(f"{self.label}{'' if line is None else f', {self.line_word} {line}'}: {problem}")
+        where = "" if line is None else f", {self.line_word} {line}"
+        return HydrokeError(f"{self.path or self.label}{where}: {problem}")
 
     def refuse(self, bad: pd.Series, cells: pd.Series, problem: str) -> None:
         """Raise for the first `bad` row. {} in `problem` stands for its cell."""
@@ -55,7 +58,7 @@ class Sheet:
 
     def named(self, names: Collection[str]) -> list[int]:
         """The columns that `names` mean: a header, with or without its brackets, or FILE:HEADER."""
-        wanted = {meant_for(self.label, name).casefold() for name in names} - {""}
+        wanted = {meant_for(self.path or self.label, name).casefold() for name in names} - {""}
         return [n for n, header in enumerate(self.headers) if wanted & {header.casefold(), bare(header)}]
 
     @property

@@ -21,7 +21,8 @@ def decimal_mark(
         return "."
     text = pd.concat(columns)
     text = text[text.str.fullmatch(r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?")]
-    if sheet.separator != ";" and not text.str.contains(",", regex=False).any():
+    grouped = sheet.separator == "\t" and all(text.str.fullmatch(p).any() for p in (r"\d{3}", r"\d+\.\d\d0"))
+    if sheet.separator != ";" and not grouped and not text.str.contains(",", regex=False).any():
         return "."
     last = text.str.replace(r"[^.,]", "", regex=True).str[-1:]
     thousands = text.str.fullmatch(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
@@ -75,22 +76,3 @@ def _widened(cells: pd.Series) -> pd.Series:
         for decimals in range(12, -1, -1):
             values = values.mask(exact.round(decimals).astype(np.float32) == cells, exact.round(decimals))
     return values
-
-
-def noaa_system(rain: pd.Series, temperature: pd.Series) -> tuple[str, str] | None:
-    """NOAA's three kinds of export share one header. The rain and temperature units, if only one kind fits."""
-    rain, temperature = rain.dropna(), temperature.dropna()
-
-    def whole(values: pd.Series) -> bool:
-        return bool(np.allclose(values, values.round(), rtol=0, atol=1e-6))
-
-    many_whole = any(len(values) >= 30 and whole(values) for values in (rain[rain > 0], temperature))
-    fits = {
-        ("in/day", "F"): whole(temperature) and not (rain > 45).any() and not (temperature > 135).any(),
-        ("mm/day", "C"): whole(10 * rain) and not many_whole and not (temperature > 60).any(),
-        ("0.1mm", "0.1C"): whole(rain)
-        and whole(temperature)
-        and not (len(temperature) > 180 and temperature.max() <= 60),
-    }
-    possible = [units for units, fit in fits.items() if fit]
-    return possible[0] if len(possible) == 1 else None
