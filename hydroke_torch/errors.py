@@ -6,7 +6,14 @@ from typing import Any
 
 
 class HydrokeError(ValueError):
-    """Something about the input or the settings that the user can put right."""
+    """Something about the input or the settings that the user can put right. Its text says how.
+
+    Example:
+        >>> try:
+        ...     basin = hk.read_basin("flow.csv")
+        ... except hk.HydrokeError as error:
+        ...     print(error)
+    """
 
 
 class NotTestable(Exception):

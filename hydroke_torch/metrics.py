@@ -10,6 +10,7 @@ from hydroke_torch.data.periods import on_plain_dates
 from hydroke_torch.errors import HydrokeError
 
 THRESHOLDS = (1, 5, 10, 25, 50, 100)
+DRAWS, FEWEST_YEARS = 2000, 3
 
 
 def _paired(observed: ArrayLike, simulated: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -43,10 +44,19 @@ def nse(*, observed: ArrayLike, simulated: ArrayLike) -> float:
 
 
 def skill(*, observed: ArrayLike, simulated: ArrayLike) -> dict[str, float]:
-    """NSE, R, RMSE, AARE, TSx, KGE (Gupta et al. 2009) and bias, on the days that were observed.
+    """Score a simulation on the days that were observed.
 
-    AARE, TSx and bias are percentages. AARE and TSx leave out the `zero_flow_days`.
-    Two Series are paired by date. A missing simulated value is an error.
+    Args:
+        observed: Flow in any unit. NaN is a day that is not scored.
+        simulated: Flow in the same unit. Two Series are paired by date. A missing value is an error.
+
+    Returns:
+        `nse`, `r`, `kge` (Gupta et al. 2009) and `rmse` in the flow's unit; `aare`, `ts1` to `ts100` and the volume
+        `bias` in percent; and the number of `days`. AARE and TSx leave out the `zero_flow_days`.
+
+    Example:
+        >>> hk.skill(observed=[1, 2, 4], simulated=[1, 2, 3])["bias"]
+        -14.28...
     """
     truth, model = _paired(observed, simulated)
     flowing = truth > 0
@@ -66,6 +76,40 @@ def skill(*, observed: ArrayLike, simulated: ArrayLike) -> dict[str, float]:
         "days": truth.size,
         "zero_flow_days": int((~flowing).sum()),
     }
+
+
+def resampled_scores(observed: pd.Series, simulated: pd.Series, seed: int) -> dict[str, np.ndarray]:
+    """NSE, KGE and bias when whole years are drawn again, with replacement. NaN for under three years.
+
+    The draws follow from the dates and the seed, so two models' scores can be subtracted draw by draw.
+    """
+    year = np.unique((observed.index - observed.index[0]).days // 365.25, return_inverse=True)[1]
+    days = np.bincount(year)
+    if len(days) > 1 and days[-1] < days.max() / 2:  # a stub joins the year before
+        year = year.clip(max=len(days) - 2)
+    count = year.max() + 1
+    o, s = observed.to_numpy(), simulated.reindex(observed.index).to_numpy()
+    sums = np.stack([np.bincount(year, term) for term in (np.ones(len(o)), o, s, o * o, s * s, o * s)])
+    drawn = sums @ np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), DRAWS).T
+    mean_o, mean_s, square_o, square_s, product = (
+        drawn[1:] / drawn[0] * (1 if count >= FEWEST_YEARS else np.nan)
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variance_o, variance_s = square_o - mean_o**2, square_s - mean_s**2
+        r = (product - mean_o * mean_s) / np.sqrt(variance_o * variance_s)
+        spread, volume = np.sqrt(variance_s / variance_o), mean_s / mean_o
+        return {
+            "nse": 1 - (square_o - 2 * product + square_s) / variance_o,
+            "kge": 1 - np.sqrt((r - 1) ** 2 + (spread - 1) ** 2 + (volume - 1) ** 2),
+            "bias": 100 * (volume - 1),
+        }
+
+
+def interval(draws: np.ndarray) -> tuple[float, float]:
+    """The middle 90% of the draws that gave a number."""
+    known = draws[np.isfinite(draws)]
+    low, high = np.quantile(known, (0.05, 0.95)) if len(known) else (np.nan, np.nan)
+    return float(low), float(high)
 
 
 def skill_table(series: pd.DataFrame, models: Sequence[str]) -> pd.DataFrame:

@@ -21,11 +21,12 @@ from torch_levenberg_marquardt.training import LevenbergMarquardtModule
 import hydroke_torch as hk
 from hydroke_torch.calibration.genetic import evolve
 from hydroke_torch.calibration.objective import Objective
-from hydroke_torch.models.awbm.parameters import CLASSIC, SearchSpace
+from hydroke_torch.calibration.space import SearchSpace
+from hydroke_torch.models.awbm import AWBM_MODEL
 from hydroke_torch.runtime import one_thread, resolve_device
 
 MOPEX = Path(os.environ.get("HYDROKE_DATA", Path(__file__).parents[2] / "shared" / "data")) / "mopex"
-SPACE = SearchSpace(CLASSIC, {}, {})
+SPACE = SearchSpace(AWBM_MODEL, AWBM_MODEL.classic_ranges)
 
 
 class Reached(Exception):
@@ -101,7 +102,7 @@ def lm(table, device):
 def awbm(table, device):
     years = table.loc["1959":"1972"].rename(columns={"pet": "et"})
     rain, et, flow = (years[name].to_numpy().copy() for name in ("rain", "et", "flow"))
-    objective = Objective("sse", years, years["flow"]["1960":], device)
+    objective = Objective(AWBM_MODEL, "sse", years, years["flow"]["1960":], device)
 
     population = SPACE.decode(np.random.default_rng(0).random((128, 8)))
     rows = np.stack(list(population.values()), axis=1)

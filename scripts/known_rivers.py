@@ -14,15 +14,18 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy.ndimage import uniform_filter1d
+from scipy.stats import triang
 
 import hydroke_torch as hk
 from hydroke_torch.study.calibrating import split_for
-from hydroke_torch.study.forecasting import fit_forecaster, training_table
+from hydroke_torch.study.forecasting import fit_forecaster
 from hydroke_torch.study.settings import Settings
 
 MOPEX = Path(os.environ.get("HYDROKE_DATA", Path(__file__).parents[2] / "shared" / "data")) / "mopex"
 RAIN_ERROR = 0.25
 """The river runs on rain times a lognormal error of this spread, which no network sees."""
+BY_HBV = "hbv"
+"""The `change` of a river that has all its stores, but follows other equations than the yardstick's."""
 RECORDS = {
     "1959-1989": {"train": "1960:1972", "test": "1977:1989"},
     "1969-1978": {"train": "1970:1974", "test": "1975:1978"},
@@ -36,12 +39,41 @@ def real_basin(gauge):
     return hk.read_basin(MOPEX / f"{gauge}.dly", latitude=latitude)
 
 
-def calibrated_parameters(gauge, folder):
-    path = Path(folder, f"{gauge}.json")
+def calibrated_parameters(gauge, folder, model="awbm"):
+    path = Path(folder, f"{gauge}.json" if model == "awbm" else f"{gauge}_{model}.json")
     if not path.exists():
-        fit = hk.calibrate(real_basin(gauge), **RECORDS["1959-1989"])
+        fit = hk.calibrate(real_basin(gauge), model=model, **RECORDS["1959-1989"])
         path.write_text(json.dumps(fit.parameters))
     return json.loads(path.read_text())
+
+
+def snow_day(p, pack, precipitation, temperature):
+    """The new snowpack, and the water that reaches the ground."""
+    if "melt_factor" not in p:
+        return pack, precipitation
+    warmth = temperature - p["snow_threshold"]
+    snowfall = precipitation * min(max(0.5 - warmth / 2, 0), 1)
+    melt = min(pack + snowfall, p["melt_factor"] * max(warmth, 0))
+    return pack + (snowfall - melt), precipitation + (melt - snowfall)
+
+
+def hbv_flow(p, weather):
+    pack = soil = upper = lower = 0.0
+    released = []
+    for rain, pet, temperature in weather[["rain", "pet", "temperature"]].to_numpy().tolist():
+        pack, water = snow_day(p, pack, rain, temperature)
+        recharge = water * (soil / p["fc"]) ** p["beta"]
+        soil += water - recharge
+        recharge, soil = recharge + max(soil - p["fc"], 0), min(soil, p["fc"])
+        soil = max(soil - pet * min(soil / (p["lp"] * p["fc"]), 1), 0)
+        percolation = min(p["perc"], upper + recharge)
+        upper, lower = upper + recharge - percolation, lower + percolation
+        spill = p["k0"] * max(upper - p["uzl"], 0)
+        interflow, baseflow = p["k1"] * (upper - spill), p["k2"] * lower
+        upper, lower = upper - spill - interflow, lower - baseflow
+        released.append(spill + interflow + baseflow)
+    shares = np.diff(triang.cdf(np.arange(9), 0.5, scale=p["maxbas"]))
+    return pd.Series(np.convolve(released, shares)[: len(released)], weather.index)
 
 
 def awbm_loop(p, weather, held=None, runoff_ratio=None):
@@ -58,12 +90,7 @@ def awbm_loop(p, weather, held=None, runoff_ratio=None):
     ):
         stores |= {name: contents[day] for name, contents in (held or {}).items()}
         morning = dict(stores)
-        if "melt_factor" in p:
-            warmth = temperature - p["snow_threshold"]
-            snowfall = water * min(max(0.5 - warmth / 2, 0), 1)
-            melt = min(stores["snow"] + snowfall, p["melt_factor"] * max(warmth, 0))
-            stores["snow"] += snowfall - melt
-            water += melt - snowfall
+        stores["snow"], water = snow_day(p, stores["snow"], water, temperature)
         excess = 0.0
         for name, area, capacity in zip(("soil1", "soil2", "soil3"), areas, capacities, strict=True):
             wetted = max(stores[name] + water - pet * p.get("et_factor", 1), 0)
@@ -125,7 +152,9 @@ class River:
         return RECORDS[self.record]
 
     def yardstick(self, folder):
-        """The model of the same river with all its stores."""
+        """The model of the same river with all its stores. For HBV's river, that is an AWBM calibrated to it."""
+        if self.change == BY_HBV:
+            return hk.calibrate(self.basin(folder), seed=self.seed, **self.periods)
         whole = replace(self, change="whole", store=None).basin(folder)
         return hk.calibrate(whole, fixed=calibrated_parameters(self.gauge, folder), **self.periods)
 
@@ -140,7 +169,10 @@ def _basin_of(river, folder):
     weather = real.table.loc[slice(*river.record.split("-"))].interpolate()
     errors = np.random.default_rng(river.seed).lognormal(-(RAIN_ERROR**2) / 2, RAIN_ERROR, len(weather))
     fallen = weather.assign(rain=weather["rain"] * errors)
-    flow = awbm_flow(calibrated_parameters(river.gauge, folder), fallen, river.store, river.change)
+    if river.change == BY_HBV:
+        flow = hbv_flow(calibrated_parameters(river.gauge, folder, "hbv"), fallen)
+    else:
+        flow = awbm_flow(calibrated_parameters(river.gauge, folder), fallen, river.store, river.change)
     return replace(real, table=weather.assign(flow=flow), accept="runoff")  # held snow never runs out
 
 
@@ -153,7 +185,7 @@ def trained(river, network, seeds, folder):
     path = Path(folder, f"{river}_{network}_{seeds}.pt")
     # One epoch is enough to build the networks and the scaling that saved weights belong to.
     effort = replace(settings, epochs=1) if path.exists() else settings
-    forecaster, _ = fit_forecaster(training_table(split, settings), effort)
+    forecaster, _ = fit_forecaster(split, effort)
     if not path.exists():
         torch.save([one.state_dict() for one in forecaster.networks], path)
     for one, weights in zip(forecaster.networks, torch.load(path), strict=True):

@@ -21,7 +21,7 @@ from hydroke_torch.data.periods import Period
 from hydroke_torch.networks.forecaster import Forecaster
 from hydroke_torch.runtime import one_thread
 from hydroke_torch.study.calibrating import split_for
-from hydroke_torch.study.forecasting import SHORT_EPOCHS, fit_forecaster, training_table
+from hydroke_torch.study.forecasting import SHORT_EPOCHS, fit_forecaster
 from hydroke_torch.study.settings import Settings
 
 SETS = {
@@ -56,7 +56,7 @@ class River:
             basin = replace(basin, table=basin.table.assign(flow=run.series["awbm"]))
         settings = Settings.of({"seed": seed, "seeds": seeds, **periods, **options})
         split = split_for(basin, settings)
-        forecaster, _ = fit_forecaster(training_table(split, settings), settings)
+        forecaster, _ = fit_forecaster(split, settings)
         inputs = forecaster.scaling.inputs(split.rule.inputs(basin, filled=True))
         awbm = run.components[COMPONENTS]
         return cls(basin, run.train, run.test, awbm, forecaster, inputs, np.random.default_rng(seed))

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from known_rivers import RECORDS, River, calibrated_parameters, trained
+from known_rivers import BY_HBV, RECORDS, River, calibrated_parameters, trained
 from scipy.stats import binomtest
 from torch import nn
 
@@ -34,10 +34,12 @@ LONG, EARLY, LATE = RECORDS
 COPIES = {
     None: [(LONG, 0), (LONG, 1), (LONG, 2), (LONG, 3), (LATE, 0)],
     "slow": [(LONG, 0), (LONG, 1), (LONG, 2), (EARLY, 0), (LATE, 0)],
-    "soil": [(LONG, 0), (LONG, 1), (LONG, 2), (EARLY, 0), (LATE, 0)],
+    "soil": [(LONG, 0), (LONG, 1), (LONG, 2), (LONG, 3), (EARLY, 0), (LATE, 0)],
     "snow": [(LONG, 0), (EARLY, 0), (LATE, 0)],
 }
 """The records of each basin, for the whole river and for those that lack a store."""
+HBV_COPIES = 3
+NETWORKS = (("lstm", "LSTM"), ("mlp", "6-4-1"))
 SCALINGS = {
     "raw": (lambda flow: flow, lambda output: output),
     "√": (np.sqrt, torch.square),
@@ -52,6 +54,9 @@ def rivers(gauges, folder):
         if not (store == "soil" and gauge in WITHOUT_SOIL or store == "snow" and snowless):
             for (record, copy), change in product(copies, ("held", "removed") if store else ("whole",)):
                 yield River(gauge, record, copy, change, store)
+    for gauge, copy in product(gauges, range(HBV_COPIES)):
+        calibrated_parameters(gauge, folder, "hbv")  # here, so that two workers never write it at once
+        yield River(gauge, LONG, copy, BY_HBV)
 
 
 def judged(river, flow, yardstick, networks, inputs, forward, layer=None):
@@ -112,11 +117,11 @@ def trials_of(river, folder):
     with one_thread():
         basin, yardstick = river.basin(folder), river.yardstick(folder)
         flow, tables = basin.table["flow"], {}
-        for network, name in (("lstm", "LSTM"), ("mlp", "6-4-1")):
+        for network, name in NETWORKS[: 1 if river.change == BY_HBV else 2]:
             tables[name] = network_trial(river, flow, yardstick, network, folder)
         if river.store and river.copy == 0 and river.record != EARLY:
             refitted = hk.calibrate(basin, restarts=2, seed=river.seed, **river.periods)
-            for network, name in (("lstm", "LSTM"), ("mlp", "6-4-1")):
+            for network, name in NETWORKS:
                 tables[f"{name}, AWBM refitted"] = network_trial(river, flow, refitted, network, folder)
         if river.change == "removed":
             for scaling, lags in np.random.default_rng(river.seed).permutation(LINEAR_MODELS)[:3]:

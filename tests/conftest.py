@@ -66,6 +66,8 @@ def assert_same(first, second):
         )
     elif isinstance(second, torch.nn.Module):
         torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
+    elif isinstance(second, hk.WaterBalanceModel):
+        assert first is second
     elif is_dataclass(second):
         assert_same(*([getattr(one, field.name) for field in fields(one)] for one in (first, second)))
     elif isinstance(second, list | tuple):

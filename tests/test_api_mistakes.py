@@ -134,7 +134,7 @@ def test_a_long_gap_in_an_lstms_extra_input_is_a_break_and_a_short_one_is_filled
         replace(fulda, table=fulda.table.assign(wind=wind)), extra_inputs="wind", **options, **PERIODS
     )
     unscored = study.series["1985":].query("period == ''").index
-    assert unscored.equals(
+    assert unscored.as_unit("s").equals(
         pd.date_range("1985-02-01", "1986-03-31")
         .union(pd.date_range("1987-06-01", "1987-06-03"))
         .as_unit("s")

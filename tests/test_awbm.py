@@ -7,8 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hydroke_torch as hk
-from hydroke_torch.models.awbm.kernel import pack_days, population_sums
-from hydroke_torch.models.awbm.parameters import CLASSIC, PARAMETERS, SearchSpace
+from hydroke_torch.calibration.space import SearchSpace
+from hydroke_torch.models.awbm import AWBM_MODEL
+from hydroke_torch.models.awbm.kernel import population_sums
+from hydroke_torch.models.awbm.parameters import CLASSIC, PARAMETERS
+from hydroke_torch.models.population import pack_days
 
 DEFAULTS = {name: PARAMETERS[name].default for name in CLASSIC}
 
@@ -49,7 +52,7 @@ def kernel_sse(p, rain, et, temperature, target):
 @st.composite
 def parameter_sets(draw):
     extras = draw(st.sets(st.sampled_from(["delay", "et_factor", "melt_factor"])))
-    space = SearchSpace([*CLASSIC, *extras], {}, {})
+    space = SearchSpace(AWBM_MODEL, AWBM_MODEL.classic_ranges).including(extras)
     genes = draw(st.lists(st.floats(0, 1), min_size=len(space.free), max_size=len(space.free)))
     return {name: float(value) for name, value in space.decode(np.array(genes)).items()}
 

@@ -19,8 +19,9 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import hydroke_torch as hk
-from hydroke_torch.batch.listing import folder_name, read_list
+from hydroke_torch.batch.listing import read_list
 from hydroke_torch.batch.workers import study_files
+from hydroke_torch.folders.naming import folder_name
 
 LIGHT = QUICK | {"seeds": 1, "extensions": False, "hidden": 1}
 FLAGS = [f"--{name}={value}" for name, value in LIGHT.items() if not isinstance(value, bool)]

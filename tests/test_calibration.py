@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 import hydroke_torch as hk
 from hydroke_torch.calibration.objective import OBJECTIVES, Objective
-from hydroke_torch.models.awbm.parameters import CLASSIC, PARAMETERS, SearchSpace
+from hydroke_torch.calibration.space import SearchSpace
+from hydroke_torch.models.awbm import AWBM_MODEL
+from hydroke_torch.models.awbm.parameters import CLASSIC, PARAMETERS
 
 KNOWN = {
     "a1": 0.2,
@@ -43,7 +45,7 @@ def test_the_score_is_the_best_seen_and_warm_up_flow_is_ignored(fulda, objective
     run = hk.calibrate(fulda, objective=objective, **LIGHT)
     days = run.series["period"] == "train"
     flow = (
-        run.model(*torch.tensor(run.series[["rain", "et"]].to_numpy().T.copy()))
+        hk.AWBM(**run.parameters)(*torch.tensor(run.series[["rain", "et"]].to_numpy().T.copy()))
         .flow.detach()
         .numpy()[days.to_numpy()]
     )
@@ -62,8 +64,10 @@ def test_kernel_and_batched_module_give_one_loss_across_gaps(fulda, name):
     forcing = fulda.table.assign(et=1.5).iloc[:1200].copy()
     forcing.iloc[500:600] = np.nan
     observed = forcing["flow"].where(np.arange(1200) % 7 > 0)
-    objective = Objective(name, forcing, observed, torch.device("cpu"))
-    population = SearchSpace(list(PARAMETERS), {}, {}).decode(np.random.default_rng(0).random((150, 12)))
+    objective = Objective(AWBM_MODEL, name, forcing, observed, torch.device("cpu"))
+    population = SearchSpace(AWBM_MODEL, {name: one.searched for name, one in PARAMETERS.items()}).decode(
+        np.random.default_rng(0).random((150, 12))
+    )
     batched = objective.through_module({key: torch.tensor(value) for key, value in population.items()})
     np.testing.assert_allclose(objective.of_population(population), batched, rtol=1e-7)
 
@@ -96,7 +100,9 @@ def test_all_fixed_simulates_without_flow(fulda):
     st.sampled_from([{}, {"a2": 0.8}, {"k_surface": 0.9}, {"k_base": 0.2}]),
 )
 def test_every_candidate_is_valid(genes, fixed):
-    space = SearchSpace(CLASSIC, fixed, {})
+    space = SearchSpace(
+        AWBM_MODEL, AWBM_MODEL.classic_ranges | {name: (value, value) for name, value in fixed.items()}
+    )
     p = space.decode(np.array(genes[: len(space.free)]))
     assert p["a1"] + p["a2"] <= 1 + 1e-12 and p["k_surface"] <= p["k_base"] + 1e-12
     assert all(p[name] == value for name, value in fixed.items())

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import hydroke_torch as hk
-from hydroke_torch.saving import ReportWarning
+from hydroke_torch.study.saving import ReportWarning
 
 
 @pytest.fixture(scope="module")

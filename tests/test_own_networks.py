@@ -169,17 +169,6 @@ def test_the_report_stays_short_with_256_units(quick_study, tmp_path):
     assert max(figure.get_figheight() for figure in hk.figures(found).values()) < 8
 
 
-@pytest.mark.parametrize(
-    ("page", "result", "folder"), [("networks", "found", "mine"), ("reference", "again", "example")]
-)
-def test_the_code_of_the_docs_page_runs(page, result, folder, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S):
-        exec(block, names)
-    assert len(names[result].verdicts) >= 4 and (tmp_path / "runs" / folder / "report.html").exists()
-
-
 def test_the_loss_falls_when_a_network_supplies_awbms_parameters(data):
     files = [data / f"mopex/{gauge}.dly" for gauge in ("03281500", "02472000")]
     output = run_python(

@@ -45,7 +45,7 @@ def test_booneville_meets_its_targets(booneville, paper):
     ("train", "test"), [("1980:1984-06-14", "1984-06-15:1988"), ("1983-03-10:1988", "1980:1983-03-09")]
 )
 def test_nothing_is_fitted_on_the_test_period(fulda, train, test):
-    changed = fulda
+    changed = replace(fulda, accept="stuck")
     for column in ("flow", "rain", "temperature"):
         changed = edited(changed, column, slice(*test.split(":")), lambda values: 1.5 * values + 1)
     first, second = (
@@ -117,13 +117,18 @@ def test_a_river_that_is_dry_half_the_time(fulda, tmp_path):
 
 def test_no_rain_in_training_is_named(fulda):
     with pytest.raises(hk.HydrokeError, match="rain column is zero"):
-        hk.run_study(edited(fulda, "rain", slice("1980", "1984"), lambda rain: 0.0), **QUICK)
+        hk.run_study(
+            edited(
+                replace(fulda, accept=("stuck", "steps")), "rain", slice("1980", "1984"), lambda rain: 0.0
+            ),
+            **QUICK,
+        )
 
 
 def test_a_saved_study_reloads_whole_and_predicts(fulda, quick_study, tmp_path):
     named = replace(quick_study.calibration, basin=replace(fulda, name="<script>$x^$</script>"))
     measured = quick_study.examine(quick_study.series["baseflow"][::7].rename("=well <script>"))
-    study = replace(quick_study, calibration=named, measured=measured)
+    study = replace(quick_study, calibrations=(named,), measured=measured)
     folder = study.save(tmp_path / "run")
     loaded = hk.load_study(folder)
     assert (

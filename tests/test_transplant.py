@@ -17,7 +17,7 @@ from torch import nn
 import hydroke_torch as hk
 from hydroke_torch.analysis.transplant import Response, draw_pairs, respond, shares, split_response
 from hydroke_torch.instrument.driving import network_simulator
-from hydroke_torch.models.awbm import MODEL
+from hydroke_torch.models.awbm import AWBM_MODEL
 from hydroke_torch.models.simulation import ModelSimulator
 from hydroke_torch.report.answer import opening
 from hydroke_torch.simulators.declaring import declare
@@ -42,7 +42,7 @@ def fit(fulda):
 
 @pytest.fixture(scope="module")
 def model(fit):
-    return ModelSimulator(MODEL, KNOWN, fit.rule.apply(fit.basin))
+    return ModelSimulator(AWBM_MODEL, KNOWN, fit.rule.apply(fit.basin))
 
 
 @pytest.fixture(scope="module")

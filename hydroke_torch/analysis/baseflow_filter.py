@@ -20,6 +20,16 @@ def filter_baseflow(flow: pd.Series, alpha: float = 0.925) -> pd.DataFrame:
     """`baseflow` and `surface_flow` by Lyne and Hollick's (1979) filter: forwards, backwards, forwards.
 
     Each unbroken stretch is filtered alone, with 30 days mirrored at its ends.
+
+    Args:
+        flow: Daily flow by date, in any unit.
+        alpha: The filter's parameter, from 0 to 1. A higher one gives less baseflow.
+
+    Returns:
+        The two parts by date, in the flow's unit.
+
+    Example:
+        >>> hk.filter_baseflow(basin.table["flow"])["baseflow"]
     """
     flow = on_dates(flow, "The flow").asfreq("D")
     base = np.full(len(flow), np.nan)

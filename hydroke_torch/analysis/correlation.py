@@ -19,6 +19,16 @@ def correlate(activations: pd.DataFrame, series: pd.DataFrame | pd.Series) -> pd
 
     A constant unit, such as a saturated one, has no correlation: NaN. No p-value is given, because
     days are not independent.
+
+    Args:
+        activations: Units by date, as from `record`.
+        series: One or more dated series, in any unit.
+
+    Returns:
+        A row for each `unit`, and a column for each series.
+
+    Example:
+        >>> hk.correlate(hk.record(network, inputs), fit.components)
     """
     units, table = (
         on_plain_dates(activations).dropna().align(on_plain_dates(pd.DataFrame(series)), join="inner", axis=0)

@@ -62,9 +62,11 @@ def draw_pairs(simulators: Sequence[Simulator], test: pd.DatetimeIndex, seed: in
             f"it needs {FEWEST_DAYS} test days in two or more years, each with an unbroken past and {DAYS} days of "
             f"weather after it, and there are {len(days)} in {len(set(test_years))}"
         )
-    dates = (pd.DatetimeIndex(np.array(one).astype("datetime64[D]")) for one in (days, donors))
+    own_days, donor_days = (
+        pd.DatetimeIndex(np.array(one, "datetime64[D]")).as_unit(test.unit) for one in (days, donors)
+    )
     resampled = _redrawn(test_years, random) * _redrawn(donor_years, random)
-    return Pairs(*dates, np.arange(len(days)) % 2 == 1, resampled)  # type: ignore[call-arg]
+    return Pairs(own_days, donor_days, np.arange(len(days)) % 2 == 1, resampled)
 
 
 def _redrawn(years: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -10,12 +10,13 @@ import pandas as pd
 
 from hydroke_torch import __version__
 from hydroke_torch.batch import store
-from hydroke_torch.batch.listing import BasinList, folder_name
+from hydroke_torch.batch.listing import BasinList
 from hydroke_torch.batch.spreading import Job
 from hydroke_torch.batch.workers import RunFiles, study_files
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.folders import MANIFEST, check_destination
+from hydroke_torch.folders.naming import folder_name
 from hydroke_torch.progress import Progress
 from hydroke_torch.study.settings import Settings
 
@@ -44,7 +45,7 @@ class Ledger:
 
     @property
     def summary(self) -> pd.DataFrame:
-        return pd.DataFrame(self.rows.values(), columns=store.COLUMNS)
+        return pd.DataFrame(self.rows.values(), columns=store.columns(self.settings))
 
     @property
     def notes(self) -> tuple[str, ...]:

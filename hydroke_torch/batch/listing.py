@@ -1,7 +1,6 @@
 """The list of basins."""
 
 import csv
-import hashlib
 import io
 import re
 import unicodedata
@@ -14,6 +13,7 @@ import pandas as pd
 
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.errors import HydrokeError
+from hydroke_torch.folders.naming import folder_name
 from hydroke_torch.readers.basin import read_basin
 from hydroke_torch.readers.files import read_bytes, text_of
 from hydroke_torch.readers.layouts import recognise
@@ -34,7 +34,6 @@ OPTIONS = (
 _REPEATABLE = ("rain_column", "temperature_column", "pet_column", "header", "missing", "accept")
 _NO_FIGURE = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -99999, -999999)
 _ALIASES = {"file": "files", "area": "area_km2", "lat": "latitude"}
-_RESERVED = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|(summary|batch)\.\w+"
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,12 +147,3 @@ def _rows(label: str, text: str) -> tuple[str, list[str], dict[int, list[str]]]:
         if headers:
             return separator, headers, rows
     raise HydrokeError(f"{label} is not a list of basins. Its header must be: name,files,area_km2,latitude")
-
-
-def folder_name(name: str) -> str:
-    """The name itself where every system allows it as a folder, and otherwise its letters and a hash."""
-    unsafe = re.search(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$', name) or re.fullmatch(_RESERVED, name)
-    if name and not unsafe and len(name.encode()) <= 200:
-        return name
-    letters = re.sub(r"\W+", "-", name).strip("-")[:40] or "basin"
-    return f"{letters}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -1,7 +1,5 @@
 """A batch from start to end: its options, its workers and its summary."""
 
-import hashlib
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,10 +13,11 @@ from hydroke_torch.batch.listing import OPTIONS, read_list
 from hydroke_torch.batch.spreading import Spreader
 from hydroke_torch.batch.workers import RESTART_SECONDS, connected, default_workers
 from hydroke_torch.errors import HydrokeError, require_extra, require_within
+from hydroke_torch.folders.naming import default_folder, digest
 from hydroke_torch.progress import ProgressOption, reporting
 from hydroke_torch.readers.basin import extra_columns_for
 from hydroke_torch.runtime import resolve_device
-from hydroke_torch.study.calibrating import search_space
+from hydroke_torch.study.modelling import resolve_models, settings_for_each
 from hydroke_torch.study.settings import Settings
 
 
@@ -85,7 +84,8 @@ def run_batch(
     reading = {name: options.pop(name) for name in OPTIONS if name in options}
     settings = Settings.of(options)
     reading["extra_columns"] = extra_columns_for(settings.extra_inputs)
-    search_space(settings)  # a bad option is one error, not one for each basin
+    # A bad option is one error, not one for each basin.
+    settings_for_each(resolve_models(settings.model), settings.for_calibration())
     require_extra("distributed", "batch")
     if scheduler is None:
         on_cpu = resolve_device(settings.device).type == "cpu"
@@ -115,5 +115,4 @@ def run_batch(
 def _default_folder(basins: Path, settings: Settings, reading: Mapping[str, Any]) -> Path:
     """The same command finds its folder again, and another command never replaces what is in it."""
     command = repr((basins.expanduser().resolve(), settings, sorted(reading.items())))
-    stem = re.sub(r"\W+", "-", basins.stem)[:80]
-    return Path("runs", f"{stem}-{hashlib.sha256(command.encode()).hexdigest()[:8]}")
+    return default_folder(basins.stem, f"-{digest(command)}")

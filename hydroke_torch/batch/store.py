@@ -26,19 +26,31 @@ from hydroke_torch.folders import (
 from hydroke_torch.folders.manifest import NewerFormat
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.report.many_basins import summary_page
-from hydroke_torch.saving import page_in_place_of_a_report
-from hydroke_torch.study.pipeline import MODELS
+from hydroke_torch.study.pipeline import FORECASTS
+from hydroke_torch.study.saving import page_in_place_of_a_report
 from hydroke_torch.study.settings import Settings
 
 MARKER = "batch.json"
 SUMMARIES = ("summary.csv", "summary.html")
 _STORE_FIGURES = ("reproduced", "linear_filter_passes")
-COLUMNS = (
-    *("name", "status", "reason", "folder", "area_km2", "latitude", "aridity", "snow_fraction"),
-    *(f"{model}_nse" for model in MODELS),
-    *("snow_store", "et_factor", *COMPONENTS, "depends_on_yardstick", "undetermined_because", "marginal"),
-    *(f"{store}_{figure}" for store in STORES for figure in _STORE_FIGURES),
-)
+
+
+def columns(settings: Settings) -> list[str]:
+    """Those of summary.csv."""
+    models, others = (*settings.model, *FORECASTS), settings.model[1:]
+    return [
+        *("name", "status", "reason", "folder", "area_km2", "latitude", "aridity", "snow_fraction"),
+        *(f"{model}_nse" for model in models),
+        *("snow_store", "et_factor", *COMPONENTS, "depends_on_yardstick", "undetermined_because", "marginal"),
+        *(f"{store}_{figure}" for store in STORES for figure in _STORE_FIGURES),
+        *(f"{model}_bias" for model in models),
+        *(
+            f"{model}_{store}{figure}"
+            for model in others
+            for store in STORES
+            for figure in ("", "_reproduced")
+        ),
+    ]
 
 
 def claim(folder: Path) -> None:
@@ -105,34 +117,43 @@ def description(basin: Basin) -> dict[str, Any]:
 def results(folder: Path) -> dict[str, Any]:
     """A finished basin's part of the summary."""
     saved = read_manifest(folder)
-    metrics, verdicts = (
-        read_table(folder / table["file"], table["types"], table["index"])
-        for table in (saved["metrics"], saved["examination"]["verdicts"])
-    )
-    parameters, open_questions = (
-        saved["calibrations"][0]["parameters"],
-        verdicts[verdicts["verdict"] == "undetermined"],
-    )
-    fault = saved["report_error"]
-    return {
+
+    def table(entry: dict[str, Any]) -> pd.DataFrame:
+        return read_table(folder / entry["file"], entry["types"], entry["index"])
+
+    main, *others = saved["calibrations"]
+    row = {
         "status": "finished",
-        **({"reason": f"Its report could not be drawn: {fault}"} if fault else {}),
         "folder": folder.name,
-        **{f"{row.model}_nse": row.nse for row in metrics.itertuples() if row.period == "test"},
-        "snow_store": "melt_factor" in parameters,
-        "et_factor": parameters.get("et_factor"),
-        **dict(zip(verdicts["component"], verdicts["verdict"], strict=True)),
+        "snow_store": "melt_factor" in main["parameters"],
+        "et_factor": main["parameters"].get("et_factor"),
+    }
+    if fault := saved["report_error"]:
+        row["reason"] = f"Its report could not be drawn: {fault}"
+    for scores in table(saved["metrics"]).query("period == 'test'").itertuples():
+        row |= {f"{scores.model}_nse": scores.nse, f"{scores.model}_bias": scores.bias}
+
+    verdicts = table(saved["examination"]["verdicts"])
+    obstacles = verdicts["obstacle"][verdicts["obstacle"] != ""].unique()
+    row |= _by_component(verdicts, "") | {
         "depends_on_yardstick": " ".join(verdicts["component"][verdicts["depends_on_yardstick"]]),
         "marginal": " ".join(verdicts["component"][verdicts["marginal"] != ""]),
-        **{
-            f"{row['component']}_{figure}": row[figure]
-            for row in verdicts[verdicts["verdict"] != "undetermined"]
-            .dropna(subset="reproduced")
-            .to_dict("records")
-            for figure in _STORE_FIGURES
-        },
-        "undetermined_because": " ".join((open_questions["obstacle"] + ".").unique()),
+        "undetermined_because": " ".join(f"{obstacle}." for obstacle in obstacles),
     }
+    for model in (other["model"] for other in others):
+        opinions = table(saved["examination"]["yardsticks"])
+        row |= _by_component(opinions[opinions["yardstick"] == model["title"]], f"{model['name']}_")
+    return row
+
+
+def _by_component(verdicts: pd.DataFrame, prefix: str) -> dict[str, Any]:
+    cells = {}
+    for row in verdicts.to_dict("records"):
+        name = prefix + row["component"]
+        cells[name] = row["verdict"]
+        if row["verdict"] != "undetermined" and pd.notna(row["reproduced"]):
+            cells |= {f"{name}_{figure}": row[figure] for figure in _STORE_FIGURES}
+    return cells
 
 
 def write_summary(

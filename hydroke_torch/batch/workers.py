@@ -14,8 +14,8 @@ from typing import Any
 from hydroke_torch import __version__
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.errors import HydrokeError, require_extra
-from hydroke_torch.saving import fill_folder
 from hydroke_torch.study.pipeline import run_study
+from hydroke_torch.study.saving import fill_folder
 from hydroke_torch.study.settings import Settings
 
 BYTES_PER_WORKER = 1.5e9

@@ -3,17 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.calibration.fitting import NEARLY_EQUAL, fit_awbm
-from hydroke_torch.calibration.objective import Objective
+from hydroke_torch.calibration.fitting import NEARLY_EQUAL, Search, best_genes
+from hydroke_torch.calibration.space import SearchSpace
 from hydroke_torch.data.climate import snow_fraction
-from hydroke_torch.models.awbm import MODEL
-from hydroke_torch.models.awbm.parameters import SearchSpace
 from hydroke_torch.models.simulation import simulate
 from hydroke_torch.models.snow import SNOW
 from hydroke_torch.progress import Progress, silent
 
 EXTENSIONS = {"snow store": SNOW, "ET factor": ("et_factor",)}
-"""In the order they are tried. Snow is first, or the ET factor would be fitted to its absence."""
+"""A model tries snow first, or the ET factor would be fitted to its absence."""
 LEAST_SNOW = 0.01
 FEWEST_YEARS = 2
 MOST_RESTARTS = 4
@@ -22,50 +20,44 @@ Fit = dict[str, float]
 
 
 def choose_extensions(
-    objective: Objective,
+    search: Search,
     forcing: pd.DataFrame,
     observed: pd.Series,
     space: SearchSpace,
-    *,
-    generations: int,
     restarts: int,
-    seed: int,
     progress: Progress = silent,
 ) -> tuple[SearchSpace, tuple[str, ...]]:
     """`space` with the extensions that clearly improve the fit to `observed`, and a sentence on each.
 
     Most years must improve, since in a dry basin spare parameters can win the total on one flood.
     """
-    observed = observed.dropna()
+    objective, model, observed = search.objective, space.model, observed.dropna()
     years = len(observed) // 365
     if years < FEWEST_YEARS:
-        return space, (f"No snow store or ET factor was tried: that needs {FEWEST_YEARS} training years.",)
+        return space, (
+            f"No {' or '.join(model.extensions)} was tried: that needs {FEWEST_YEARS} training years.",
+        )
     power = 0.5 if objective.name == "sqrt_sse" else 1
     measure = {"kge": "KGE", "sqrt_sse": "NSE of √flow"}.get(objective.name, "NSE")
 
     def fitted(candidate: SearchSpace) -> Fit:
-        return fit_awbm(
-            objective,
-            candidate,
-            generations=generations,
-            restarts=min(restarts, MOST_RESTARTS),
-            refine=False,
-            seed=seed,
-        ).parameters
+        genes = best_genes(search.runs(candidate, min(restarts, MOST_RESTARTS)))
+        return {name: float(value) for name, value in candidate.decode(genes).items()}
 
     def loss(fit: Fit) -> float:
         return objective.of_population({name: np.array([value]) for name, value in fit.items()})[0]
 
     def yearly_errors(fit: Fit) -> np.ndarray:
-        errors = simulate(MODEL, fit, forcing)["flow"][observed.index] ** power - observed**power
+        errors = simulate(model, fit, forcing)["flow"][observed.index] ** power - observed**power
         return np.array([year @ year for year in np.array_split(errors.to_numpy(), years)])
 
     fit, sentences = fitted(space), []
-    for number, (name, parameters) in enumerate(EXTENSIONS.items(), start=1):
+    for number, name in enumerate(model.extensions, start=1):
+        parameters = EXTENSIONS[name]
         if parameters[0] in space.ranges:
             pass  # the user has fixed or bounded it
         elif parameters == SNOW and (reason := _no_snow(forcing.loc[observed.index])):
-            sentences.append(f"AWBM has no {name}: {reason}.")
+            sentences.append(f"{model.title} has no {name}: {reason}.")
         else:
             richer = fitted(space.including(parameters))
             # The richer search may just have found a better optimum, which is no credit to the extension.
@@ -75,13 +67,15 @@ def choose_extensions(
             evidence = f"the training {measure} by {gain:+z.4f}, and improve"
             if gain >= NEARLY_EQUAL and 2 * improved > years:
                 space, fit = space.including(parameters), richer
-                sentences.append(f"AWBM uses the {name}: it changes {evidence}s {improved} of {years} years.")
+                sentences.append(
+                    f"{model.title} uses the {name}: it changes {evidence}s {improved} of {years} years."
+                )
             else:
                 sentences.append(
-                    f"AWBM has no {name}: it would change {evidence} {improved} of {years} years "
+                    f"{model.title} has no {name}: it would change {evidence} {improved} of {years} years "
                     f"({NEARLY_EQUAL:+} and most years are needed)."
                 )
-        progress("Trying AWBM's extensions", number, len(EXTENSIONS))
+        progress(f"Trying {model.title}'s extensions", number, len(model.extensions))
     return space, tuple(sentences)
 
 

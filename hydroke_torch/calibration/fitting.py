@@ -1,6 +1,7 @@
-"""Fitting AWBM: several runs of the genetic algorithm, then gradient refinement."""
+"""Fitting a model: several runs of the genetic algorithm, then gradient refinement where it has gradients."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from scipy.optimize import minimize
 
 from hydroke_torch.calibration.genetic import Evolution, evolve
 from hydroke_torch.calibration.objective import Objective
-from hydroke_torch.models.awbm.parameters import SearchSpace
+from hydroke_torch.calibration.space import SearchSpace
 from hydroke_torch.progress import Progress, silent
 from hydroke_torch.runtime import spawn_seeds
 
@@ -40,29 +41,43 @@ class ModelFit:
         if self.on_bounds:
             found.append(f"On a bound of its range, so not settled by the data: {', '.join(self.on_bounds)}.")
         if self.degenerate:
-            found.append(f"AWBM's split of the flow is degenerate: {self.degenerate}.")
+            found.append(f"The model's split of the flow is degenerate: {self.degenerate}.")
         return found
 
 
-def fit_awbm(
-    objective: Objective,
-    space: SearchSpace,
-    *,
-    generations: int,
-    restarts: int,
-    refine: bool,
-    seed: int,
-    progress: Progress = silent,
-) -> ModelFit:
-    def loss(genes: np.ndarray) -> np.ndarray:
-        return objective.of_population(space.decode(genes))
+class Search:
+    """Runs of the genetic algorithm on one objective. Each is kept, since choosing extensions repeats them."""
 
-    evolutions = []
-    for run, run_seed in enumerate(spawn_seeds(seed, restarts if space.free else 0)):
-        evolutions.append(evolve(loss, len(space.free), generations, run_seed, corners=run % 2 == 1))
-        progress("Calibrating AWBM", run + 1, restarts)
-    genes = min(evolutions, key=lambda run: run.history[-1]).best if evolutions else np.zeros(0)
-    if refine and space.free:
+    def __init__(self, objective: Objective, generations: int, seed: int) -> None:
+        self.objective, self.generations, self.seed = objective, generations, seed
+        self._done: dict[tuple, Evolution] = {}
+
+    def loss(self, space: SearchSpace, genes: np.ndarray) -> np.ndarray:
+        return self.objective.of_population(space.decode(genes))
+
+    def runs(self, space: SearchSpace, restarts: int, progress: Progress = silent) -> list[Evolution]:
+        found = []
+        for run, seed in enumerate(spawn_seeds(self.seed, restarts if space.free else 0)):
+            key = (run, *space.ranges.items())
+            if key not in self._done:
+                loss = partial(self.loss, space)
+                self._done[key] = evolve(loss, len(space.free), self.generations, seed, corners=run % 2 == 1)
+            found.append(self._done[key])
+            progress(f"Calibrating {space.model.title}", run + 1, restarts)
+        return found
+
+
+def best_genes(evolutions: list[Evolution]) -> np.ndarray:
+    return min(evolutions, key=lambda run: run.history[-1]).best if evolutions else np.zeros(0)
+
+
+def fit_model(
+    search: Search, space: SearchSpace, restarts: int, refine: bool, progress: Progress = silent
+) -> ModelFit:
+    objective, loss = search.objective, partial(search.loss, space)
+    evolutions = search.runs(space, restarts, progress)
+    genes = best_genes(evolutions)
+    if refine and space.free and space.model.torch_flow:
         candidates = np.stack([genes, _refined(objective, space, genes)])
         genes = candidates[loss(candidates).argmin()]
     parameters = {name: float(value) for name, value in space.decode(genes).items()}
@@ -77,26 +92,26 @@ def fit_awbm(
         float(objective.score(best_loss)),
         tuple(space.on_bounds(parameters)),
         pd.DataFrame(history, columns=["run", "generation", "score"]) if history else None,
-        _near_equal(objective, space, evolutions, best_loss) if evolutions else None,
+        _near_equal(objective, space, evolutions, best_loss)
+        if evolutions and space.model.contrasts
+        else None,
     )
 
 
 def _near_equal(
     objective: Objective, space: SearchSpace, evolutions: list[Evolution], best: float
 ) -> pd.DataFrame:
-    """Of the candidates seen that are nearly as good as the best, the extremes of baseflow and of storage."""
+    """Of the candidates seen that are nearly as good as the best, those that differ most."""
     losses = np.concatenate([run.losses for run in evolutions])
     near = losses <= best + NEARLY_EQUAL * objective.loss_of_no_skill
     fits = pd.DataFrame(space.decode(np.concatenate([run.genes for run in evolutions])[near]))
     fits["score"] = objective.score(losses[near])
-    fits = fits[
-        fits.bfi.between(0.1, 0.9) & (1 - fits.k_surface >= 3 * (1 - fits.k_base))
-    ]  # two distinct stores
-    storage = fits.a1 * fits.c1 + fits.a2 * fits.c2 + (1 - fits.a1 - fits.a2) * fits.c3
+    assert space.model.contrasts is not None
     picks: dict[int, str] = {}
-    for what, values in (("baseflow", fits.bfi), ("soil storage", storage)):
+    for what, values in space.model.contrasts(fits).items():
         if values.nunique() > 1:
-            picks |= {values.idxmin(): f"AWBM of least {what}", values.idxmax(): f"AWBM of most {what}"}
+            picks[values.idxmin()] = f"{space.model.title} of least {what}"
+            picks[values.idxmax()] = f"{space.model.title} of most {what}"
     return fits.loc[list(picks)].set_axis(pd.Index(picks.values(), dtype="str", name="yardstick"))
 
 

@@ -10,12 +10,14 @@ from torch import Tensor
 
 from hydroke_torch.data.basin import runs
 from hydroke_torch.errors import require_choice
-from hydroke_torch.models.awbm.kernel import pack_days, population_sums
-from hydroke_torch.models.awbm.module import AWBM
+from hydroke_torch.models.model import WaterBalanceModel
+from hydroke_torch.models.population import one_by_one, pack_days
 
 OBJECTIVES = {"sse": "SSE, (mm/day)²", "nse": "NSE", "kge": "KGE", "sqrt_sse": "SSE of √flow, mm/day"}
 _TINY = 1e-30
 """Keeps the gradient of a square root finite at zero."""
+_HOPELESS = 1e300
+"""The loss of a candidate whose run is not finite."""
 
 
 class Objective:
@@ -23,6 +25,7 @@ class Objective:
 
     def __init__(
         self,
+        model: WaterBalanceModel,
         name: str,
         forcing: pd.DataFrame,
         observed: pd.Series,
@@ -30,7 +33,9 @@ class Objective:
         batched: bool = False,
     ) -> None:
         require_choice("objective", name, OBJECTIVES)
-        self.name, self.device, self.batched = name, device, batched or device.type != "cpu"
+        self.model, self.name, self.device = model, name, device
+        self.batched = model.torch_flow is not None and (batched or device.type != "cpu")
+        self._sums = model.population_sums or one_by_one(model)
         target = observed.reindex(forcing.index).to_numpy()
         target = np.sqrt(target) if name == "sqrt_sse" else target
         scored = ~np.isnan(target)
@@ -48,17 +53,19 @@ class Objective:
     def of_population(self, population: Mapping[str, np.ndarray]) -> np.ndarray:
         """By the compiled kernel, or by the batched module."""
         if not self.batched:
-            return self._loss(
-                *population_sums(population, self._days, self.name == "sqrt_sse", self.name == "kge")
+            losses = self._loss(
+                *self._sums(population, self._days, self.name == "sqrt_sse", self.name == "kge")
             )
+            return np.nan_to_num(losses, nan=_HOPELESS, posinf=_HOPELESS)
         columns = torch.tensor(np.stack(list(population.values())), device=self.device)
         return self.through_module(dict(zip(population, columns, strict=True))).cpu().numpy()
 
     def through_module(self, parameters: Mapping[str, Tensor]) -> Tensor:
         """The same loss with gradients."""
-        model, sums = AWBM(**parameters), []
+        assert self.model.torch_flow is not None
+        sums = []
         for rain, et, temperature, target, scored in self._stretches:
-            flow = model(rain, et, temperature).flow
+            flow = self.model.torch_flow(parameters, rain, et, temperature)
             flow = scored * (flow.clamp(min=_TINY).sqrt() if self.name == "sqrt_sse" else flow)
             sums.append(torch.stack([(flow - target) ** 2, flow, flow**2, flow * target]).sum(-1))
         return self._loss(*torch.stack(sums).sum(0))

@@ -1,11 +1,10 @@
 """The commands. Heavy imports wait until a command needs them."""
 
 import io
-import re
 import shlex
 import sys
 import warnings
-from itertools import count
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,7 +31,8 @@ from hydroke_torch.cli.terminal import (
 )
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.folders import MANIFEST, check_destination
-from hydroke_torch.progress import reporting
+from hydroke_torch.folders.naming import unused_folder
+from hydroke_torch.progress import Progress, reporting
 
 app = typer.Typer(
     help="Has a neural network really learned a river's physics?",
@@ -58,18 +58,12 @@ def _read(files: list[Path] | None, options: dict[str, Any]) -> Any:
     return hk.example_basin()
 
 
-def _new_folder(name: str) -> Path:
-    stem = re.sub(r"\W+", "-", name).strip("-").lower()[:80] or "basin"
-    candidates = (Path("runs", stem if number == 1 else f"{stem}-{number}") for number in count(1))
-    return next(folder for folder in candidates if not folder.exists())
-
-
-def _run(job: str, basin: Any, settings: dict[str, Any], out: Path | None, overwrite: bool) -> None:
-    check_destination(out or _new_folder(basin.name), overwrite)
+def _run(job: Callable[[Progress], Any], name: str, out: Path | None, overwrite: bool) -> None:
+    check_destination(out or unused_folder(name), overwrite)
     with reporting(True) as progress:
-        run = getattr(hk, job)(basin, progress=progress, **settings)
+        run = job(progress)
         progress("Drawing the report", 0, 1)
-        folder = run.save(out or _new_folder(basin.name), overwrite=overwrite)
+        folder = run.save(out or unused_folder(name), overwrite=overwrite)
         progress("Drawing the report", 1, 1)
     summarise(run)
     say(f"\nReport: {folder / 'report.html'}")
@@ -85,12 +79,16 @@ def study(
         Path | None,
         typer.Option(help="A dated table of measured series, to judge the networks against as well."),
     ] = None,
+    calibration: Annotated[
+        Path | None,
+        typer.Option(help="A saved run whose calibration is used again. With no files, so is its record."),
+    ] = None,
     checkpoints: Annotated[
         Path | None, typer.Option(help="A folder in which training is saved, to resume from.")
     ] = None,
     **options: Any,
 ) -> None:
-    """Calibrate AWBM, train the network, and ask what its neurons have learned."""
+    """Calibrate a water-balance model, train a network, and ask what it has learned."""
     if (
         out
         and checkpoints
@@ -98,19 +96,83 @@ def study(
         and not (out / MANIFEST).exists()
     ):
         raise HydrokeError(f"--checkpoints lies in --out, which must be new or empty. Put it beside {out}.")
-    settings = given(options, CALIBRATION, NETWORK) | {"checkpoints": checkpoints}
+    settings: dict[str, Any] = given(options, CALIBRATION, NETWORK) | {"checkpoints": checkpoints}
     if components:
         from hydroke_torch.readers.series import read_series
 
         settings["components"] = read_series(components, options["decimal"], options["time_zone"])
-    _run("run_study", _read(files, options), settings, out, overwrite)
+    earlier = hk.load_study(calibration) if calibration else None
+    if earlier and not hasattr(earlier, "basin"):
+        raise HydrokeError(f"{calibration} holds no calibration.")
+    basin = (
+        earlier.basin
+        if earlier and not files and not given(options, PLACE, READING)
+        else _read(files, options)
+    )
+    _run(
+        lambda progress: hk.run_study(basin, calibration=earlier, progress=progress, **settings),
+        basin.name,
+        out,
+        overwrite,
+    )
 
 
 @app.command()
 @with_options(PLACE, READING, CALIBRATION)
-def calibrate(files: Files = None, out: Out = None, overwrite: Overwrite = False, **options: Any) -> None:
-    """AWBM alone. With every parameter fixed, it simply simulates."""
-    _run("calibrate", _read(files, options), given(options, CALIBRATION), out, overwrite)
+def calibrate(
+    files: Files = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    whole_record: Annotated[
+        bool, typer.Option("--whole-record", help="Fit to every year, and test on none.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """A water-balance model alone. With every parameter fixed, it simply simulates."""
+    basin = _read(files, options)
+    settings: dict[str, Any] = given(options, CALIBRATION) | {"whole_record": whole_record}
+    _run(lambda progress: hk.calibrate(basin, progress=progress, **settings), basin.name, out, overwrite)
+
+
+@app.command()
+@with_options(PLACE, READING)
+def simulate(
+    run: Annotated[Path, typer.Argument(help="The folder of a calibration or a study.")],
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Other daily weather. Default: the run's own.")
+    ] = None,
+    rain: Annotated[str | None, typer.Option(help="A change such as +10%.")] = None,
+    pet: Annotated[str | None, typer.Option(help="A change such as -5%.")] = None,
+    temperature: Annotated[str | None, typer.Option(help="A change in °C, such as +2.")] = None,
+    model: Annotated[str | None, typer.Option(help="Which of a study's models. Default: the first.")] = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Run a saved model on other weather or in a changed climate, beside its baseline."""
+    from hydroke_torch.study.simulating import calibration_in
+
+    if out and out.resolve() == run.resolve():
+        raise HydrokeError(
+            "--out would replace the run that is simulated. Give the simulation a folder of its own."
+        )
+    fit = calibration_in(run, model)
+    place = {"area_km2": fit.basin.area_km2, "latitude": fit.basin.latitude} | given(options, PLACE)
+    weather = _read(files, options | place) if files else None
+    changes = {"rain": rain, "pet": pet, "temperature": temperature}
+    _run(lambda _: hk.simulate(fit, weather, **changes), f"{fit.basin.name} simulation", out, overwrite)
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[Path], typer.Argument(help="The folders of studies or calibrations of one basin.")],
+    out: Out = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Set runs of one basin side by side: skill on the same days, and verdicts."""
+    if out and out.resolve() in [run.resolve() for run in runs]:
+        raise HydrokeError("--out would replace one of the runs. Give the comparison a folder of its own.")
+    _run(lambda _: hk.compare(runs), "comparison", out, overwrite)
 
 
 @app.command()

@@ -59,8 +59,12 @@ CALIBRATION = _group(
     device=(str, "cpu (default) or cuda."),
     paper=(bool, "Keep to the paper's recipe."),
 ) | _group(
-    "AWBM",
-    classic=(bool, "Only the eight classic parameters."),
+    "Water-balance model",
+    model=(
+        str,
+        "awbm (default), gr4j or hbv. A study takes several, as awbm,hbv, and judges against the first.",
+    ),
+    classic=(bool, "Only the model's classic parameters: for AWBM, eight."),
     extensions=(
         bool,
         "Add the snow store and the ET factor where the training years support them. Default: on.",
@@ -76,12 +80,12 @@ CALIBRATION = _group(
 )
 NETWORK = _group(
     "Network",
-    network=(str, "mlp (default) or lstm."),
-    hidden=(str, "Hidden sizes, as 4 or 32,16. Default: 4, or 32 cells for an LSTM."),
+    network=(str, "mlp (default), lstm or gru."),
+    hidden=(str, "Hidden sizes, as 4 or 32,16. Default: 4, or 32 for an LSTM or GRU."),
     try_hidden=(str, "Choose the size on training years, from a range such as 1:10."),
     activation=(str, "logistic (default), tanh, relu or gelu."),
     rain_lags=(int, "Days of rain, today included. Default: 3, or 30 for an MLP on weather alone."),
-    flow_lags=(int, "Days of past flow. Default: 3."),
+    flow_lags=(int, "Days of past flow. Default: 3, or none for an LSTM or GRU."),
     extra_inputs=(
         list[str],
         "One more input: temperature, et or a column's name. Repeatable.",
@@ -91,9 +95,9 @@ NETWORK = _group(
         list[str],
         "What an extra input is, as radiation=weather: weather, calendar or state. Repeatable.",
     ),
-    weather_only=(bool, "No past flow: the fair match for AWBM."),
+    weather_only=(bool, "No past flow: the fair match for a water-balance model."),
     optimizer=(str, "auto (default), lm or adam."),
-    seeds=(int, "Networks to train. Default: 10, or 3 for an LSTM."),
+    seeds=(int, "Networks to train. Default: 10, or 3 for an LSTM or GRU."),
     epochs=(int, "Most epochs for each. Default: 100 for LM; 200 for Adam and --paper."),
     controls=(int, "Most untrained networks of each kind, for a close call. Default: 200."),
 )

@@ -1,7 +1,7 @@
 """Progress bars and summaries."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from hydroke_torch.batch.runner import Batch
     from hydroke_torch.data.basin import Basin
     from hydroke_torch.study.calibration import Calibration
+    from hydroke_torch.study.comparison import Comparison
     from hydroke_torch.study.result import Study
+    from hydroke_torch.study.simulation import Simulation
 
 
 def console(stderr: bool = False) -> Console:
@@ -26,7 +28,7 @@ def say(text: str, stderr: bool = False) -> None:
 
 
 def show_table(frame: "pd.DataFrame") -> None:
-    table = Table(*frame.columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    table = Table(*map(str, frame.columns), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
     for row in frame.itertuples(index=False):
         table.add_row(*map(str, row))
     screen = console()
@@ -56,25 +58,66 @@ def describe(basin: "Basin") -> None:
     show_notes(basin.notes)
 
 
-def summarise(run: "Calibration | Study") -> None:
-    from hydroke_torch.report import tables
-    from hydroke_torch.study.result import Study
+def summarise(run: Any) -> None:
+    _SUMMARIES[run.kind](run)
 
-    say(
-        f"{run.basin.name}: "
-        + (f"train {run.train}, test {run.test}" if run.train else f"simulated {run.test}")
-    )
+
+def _skill(run: "Calibration | Study") -> None:
+    from hydroke_torch.report import tables
+
+    periods = f"train {run.train}, test {run.test or 'none'}" if run.train else f"simulated {run.test}"
+    say(f"{run.basin.name}: {periods}")
     if len(run.metrics):
         show_table(tables.skill(run).filter(regex=r"^(?!TS\d\d?$)"))
         say(tables.days_scored(run))
-    if not isinstance(run, Study):
-        show_table(tables.parameters(run))
+
+
+def _calibration(run: "Calibration") -> None:
+    from hydroke_torch.report import tables
+
+    _skill(run)
+    show_table(tables.parameters(run))
     show_notes((*run.basin.sources, *run.notes))
-    if isinstance(run, Study):
-        for examination in filter(None, (run.examination, run.measured)):
-            say("" if examination is run.examination else "\nAgainst the measured series:")
-            for row in examination.verdicts.itertuples():
-                say(f"{tables.name_of(row.component)}: {row.verdict}. {row.reason}")
+
+
+def _study(run: "Study") -> None:
+    from hydroke_torch.report import tables
+
+    _skill(run)
+    show_notes((*run.basin.sources, *run.notes))
+    for examination in filter(None, (run.examination, run.measured)):
+        say("" if examination is run.examination else "\nAgainst the measured series:")
+        for row in examination.verdicts.itertuples():
+            say(f"{tables.name_of(row.component)}: {row.verdict}. {row.reason}")
+    if len(run.calibrations) > 1:
+        show_table(tables.opinions(run))
+
+
+def _simulation(run: "Simulation") -> None:
+    from hydroke_torch.report import simulations
+
+    say(f"{run.name}: {run.title} with {run.scenario}")
+    show_table(simulations.changes(run))
+    show_notes(run.notes)
+
+
+def _comparison(run: "Comparison") -> None:
+    from hydroke_torch.report import comparisons
+
+    say(f"{run.name}, on {len(run.series):,} shared test days")
+    show_table(comparisons.skill(run))
+    say(" ".join(comparisons.opening(run)))
+    if run.verdicts is not None:
+        show_table(comparisons.verdicts(run.verdicts))
+    show_notes(run.notes)
+
+
+_SUMMARIES: dict[str, Callable[[Any], None]] = {
+    "Calibration": _calibration,
+    "Study": _study,
+    "Simulation": _simulation,
+    "Comparison": _comparison,
+}
 
 
 def summarise_batch(batch: "Batch") -> None:

@@ -104,6 +104,10 @@ class Basin:
         """Multiply mm/day by this to get `flow_unit`."""
         return 1 / mm_per_day(self.flow_unit, self.area_km2)
 
+    def in_own_unit(self, flows: pd.DataFrame) -> pd.DataFrame:
+        """Flows in mm/day as `flow_unit`, which is added to each header."""
+        return (flows * self.flow_factor).add_suffix(f" ({self.flow_unit})")
+
     def require(self, *columns: str) -> None:
         for column in columns:
             if column not in self.table or self.table[column].isna().all():

@@ -36,7 +36,18 @@ def thornthwaite(temperature: pd.Series, latitude: float, index: float | None = 
 
     A month's PET is (L / 12) (N / 30) 16 (10 T / I)^a, with L the mean day length and N the days.
     From 26.5 °C a parabola in T replaces the power. Each day takes a share in proportion to its
-    temperature above 0 °C. `index` is the heat index I, by default that of `temperature` itself.
+    temperature above 0 °C.
+
+    Args:
+        temperature: Daily means in °C, by date.
+        latitude: Degrees north.
+        index: The heat index I. By default, that of `temperature` itself.
+
+    Returns:
+        PET in mm/day, by date.
+
+    Example:
+        >>> hk.thornthwaite(basin.table["temperature"], 50.8)
     """
     temperature = on_dates(temperature, "The temperature")
     dates = temperature.index
@@ -63,6 +74,17 @@ def thornthwaite(temperature: pd.Series, latitude: float, index: float | None = 
 
 
 def wet_day_et(pet: pd.Series, rain: pd.Series) -> pd.Series:
-    """ET is half of PET on days with more than 2.5 mm of rain, and PET otherwise (Haan 1972)."""
+    """ET is half of PET on days with more than 2.5 mm of rain, and PET otherwise (Haan 1972).
+
+    Args:
+        pet: In mm/day, by date.
+        rain: In mm/day, by date.
+
+    Returns:
+        ET in mm/day, by date.
+
+    Example:
+        >>> hk.wet_day_et(pet, basin.table["rain"])
+    """
     pet = on_plain_dates(pet)
     return pet.mask(on_plain_dates(rain).reindex(pet.index) > WET_DAY_MM, pet / 2)

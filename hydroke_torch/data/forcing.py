@@ -30,7 +30,7 @@ class ForcingRule:
     monthly_rain: tuple[float, ...]
     warmup_days: int
 
-    def apply(self, basin: Basin) -> pd.DataFrame:
+    def apply(self, basin: Basin, warming: float = 0.0) -> pd.DataFrame:
         """Daily `columns` and `et`, NaN in the breaks; and `scored`, False in warm-up and on filled days."""
         basin.require(*self.columns)
         weather = basin.table[list(self.columns)]
@@ -39,6 +39,8 @@ class ForcingRule:
         usual_rain = np.asarray(self.monthly_rain)[weather.index.month - 1]
         forcing["rain"] = weather["rain"].fillna(pd.Series(usual_rain, weather.index))
         forcing.loc[~running] = np.nan
+        if warming and "temperature" in forcing:
+            forcing["temperature"] += warming
         if self.heat_index is None or self.latitude is None:
             forcing["et"] = forcing["pet"]
         else:
@@ -78,7 +80,7 @@ class ForcingRule:
         for (_, stop), (start, _) in zip(stretches, stretches[1:], strict=False):
             notes.append(
                 f"No complete weather from {weather.index[stop].date()} to "
-                f"{weather.index[start - 1].date()}: AWBM starts empty after it and warms up afresh."
+                f"{weather.index[start - 1].date()}: the model starts empty after it and warms up afresh."
             )
         return notes
 
@@ -118,14 +120,16 @@ def weather_columns(basin: Basin, derive_pet: bool = False) -> tuple[str, ...]:
         return ("rain", "temperature")
     if has_pet and pet_falls_short:
         raise HydrokeError(
-            f"The PET lets {days(int(with_pet))} be scored, and the temperature {days(int(with_temperature))}. Give the latitude, "
-            "to derive PET for them all, or train and test periods that the PET covers."
+            f"The PET lets {with_pet:,} days be scored, and the temperature {with_temperature:,}. "
+            "Give the latitude, to derive PET for them all, or train and test periods that the PET covers."
         )
     if has_pet:
         return ("rain", "pet")
     if has_temperature:
         raise HydrokeError("PET is derived from temperature and latitude: give --latitude in degrees.")
-    raise HydrokeError("AWBM needs evaporation: add a PET column, or temperature and --latitude.")
+    raise HydrokeError(
+        "A water-balance model needs evaporation: add a PET column, or temperature and --latitude."
+    )
 
 
 def fit_forcing(training: Basin, columns: tuple[str, ...], warmup_days: int = WARMUP_DAYS) -> ForcingRule:

@@ -13,7 +13,18 @@ HALF_LIVES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 
 
 def lagged_inputs(table: pd.DataFrame, lags: Lags = PAPER_LAGS) -> pd.DataFrame:
-    """One column, such as `Q(t-1)`, for each (column, days back). Days that lack an input are dropped."""
+    """A network's inputs: columns of a dated table, shifted by date.
+
+    Args:
+        table: Dated columns, such as a basin's `table`. They keep their units.
+        lags: Pairs of a column and its days back. By default the paper's three days of rain and three of past flow.
+
+    Returns:
+        A column such as `Q(t-1)` for each pair. Days that lack an input are dropped.
+
+    Example:
+        >>> hk.lagged_inputs(basin.table, [("rain", 0), ("flow", 1)])
+    """
     table = on_dates(table, "The table of inputs").asfreq("D")
     return pd.DataFrame({input_name(column, lag): table[column].shift(lag) for column, lag in lags}).dropna()
 

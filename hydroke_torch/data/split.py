@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from hydroke_torch.data.basin import Basin
@@ -20,7 +21,7 @@ class Split:
     basin: Basin
     fitting: Basin
     train: Period
-    test: Period
+    test: Period | None
     rule: ForcingRule
 
     def stitch(self, compute: Callable[[Basin], pd.DataFrame]) -> pd.DataFrame:
@@ -33,15 +34,17 @@ class Split:
         """For each day "train" or "test" where it is `scored`, and otherwise an empty string."""
         labels = pd.Series("", scored.index, name="period")
         for name, period in (("train", self.train), ("test", self.test)):
+            if period is None:
+                continue
             labels[scored & period.covers(scored.index)] = name
             if not (labels == name).any():
                 raise HydrokeError(f"No day of the {name} period {period} has everything that is needed.")
         return labels
 
 
-def fitting_record(basin: Basin, train: Period, test: Period) -> Basin:
+def fitting_record(basin: Basin, train: Period, test: Period | None) -> Basin:
     dates = basin.table.index
-    return basin.keeping((dates <= train.last) & ~test.covers(dates))
+    return basin.keeping((dates <= train.last) & ~(test.covers(dates) if test else np.False_))
 
 
 def split_record(
@@ -50,6 +53,7 @@ def split_record(
     test: PeriodLike | None,
     columns: tuple[str, ...],
     warmup_days: int,
+    whole_record: bool = False,
 ) -> Split:
     basin.require("flow")
     dates = basin.table.index
@@ -60,7 +64,10 @@ def split_record(
         if len(usable)
         else f"no day has flow, {' and '.join(columns)} after {warmup_days} days of warm-up."
     )
-    training, testing = split_periods(usable, train, test, exists)
+    if whole_record and len(usable):
+        training, testing = Period(usable[0], usable[-1]), None
+    else:
+        training, testing = split_periods(usable, train, test, exists)
     fitting = fitting_record(basin, training, testing)
     days = scorable_days(fitting, columns, warmup_days)
     flow = basin.table["flow"].loc[days[training.covers(days)]]

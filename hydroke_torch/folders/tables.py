@@ -27,13 +27,12 @@ def read_table(path: Path, types: dict[str, str], index: str | None) -> "pd.Data
 
     if not types:
         return pd.DataFrame()
-    dated = {column: dtype for column, dtype in types.items() if dtype.startswith("datetime")}
+    release = tuple(int(part) for part in pd.__version__.split(".")[:2])
+    date_type = "datetime64[s]" if release >= (3, 0) else "datetime64[ns]"  # as a basin's are
+    dated = {column: date_type for column, dtype in types.items() if dtype.startswith("datetime")}
     plain = {column: dtype for column, dtype in types.items() if column not in dated}
     blank = {column: [""] for column, dtype in plain.items() if dtype != TEXT}
-    release = tuple(int(part) for part in pd.__version__.split(".")[:2])
-    exact = (
-        {"float_precision": "round_trip"} if release < (3, 1) else {}
-    )  # before, the last digit could change
+    exact = {"float_precision": "round_trip"} if release < (3, 1) else {}  # or the last digit could change
     with path.open(encoding="utf-8") as lines:  # turns every line ending into \n, inside cells too
         table = pd.read_csv(lines, dtype=plain, keep_default_na=False, na_values=blank, **exact)
     table = _with_text_changed(table.astype(dated), types, _unescaped)

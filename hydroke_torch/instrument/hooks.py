@@ -197,12 +197,23 @@ def record(
     unit_axis: int | None = None,
     window: int | None = None,
 ) -> pd.DataFrame:
-    """Each unit's activation on each day, for any module and the name of one or more of its layers.
+    """Each unit's activation on each day, for any module. The network is left as it was.
 
-    `inputs` is a dated table, or anything that the network takes together with its `dates`. Each day may
-    be a row, a window, or a step of one long sequence. With `window`, the network takes (batch, window, inputs)
-    and is given the window of the table that ends on each day. `forward(network, inputs)` replaces the plain call.
-    A layer that runs twice gives `layer#1` and `layer#2`, and `layer:cell` gives an LSTM's cell states.
+    Args:
+        network: Any torch module.
+        inputs: A dated table, or anything that the network takes together with its `dates`. Each day may be a row,
+            a window, or a step of one long sequence.
+        layer: The name of a layer, or several. "lstm:cell" gives an LSTM's cell states. Our own networks know theirs.
+        dates: The day of each row or window, where `inputs` is no dated table.
+        forward: `forward(network, inputs)` replaces the plain call.
+        unit_axis: The axis of the layer's units, where its shape leaves that open.
+        window: For a network that takes (batch, window, inputs): it gets the window of the table that ends on each day.
+
+    Returns:
+        A column for each unit, by date. A layer that runs twice gives `layer#1` and `layer#2`.
+
+    Example:
+        >>> hk.record(study.network, study.inputs)
     """
     recorder = Recorder.of(
         network, inputs, layer, dates=dates, forward=forward, unit_axis=unit_axis, window=window

@@ -1,32 +1,98 @@
 """What the rest of the library knows of a water-balance model."""
 
+import math
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
 
 import numpy as np
+import pandas as pd
+
+from hydroke_torch.errors import HydrokeError, require_choice
 
 StoreKind = Literal["soil", "slow", "quick", "snow"]
+Range = tuple[float, float]
 
 COMPONENTS = ("surface_flow", "baseflow", "excess", "soil_moisture", "snowpack")
+FRACTION, POSITIVE = (0.0, 1.0), (0.0, math.inf)
+_TAKEN_NAMES = {
+    *COMPONENTS,
+    "network",
+    "persistence",
+    "linear",
+    "observed",
+    "period",
+    "rain",
+    "et",
+    "date",
+    "filled",
+}
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """Calibration looks within `searched`. A user may fix or bound it anywhere within `valid`."""
+    """One parameter of a water-balance model.
+
+    Args:
+        meaning: What it is, with its unit, for the report.
+        default: Its value where it is neither searched nor fixed.
+        searched: The range in which calibration looks.
+        valid: The range in which a user may fix or bound it. By default, `searched`.
+        spacing: How the search spreads over the range: "linear", "log", or "near top" for a recession.
+        at_most: The name of an earlier parameter that this one never exceeds.
+        shares_with: The name of an earlier parameter with which it adds up to 1 at most.
+
+    Example:
+        >>> hk.Parameter("soil capacity, mm", 100, (10, 1000), spacing="log")
+    """
 
     meaning: str
     default: float
-    searched: tuple[float, float]
-    valid: tuple[float, float]
+    searched: Range
+    valid: Range | None = None
+    spacing: Literal["linear", "log", "near top"] = "linear"
+    at_most: str | None = None
+    shares_with: str | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("spacing", self.spacing, ("linear", "log", "near top"))
+        low, high = self.searched
+        if not -math.inf < low <= high < math.inf or (self.spacing == "log" and self.limits[0] <= 0):
+            raise HydrokeError(
+                f"{self.searched} is no range to search: it must rise, and lie above 0 for a log scale."
+            )
+
+    @property
+    def limits(self) -> Range:
+        return self.valid or self.searched
 
 
 @dataclass(frozen=True, eq=False)
 class WaterBalanceModel:
-    """`run(parameters, water, et, stores)` steps through the days from the contents `stores`.
+    """A daily model that turns water and evaporative demand into flow. The library adds the snow store.
 
-    It returns (days, series + stores): each day's `series`, of which the first is the flow, and then the
-    contents at its end. `stores` gives each content's kind. The snow store is added from outside.
+    Args:
+        name: Its column in the results, in lower case.
+        title: Its name in reports.
+        parameters: By name, in the order in which `run` gets their values.
+        stores: The kind of each number in its state: "soil", "slow" or "quick".
+        series: What `run` gives for each day. The first is "flow". Those named "surface_flow", "baseflow",
+            "excess" or "soil_moisture" are judged. "baseflow" stands for the slow stores, and "soil_moisture"
+            for the soil.
+        run: `run(parameters, water, et, stores)` takes four arrays: the parameters' values, each day's water and
+            demand in mm, and the stores' contents at the start. It returns (days, series + stores): the series,
+            then the contents at the end of each day. Compile it with numba, or calibration will be slow.
+        description: A sentence for the report.
+        splits_flow: Whether a fit is checked for a degenerate split into surface flow and baseflow.
+        extensions: Which of "snow store" and "ET factor" calibration tries.
+        classic_ranges: The parameters and ranges of `--classic`, where they are not simply all of them.
+        population_sums: A faster way to score a whole generation than calling `run` for each candidate.
+        torch_flow: `torch_flow(parameters, rain, et, temperature)`, if it is differentiable.
+        contrasts: From a table of nearly equal fits, the figures whose extremes are worth judging against too.
+
+    Example:
+        docs/models.md builds one.
     """
 
     name: str
@@ -35,3 +101,28 @@ class WaterBalanceModel:
     stores: tuple[StoreKind, ...]
     series: tuple[str, ...]
     run: Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+    description: str = ""
+    splits_flow: bool = True
+    extensions: tuple[str, ...] = ("snow store",)
+    classic_ranges: Mapping[str, Range] = field(default_factory=dict)
+    population_sums: Callable[[Mapping[str, np.ndarray], np.ndarray, bool, bool], np.ndarray] | None = None
+    torch_flow: Callable[..., Any] | None = None
+    contrasts: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", self.name) or self.name in _TAKEN_NAMES:
+            raise HydrokeError(
+                f"A model cannot be named {self.name!r}. Use a lower-case word that no result column has."
+            )
+        for kind in self.stores:
+            require_choice("kind of store", kind, get_args(StoreKind)[:-1])
+        if tuple(self.series[:1]) != ("flow",):
+            raise HydrokeError(f"The first of {self.title}'s series must be 'flow'.")
+
+    def __repr__(self) -> str:
+        return f"WaterBalanceModel({self.name!r}, parameters {', '.join(self.parameters)})"
+
+    def values_of(self, parameters: Mapping[str, Any]) -> np.ndarray:
+        """The model's own parameters in their order, on the first axis."""
+        own = [parameters.get(name, parameter.default) for name, parameter in self.parameters.items()]
+        return np.array(np.broadcast_arrays(*own), dtype=float)

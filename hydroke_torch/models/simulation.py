@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.data.basin import runs
+from hydroke_torch.errors import HydrokeError
 from hydroke_torch.models.model import COMPONENTS, WaterBalanceModel
 from hydroke_torch.models.snow import SNOW, run_snow
 from hydroke_torch.simulators.scenario import Flows, Scenario, complete_over, rows_of
@@ -21,9 +22,7 @@ class ModelSimulator:
         self, model: WaterBalanceModel, parameters: Mapping[str, float], forcing: pd.DataFrame
     ) -> None:
         self.model, self.parameters, self.forcing = model, parameters, forcing
-        self._own = np.array(
-            [parameters.get(name, one.default) for name, one in model.parameters.items()], float
-        )
+        self._own = model.values_of(parameters)
         self._weather = dict(zip(WEATHER, forcing.reindex(columns=WEATHER).to_numpy(float).T, strict=True))
         self._snowy = SNOW[0] in parameters
         self._kinds = np.array([*model.stores, *["snow"] * self._snowy])
@@ -54,7 +53,12 @@ class ModelSimulator:
         history = np.full((len(self.forcing), len(self.model.series) + len(self._kinds)), np.nan)
         for start, stop in runs(np.isfinite(self._weather["rain"])):
             weather = {name: values[None, start:stop].copy() for name, values in self._weather.items()}
-            history[start:stop] = self._advance(weather, np.zeros((1, len(self._kinds))), slice(None))[0]
+            stretch = self._advance(weather, np.zeros((1, len(self._kinds))), slice(None))[0]
+            if not np.isfinite(stretch).all():
+                raise HydrokeError(
+                    f"{self.model.title} does not give finite numbers with {dict(self.parameters)}."
+                )
+            history[start:stop] = stretch
         return history
 
     def table(self) -> pd.DataFrame:
@@ -87,3 +91,22 @@ def simulate(
     model: WaterBalanceModel, parameters: Mapping[str, float], forcing: pd.DataFrame
 ) -> pd.DataFrame:
     return ModelSimulator(model, parameters, forcing).table()
+
+
+def check_model(model: WaterBalanceModel) -> None:
+    """A model that remembers anything outside its stores would give wrong shares without any error."""
+    values, width = model.values_of({}), len(model.series) + len(model.stores)
+    water, demand = np.tile([30.0, 0.0, 12.0, 0.0, 0.0, 55.0, 3.0], 30), np.full(210, 2.0)
+    whole = np.asarray(model.run(values, water, demand, np.zeros(len(model.stores))))
+    if whole.shape != (len(water), width) or not np.isfinite(whole).all():
+        raise HydrokeError(
+            f"{model.title}'s run must return finite numbers: a row for each day, with {len(model.series)} series "
+            f"and then {len(model.stores)} stores. With its default parameters it gave shape {whole.shape}."
+        )
+    cut = 125  # just after a storm
+    stores = whole[cut - 1, len(model.series) :].copy()
+    if not np.allclose(model.run(values, water[cut:], demand[cut:], stores), whole[cut:], atol=1e-8):
+        raise HydrokeError(
+            f"Started again from a day's stores, {model.title} does not go on as it did. Something that it "
+            "remembers is not in its stores, or they are not read back in the order in which they are returned."
+        )

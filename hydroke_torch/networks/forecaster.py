@@ -15,7 +15,10 @@ from hydroke_torch.networks.running import as_tensor
 
 @dataclass(frozen=True)
 class Scaling:
-    """Inputs and flow to zero mean and unit spread, after raising some columns to their `powers`."""
+    """Inputs and flow to zero mean and unit spread, after raising some columns to their `powers`.
+
+    With `carries_flow`, the last known flow stands in for a missing one. Interpolating would give away the next.
+    """
 
     lags: tuple[tuple[str, int], ...]
     powers: dict[str, float]
@@ -23,17 +26,24 @@ class Scaling:
     spreads: tuple[float, ...]
     flow_mean: float
     flow_spread: float
+    carries_flow: bool = False
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, days: pd.Index, lags: tuple, powers: dict[str, float]) -> "Scaling":
+    def fit(
+        cls, table: pd.DataFrame, days: pd.Index, lags: tuple, powers: dict[str, float], carries_flow: bool
+    ) -> "Scaling":
         table = _powered(table, powers)
         inputs, flow = lagged_inputs(table, lags).loc[days], table["flow"].loc[days]
         for column, values in [*((c, inputs[input_name(c, lag)]) for c, lag in lags), ("flow", flow)]:
             if values.nunique() < 2:
                 raise HydrokeError(f"The {column} column does not vary over the training days.")
-        return cls(lags, powers, tuple(inputs.mean()), tuple(inputs.std()), flow.mean(), flow.std())
+        return cls(
+            lags, powers, tuple(inputs.mean()), tuple(inputs.std()), flow.mean(), flow.std(), carries_flow
+        )
 
     def inputs(self, table: pd.DataFrame) -> pd.DataFrame:
+        if self.carries_flow and "flow" in table:
+            table = table.assign(flow=table["flow"].ffill())
         inputs = lagged_inputs(_powered(table, self.powers), self.lags)
         return (inputs - np.array(self.means)) / np.array(self.spreads)
 

@@ -45,6 +45,22 @@ def next_penalty(curvature: Tensor, penalty: Tensor, sse: Tensor, weights: Tenso
     return torch.where((failed == 0) & (estimate > 0) & estimate.isfinite(), estimate, penalty)
 
 
+def is_accepted(fall: Any) -> Any:
+    """A step is kept only if the cost falls. This and `damping_after` take numbers or tensors."""
+    return fall > 0
+
+
+def damping_after(damping: Any, fall: Any, predicted: Any) -> Any:
+    """Nielsen's rule: the damping shrinks as far as the cost fell by what the linear model `predicted`."""
+
+    def at_least(value: Any, floor: Any) -> Any:
+        return value.clamp(min=floor) if isinstance(value, Tensor) else max(value, floor)
+
+    agreement = fall / at_least(predicted, fall)
+    relief = at_least(1 - (2 * agreement - 1) ** 3, LEAST_RELIEF)
+    return at_least(damping * relief, LEAST_DAMPING)
+
+
 def check_size(module: nn.Module) -> int:
     count = sum(weight.numel() for weight in trainable(module).values())
     if not count:
@@ -60,10 +76,18 @@ def check_size(module: nn.Module) -> int:
 class LevenbergMarquardt:
     """Minimises the squared error by solving (JᵀJ + μ I) d = -Jᵀe. A worse step is never kept.
 
-    μ follows Nielsen (1999): it shrinks as far as the last step did what the linear model predicted.
-    `bayesian` adds λ wᵀw and re-estimates λ at each step. At most `memory_mb` of the Jacobian is held
-    at once. The module runs in evaluation mode, since the error must not be random. `history` lists
-    every step, and `stop_reason` is None until a step finds no way down.
+    μ follows Nielsen (1999). The module runs in evaluation mode, since the error must not be random. `history`
+    lists every step, and `stop_reason` is None until a step finds no way down.
+
+    Args:
+        module: Any module of up to 10,000 weights. Its weights are changed in place.
+        damping: The first μ.
+        bayesian: Add λ wᵀw, and estimate λ again at each step.
+        memory_mb: The most of the Jacobian that is held at once.
+
+    Example:
+        >>> optimizer = hk.LevenbergMarquardt(hk.MLP(6, 4, 1), bayesian=True)
+        >>> mean_squared_error = optimizer.step(inputs, targets)
     """
 
     def __init__(
@@ -163,10 +187,9 @@ class LevenbergMarquardt:
             trial = weights - move
             trial_sse = sum(_squared(route.outputs(trial, x) - y) for x, y in chunks)
             fall = current - cost(trial_sse, trial)
-            if fall > 0:
+            if is_accepted(fall):
                 predicted = float(move @ gradient.add(move, alpha=damping))
-                relief = max(LEAST_RELIEF, 1 - (2 * fall / max(predicted, fall) - 1) ** 3)
-                self.damping, self.stop_reason = max(damping * relief, LEAST_DAMPING), None
+                self.damping, self.stop_reason = damping_after(damping, fall, predicted), None
                 return trial, trial_sse
             damping, growth = damping * growth, 2 * growth
         self.damping, self.stop_reason = damping, STALLED

@@ -1,21 +1,30 @@
 """The paper's network, and deeper ones."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from hydroke_torch.errors import HydrokeError, require_choice
+from hydroke_torch.networks.recipe import Recipe
 from hydroke_torch.runtime import seeded
 
 ACTIVATIONS = {"logistic": nn.Sigmoid, "tanh": nn.Tanh, "relu": nn.ReLU, "gelu": nn.GELU}
 
 
 class MLP(nn.Module):
-    """`MLP(6, 4, 1)` has six inputs, four hidden neurons and a linear output.
+    """A feed-forward network with a linear output and float64 weights. The output has the dtype of the inputs.
 
     Its layers are `linear1`, `hidden1` (the activations), `linear2`, `hidden2`, ... and `output`.
-    Weights are float64 and drawn from `seed`; the output has the dtype of the inputs.
+
+    Args:
+        *sizes: The number of inputs, of neurons in each hidden layer, and of outputs.
+        activation: "logistic", "tanh", "relu" or "gelu".
+        seed: Draws the starting weights.
+
+    Example:
+        >>> network = hk.MLP(6, 4, 1)  # the paper's
     """
 
     def __init__(self, *sizes: int, activation: str = "logistic", seed: int = 0) -> None:
@@ -63,3 +72,17 @@ class MLP(nn.Module):
             before.weight.copy_(before.weight[order])
             before.bias.copy_(before.bias[order])
             after.weight.copy_(after.weight[:, order])
+
+
+_PAPER = Recipe(
+    title="MLP",
+    build=lambda inputs, hidden, activation, seed: MLP(inputs, *hidden, 1, activation=activation, seed=seed),
+    powers={},
+    optimizer="lm",
+    regularised=False,
+    amplified=True,
+    tidy=MLP.canonicalise,
+)
+RECIPE = replace(
+    _PAPER, powers={"flow": 0.5, "rain": 0.75}, optimizer=None, regularised=True, as_in_the_paper=_PAPER
+)

@@ -17,7 +17,6 @@ from hydroke_torch.data.basin import runs
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.networks import levenberg_marquardt as lm
 from hydroke_torch.networks.jacobian import Chain, check_targets, trainable
-from hydroke_torch.networks.lstm import LSTM, run_side_by_side
 from hydroke_torch.networks.running import in_mode
 from hydroke_torch.runtime import seeded
 
@@ -29,8 +28,8 @@ def run_together(networks: Sequence[Any], inputs: Tensor) -> Tensor:
     """Each network on its own slice of `inputs`, in one call."""
     if len(networks) == 1:
         return networks[0](inputs[0])[None]
-    if isinstance(networks[0], LSTM):
-        return run_side_by_side(networks, inputs)
+    if hasattr(networks[0], "run_side_by_side"):
+        return networks[0].run_side_by_side(networks, inputs)
     stacked = {
         name: torch.stack([one.get_parameter(name) for one in networks]) for name in trainable(networks[0])
     }
@@ -107,13 +106,11 @@ class StackedLM:
             + penalty * (weights.square().sum(-1, keepdim=True) - trials.square().sum(-1))
         )
         predicted = (moves * (gradient + dampings[..., None] * moves)).sum(-1)
-        relief = (1 - (2 * fall / predicted.maximum(fall) - 1) ** 3).clamp(min=lm.LEAST_RELIEF)
+        next_dampings = lm.damping_after(dampings, fall, predicted)
 
-        works = (fall > 0) & (failed == 0)
+        works = lm.is_accepted(fall) & (failed == 0)
         rung, moved = works.int().argmax(1, keepdim=True), works.any(1)
-        self.damping = torch.where(
-            moved, (dampings * relief).gather(1, rung)[:, 0].clamp(min=lm.LEAST_DAMPING), self.damping
-        )
+        self.damping = torch.where(moved, next_dampings.gather(1, rung)[:, 0], self.damping)
         weights = torch.where(moved[:, None], trials.take_along_dim(rung[..., None], 1)[:, 0], weights)
         for weight, part in zip(
             self.parameters, weights.view(-1).split([w.numel() for w in self.parameters]), strict=True

@@ -17,14 +17,12 @@ from hydroke_torch.errors import HydrokeError, require_choice, require_within
 from hydroke_torch.networks.checkpoint import Checkpoint
 from hydroke_torch.networks.jacobian import Chain, trainable
 from hydroke_torch.networks.levenberg_marquardt import STALLED
-from hydroke_torch.networks.lstm import LSTM
 from hydroke_torch.networks.running import as_tensor, in_mode
 from hydroke_torch.networks.trainers import Adam, Batches, Epoch, SingleLM, StackedLM, run_together
 from hydroke_torch.runtime import Device, resolve_device
 
 OPTIMIZERS = ("auto", "lm", "adam")
 AUTO_LM_WEIGHTS = 600
-WINDOW_DAYS = 540
 PLATEAU_EPOCHS, PLATEAU_CHANGE = 10, 1e-4
 EPOCHS_BETWEEN_READS = 10
 """Several networks train this long before their figures are fetched from the device."""
@@ -81,7 +79,21 @@ def choose_optimizer(network: nn.Module, optimizer: str = "auto") -> str:
 
 
 def train(network: nn.Module, inputs: Any, targets: Any, *, seed: int = 0, **options: Any) -> Training:
-    """Train `network` in place on the squared error. The options are those of `train_together`."""
+    """Train a network in place on the squared error.
+
+    Args:
+        network: Any torch module.
+        inputs: A dated table, or a tensor with a row for each target. Scale it yourself.
+        targets: A dated series, which is joined by date, or a tensor.
+        seed: For Adam's batches and for dropout.
+        **options: Those of `train_together`.
+
+    Returns:
+        The `history` of each epoch, the `stop_reason`, the `best_epoch` and the `optimizer` that was used.
+
+    Example:
+        >>> hk.train(hk.MLP(6, 4, 1), inputs, flow, epochs=50).stop_reason
+    """
     return train_together([network], inputs, targets, seeds=[seed], **options)[0]
 
 
@@ -102,12 +114,31 @@ def train_together(
     checkpoint: str | Path | None = None,
     device: Device | None = None,
 ) -> list[Training]:
-    """Train several networks, each as it would be alone: side by side where they allow it. Tables are joined by date.
+    """Train several networks in place, each as it would be alone: side by side where they allow it.
 
-    The last `validation` share of the targets is held out, unshuffled because neighbouring days are alike,
-    and training stops after `patience` epochs without a better error there (6 for LM, 20 for Adam).
-    `bayesian` regularises LM. With a `window`, the network maps (batch, days, inputs) to a flow a day and
-    learns from random windows; our LSTM does so by default. An existing `checkpoint` is resumed.
+    Args:
+        networks: Torch modules.
+        inputs: A dated table, or a tensor with a row for each target.
+        targets: A dated series, which is joined by date, or a tensor.
+        seeds: One for each network.
+        optimizer: "lm", "adam", or "auto" for LM on feed-forward networks of up to 600 weights.
+        epochs: The most that are run.
+        validation: The share of the last targets that is held out, unshuffled since neighbouring days are alike.
+        patience: Stop after this many epochs with no better error there. By default 6 for LM, and 20 for Adam.
+        bayesian: Regularise LM.
+        window: For a network that maps (batch, days, inputs) to a flow a day: the days in each random window.
+            Our LSTM and GRU have 540 by default.
+        batch_size: For Adam. By default 256 rows, or 16 windows.
+        learning_rate: For Adam, at the start.
+        checkpoint: A file in which training is saved as it goes, and from which it resumes.
+        device: Move the networks to "cpu" or "cuda" first.
+
+    Returns:
+        For each network, what `train` returns.
+
+    Example:
+        >>> networks = [hk.MLP(6, 4, 1, seed=seed) for seed in range(10)]
+        >>> hk.train_together(networks, inputs, flow, seeds=range(10))
     """
     require_within("epochs", epochs, 1, 10**6)
     require_within("validation", validation, 0, 0.9)
@@ -135,7 +166,7 @@ def train_together(
         ]
     for network in networks if device else ():
         network.to(resolve_device(device or "cpu"))
-    window = window or (WINDOW_DAYS if isinstance(networks[0], LSTM) else None)
+    window = window or getattr(networks[0], "window_days", None)
     optimizer = choose_optimizer(networks[0], "adam" if window and optimizer == "auto" else optimizer)
     if window and optimizer == "lm":
         raise HydrokeError("Levenberg-Marquardt does not train on windows of days. Use Adam.")
@@ -200,7 +231,10 @@ def train_together(
 def _can_stack(networks: Sequence[nn.Module]) -> bool:
     """Side by side, every network runs as the first does, so only plain ones of one design qualify."""
     designs = {(repr(one), *(weight.dtype for weight in trainable(one).values())) for one in networks}
-    plain = all(type(one) is LSTM or Chain.weights_of(one, (torch.empty(0, 0),)) for one in networks)
+    plain = all(
+        "run_side_by_side" in vars(type(one)) or Chain.weights_of(one, (torch.empty(0, 0),))
+        for one in networks
+    )
     return len(designs) == 1 and plain
 
 

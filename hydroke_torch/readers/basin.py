@@ -158,7 +158,14 @@ def _without_folders(opened: list[list[Sheet]]) -> list[list[Sheet]]:
 
 
 def example_basin() -> Basin:
-    """The Fulda, Germany, 1979-1988, from spotpy (MIT licence; see data/fulda.LICENSE)."""
+    """The Fulda, Germany, 1979-1988, from spotpy (MIT licence; see data/fulda.LICENSE).
+
+    Returns:
+        A `Basin` of 2,976 km² with rain, temperature and flow.
+
+    Example:
+        >>> study = hk.run_study(hk.example_basin())
+    """
     path = Path(__file__).parents[1] / "data" / "fulda.csv"
     basin = read_basin(path, area_km2=2976.41, latitude=50.8, name="Fulda")
     return replace(

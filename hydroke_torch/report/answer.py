@@ -1,6 +1,9 @@
 """The few sentences that open a report and answer its title."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -8,7 +11,9 @@ from hydroke_torch.analysis.transplant import STORES
 from hydroke_torch.analysis.verdict import ENCODED, LEARNED, UNDETERMINED
 from hydroke_torch.analysis.wording import STORE_NAMES
 from hydroke_torch.report.style import name_of
-from hydroke_torch.study.examination import Examination
+
+if TYPE_CHECKING:
+    from hydroke_torch.study.examination import Examination
 
 
 def listed(items: Iterable[str], word: str = "and") -> str:

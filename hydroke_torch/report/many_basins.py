@@ -1,22 +1,30 @@
 """The summary page of a batch, drawn from its summary table alone."""
 
+from __future__ import annotations
+
+from itertools import cycle
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 from matplotlib.patches import Patch
 
-from hydroke_torch.analysis.verdict import VERDICTS
+from hydroke_torch.analysis.transplant import STORES
+from hydroke_torch.analysis.verdict import LEARNED, UNDETERMINED, VERDICTS
 from hydroke_torch.models.model import COMPONENTS
+from hydroke_torch.models.registry import MODELS
 from hydroke_torch.report.page import embedded, render
-from hydroke_torch.report.style import COLOURS, GREEN, GREY, PINK, Plot, blank, name_of, styled
-from hydroke_torch.report.tables import numbers
-from hydroke_torch.study.pipeline import MODELS
-from hydroke_torch.study.settings import Settings
+from hydroke_torch.report.style import COLOURS, GREEN, GREY, PINK, RED, SKY, Plot, blank, name_of, styled
+from hydroke_torch.report.tables import numbers, signed
+
+if TYPE_CHECKING:
+    from hydroke_torch.study.settings import Settings
 
 DRY, SNOWY = 1.0, 0.15
 LOWEST_DRAWN = -0.2
-_MODEL_COLOURS = COLOURS | {"persistence": GREY, "linear": PINK}
+_MODEL_COLOURS = {"network": COLOURS["network"], "persistence": GREY, "linear": PINK}
+_YARDSTICK_COLOURS = (COLOURS["model"], RED, SKY)
 _VERDICT_COLOURS = dict(zip(VERDICTS[::-1], (GREEN, "#a9d3ee", "#ffd573", "#e3a488", "#dde2e8"), strict=True))
 
 
@@ -46,13 +54,42 @@ def verdict_table(basins: pd.DataFrame) -> pd.DataFrame:
     return counts[counts.any(axis=1)].rename(index=name_of).rename_axis("Component").reset_index()
 
 
+def _models(finished: pd.DataFrame) -> dict[str, str]:
+    """The name and title of each one that was scored, with the yardstick first."""
+    names = [column.removesuffix("_nse") for column in finished if column.endswith("_nse")]
+    return {name: MODELS[name].title if name in MODELS else name_of(name) for name in names}
+
+
 def skill_table(finished: pd.DataFrame) -> pd.DataFrame:
     groups = climates(finished)
-    medians = pd.DataFrame(
-        [{name_of(model): group[f"{model}_nse"].median() for model in MODELS} for group in groups.values()]
+    table = pd.DataFrame({"Median test NSE (bias, %)": list(groups), "Basins": map(len, groups.values())})
+    for name, title in _models(finished).items():
+        nse, bias = (
+            pd.Series([group[f"{name}_{score}"].median() for group in groups.values()])
+            for score in ("nse", "bias")
+        )
+        table[title] = numbers(nse, 3) + " (" + signed(bias, 1) + ")"
+    return table
+
+
+def agreement_table(finished: pd.DataFrame, models: tuple[str, ...]) -> pd.DataFrame:
+    """How often the models give one verdict, of the basins in which they all give any."""
+    rows = []
+    for component in STORES:
+        verdicts = finished[[component, *(f"{model}_{component}" for model in models[1:])]]
+        judged = verdicts[verdicts.notna().all(axis=1) & verdicts.ne(UNDETERMINED).all(axis=1)]
+        learned = judged.eq(LEARNED)
+        counts = (
+            len(judged),
+            judged.nunique(axis=1).eq(1).sum(),
+            learned.nunique(axis=1).eq(1).sum(),
+            *learned.sum(),
+        )
+        rows.append((name_of(component), *counts))
+    titles = [f"Learned against {MODELS[model].title}" for model in models]
+    return pd.DataFrame(
+        rows, columns=["Component", "Judged by all", "Same verdict", "Agree on learned", *titles]
     )
-    sizes = pd.DataFrame({"Median test NSE": list(groups), "Basins": map(len, groups.values())})
-    return sizes.join(medians.apply(numbers, digits=3))
 
 
 def _verdict_plot(finished: pd.DataFrame) -> Plot:
@@ -75,7 +112,7 @@ def _verdict_plot(finished: pd.DataFrame) -> Plot:
     reading = (
         "Each bar shares out the basins of one climate, and the figures count them. Dry means that PET is at least the "
         f"precipitation, and snowy that {SNOWY:.0%} or more of it falls below 0 °C. "
-        "The snowpack is judged only where AWBM models it."
+        "The snowpack is judged only where the model has a snow store."
     )
     return Plot(figure, "Verdicts by climate", reading)
 
@@ -83,11 +120,13 @@ def _verdict_plot(finished: pd.DataFrame) -> Plot:
 def _skill_plot(finished: pd.DataFrame) -> Plot:
     figure, panels = blank(3.6, 1, 3, width_ratios=(3, 2, 2))
     spread, *by_climate = panels.flat
-    for model in MODELS:
-        scores, colour = finished[f"{model}_nse"].clip(lower=LOWEST_DRAWN), _MODEL_COLOURS[model]
+    titles = _models(finished)
+    colours = dict(zip(titles, cycle(_YARDSTICK_COLOURS))) | _MODEL_COLOURS
+    for model, title in titles.items():
+        scores, colour = finished[f"{model}_nse"].clip(lower=LOWEST_DRAWN), colours[model]
         if scores.notna().any():
-            spread.ecdf(scores.dropna(), color=colour, label=name_of(model), linewidth=1.6)
-        if model in COLOURS:
+            spread.ecdf(scores.dropna(), color=colour, label=title, linewidth=1.6)
+        if model in (next(iter(titles)), "network"):
             for axes, climate in zip(
                 by_climate, (finished["aridity"], 100 * finished["snow_fraction"]), strict=True
             ):
@@ -122,4 +161,6 @@ def summary_page(summary: pd.DataFrame, title: str, settings: Settings, notes: t
         components=[component for component in COMPONENTS if finished[component].notna().any()],
         verdicts=verdict_table(finished),
         skill=skill_table(finished),
+        yardstick=MODELS[settings.model[0]],
+        agreement=agreement_table(finished, settings.model) if len(settings.model) > 1 else None,
     )

@@ -1,10 +1,14 @@
 """Figures of the river and of the two models' fits."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 import pandas as pd
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from hydroke_torch.calibration.objective import OBJECTIVES
+from hydroke_torch.models.model import WaterBalanceModel
 from hydroke_torch.report.style import (
     BLUE,
     COLOURS,
@@ -14,17 +18,34 @@ from hydroke_torch.report.style import (
     SKY,
     Plot,
     blank,
+    date_axis,
     log_scale,
     name_of,
     unit_label,
 )
-from hydroke_torch.study.calibration import Calibration
-from hydroke_torch.study.result import Study, TrainedNetworks
+
+if TYPE_CHECKING:
+    from hydroke_torch.study.calibration import Calibration
+    from hydroke_torch.study.result import Study, TrainedNetworks
 
 
-def _flows(run: Calibration | Study) -> tuple[pd.DataFrame, str]:
-    flows = run.series[[name for name in COLOURS if name in run.series]].dropna(axis=1, how="all")
-    return flows * run.basin.flow_factor, f"Flow, {unit_label(run.basin.flow_unit)}"
+def _flows(run: Calibration | Study, model: WaterBalanceModel) -> list[tuple[str, str, pd.Series]]:
+    """Each flow's label, colour and values in the user's unit."""
+    lines = [
+        ("Observed", "observed", "observed"),
+        (model.title, "model", model.name),
+        ("Network", "network", "network"),
+    ]
+    known = run.series.dropna(axis=1, how="all")
+    return [
+        (label, COLOURS[role], known[column] * run.basin.flow_factor)
+        for label, role, column in lines
+        if column in known
+    ]
+
+
+def _flow_label(run: Calibration | Study) -> str:
+    return f"Flow, {unit_label(run.basin.flow_unit)}"
 
 
 def _periods(run: Calibration | Study) -> dict[str, pd.DatetimeIndex]:
@@ -34,74 +55,85 @@ def _periods(run: Calibration | Study) -> dict[str, pd.DatetimeIndex]:
 
 
 def _close_up(run: Calibration | Study) -> slice:
-    """The test year of median observed flow: typical of the river, and blind to how the models do."""
-    days = list(_periods(run).values())[-1]
-    years = run.series["observed"][days].groupby((days - days[0]).days // 365)
+    return typical_year(run.series["observed"][list(_periods(run).values())[-1]])
+
+
+def typical_year(observed: pd.Series) -> slice:
+    """The year of median observed flow: typical of the river, and blind to how the models do."""
+    days = observed.index
+    years = observed.groupby((days - days[0]).days // 365)
     means = years.mean()[years.count() >= 300].sort_values()
     first = days[0] + pd.Timedelta(days=365 * (means.index[len(means) // 2] if len(means) else 0))
     return slice(first, first + pd.Timedelta(days=364))
 
 
-def hydrographs(run: Calibration | Study) -> Plot:
-    flows, label = _flows(run)
+def hydrographs(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
     spans = {f"{name_of(name)} period": slice(days[0], days[-1]) for name, days in _periods(run).items()}
     spans["A typical year in close-up"] = _close_up(run)
     figure, panels = blank(2.2 * len(spans), len(spans))
     for axes, (title, span) in zip(panels.flat, spans.items(), strict=True):
-        for name, flow in flows.loc[span].items():
-            width = 1.4 if name == "observed" else 0.8
-            axes.plot(flow, color=COLOURS[name], label=name_of(name), linewidth=width)
-        axes.set(title=title, ylabel=label, ylim=(0, None), xmargin=0)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator(), show_offset=False))
+        for label, colour, flow in _flows(run, model):
+            axes.plot(
+                flow.loc[span], color=colour, label=label, linewidth=1.4 if label == "Observed" else 0.8
+            )
+        axes.set(title=title, ylabel=_flow_label(run), ylim=(0, None), xmargin=0)
+        date_axis(axes)
     panels[0, 0].legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 0.97))
     reading = (
-        "The closer a coloured line stays to the black one, the better the model. No fit saw the test period."
+        "The closer a coloured line stays to the black one, the better the model."
+        + " No fit saw the test period." * (run.test is not None)
     )
     return Plot(figure, "Hydrographs", reading)
 
 
-def components(run: Calibration | Study) -> Plot:
+def components(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
     year = run.series.loc[_close_up(run)]
     figure, panels = blank(5.6, 3, sharex=True, height_ratios=(1, 2, 1))
     rain, flow, stores = panels.flat
     rain.fill_between(year.index, year["rain"], step="mid", color=SKY, linewidth=0, label="Rain")
-    rain.fill_between(
-        year.index, year["excess"], step="mid", color=BLUE, linewidth=0, label=name_of("excess", True)
-    )
-    parts = (year[["baseflow", "surface_flow"]] * run.basin.flow_factor).fillna(0)
-    flow.stackplot(
-        year.index, parts.T, colors=(GREEN, ORANGE), labels=[name_of(part, True) for part in parts]
-    )
+    if "excess" in year:
+        rain.fill_between(
+            year.index, year["excess"], step="mid", color=BLUE, linewidth=0, label=name_of("excess", True)
+        )
+    split = ["baseflow", "surface_flow"] if {"baseflow", "surface_flow"} <= set(year) else [model.name]
+    parts = (year[split] * run.basin.flow_factor).fillna(0)
+    labels = [model.title if part == model.name else name_of(part, True) for part in parts]
+    flow.stackplot(year.index, parts.T, colors=(GREEN, ORANGE), labels=labels)
     flow.plot(year["observed"] * run.basin.flow_factor, color=COLOURS["observed"], label="Observed")
     for name, colour in (("soil_moisture", GREEN), ("snowpack", GREY)):
         if name in year:
             stores.plot(year[name], color=colour, label=name_of(name))
-    for axes, label in zip(panels.flat, ("mm/day", _flows(run)[1], "mm"), strict=True):
+    for axes, label in zip(panels.flat, ("mm/day", _flow_label(run), "mm"), strict=True):
         axes.set(ylabel=label, ylim=(0, None), xmargin=0)
-        axes.legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 0.95))
+        if axes.has_data():
+            axes.legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 0.95))
     reading = (
         "Rain or meltwater that the soil cannot hold becomes excess, which leaves quickly as surface flow or slowly as "
-        "baseflow. These are AWBM's estimates, not measurements."
+        "baseflow. These are the model's estimates, not measurements."
     )
-    return Plot(figure, "AWBM's components", reading)
+    return Plot(figure, f"{model.title}'s components", reading)
 
 
-def flow_duration(run: Calibration | Study) -> Plot:
-    (flows, label), periods = _flows(run), _periods(run)
+def draw_duration(axes: Any, flow: pd.Series, **look: Any) -> None:
+    ranked = np.sort(flow.dropna())[::-1]
+    exceeded = 100 * np.arange(1, len(ranked) + 1) / (len(ranked) + 1)
+    axes.plot(exceeded[ranked > 0], ranked[ranked > 0], **look)
+    axes.set(xlabel="Days on which the flow is exceeded, %", xlim=(0, 100))
+
+
+def flow_duration(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
+    flows, periods = _flows(run, model), _periods(run)
     figure, panels = blank(3.4, 1, len(periods), sharey=True)
-    typical = flows.iloc[:, 0][flows.iloc[:, 0] > 0]
     for axes, (period, days) in zip(panels.flat, periods.items(), strict=True):
-        for name, flow in flows.loc[days].items():
-            ranked = np.sort(flow.dropna())[::-1]
-            exceeded = 100 * np.arange(1, len(ranked) + 1) / (len(ranked) + 1)
-            axes.plot(exceeded[ranked > 0], ranked[ranked > 0], color=COLOURS[name], label=name_of(name))
-        axes.set(
-            title=f"{name_of(period)} period", xlabel="Days on which the flow is exceeded, %", xlim=(0, 100)
-        )
-    if len(typical):
-        panels[0, 0].set_ylim(typical.quantile(0.002) / 3, flows.max().max() * 1.5)
+        for label, colour, flow in flows:
+            draw_duration(axes, flow.loc[days], color=colour, label=label)
+        axes.set_title(f"{name_of(period)} period")
+    reference = flows[0][2]
+    if (reference > 0).any():
+        highest = max(flow.max() for _, _, flow in flows)
+        panels[0, 0].set_ylim(reference[reference > 0].quantile(0.002) / 3, 1.5 * highest)
         log_scale(panels[0, 0])
-    panels[0, 0].set_ylabel(label)
+    panels[0, 0].set_ylabel(_flow_label(run))
     panels[0, 0].legend()
     reading = "Floods are on the left and droughts on the right. A gap between curves shows which flows a model gets wrong."
     return Plot(figure, "Flow-duration curves", reading)
@@ -111,7 +143,7 @@ def convergence(run: Calibration, networks: TrainedNetworks | None) -> Plot:
     figure, panels = blank(3.2, 1, 2 if networks else 1)
     axes = panels[0, 0]
     axes.set(
-        title="AWBM: runs of the genetic algorithm",
+        title=f"{run.model.title}: runs of the genetic algorithm",
         xlabel="Generation",
         ylabel=OBJECTIVES[run.settings.objective],
     )

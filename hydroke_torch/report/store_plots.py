@@ -2,9 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from hydroke_torch.report.style import BLUE, COLOURS, GREY, ORANGE, SKY, Plot, blank, name_of
+from hydroke_torch.report.style import BLUE, COLOURS, GREY, ORANGE, SKY, Plot, blank, date_axis, name_of
 
 SHOWN_YEARS = 4
 
@@ -41,6 +40,6 @@ def estimate(days: pd.DataFrame, component: str, unit: str, beside_response: boo
     axes.plot(series["estimate"], color=SKY, linewidth=1.2, label="Read from the neurons")
     axes.plot(series["value"], color=COLOURS["observed"], linewidth=0.9, label=name_of(component)[:30])
     axes.set(title="On test days", ylabel=unit, xmargin=0)
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator(), show_offset=False))
+    date_axis(axes)
     axes.legend(handles=axes.lines[::-1], ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97))
     return Plot(figure, f"{name_of(component)} and the probe's estimate", "")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from matplotlib import style
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -19,8 +20,8 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED, GREY = (
     "#d55e00",
     "#8a8f98",
 )
-COLOURS = {"observed": "#222222", "awbm": ORANGE, "network": BLUE}
-_NAMES = {"awbm": "AWBM", "train": "Training"}
+COLOURS = {"observed": "#222222", "model": ORANGE, "network": BLUE}
+_NAMES = {"train": "Training"}
 _KNOWN = (
     "observed",
     "network",
@@ -87,3 +88,7 @@ def log_scale(axes: Any) -> None:
     low, high = axes.get_ylim()
     axes.yaxis.set_major_formatter("{x:g}")
     axes.yaxis.set_minor_formatter("{x:g}" if high < 10 * low else "")
+
+
+def date_axis(axes: Any) -> None:
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator(), show_offset=False))

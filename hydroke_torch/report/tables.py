@@ -1,13 +1,19 @@
 """Tables as people read them: text, in the user's flow unit. The page and the terminal share them."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from hydroke_torch.metrics import THRESHOLDS
-from hydroke_torch.models.awbm.parameters import PARAMETERS
+from hydroke_torch.models.parameters import ADDED
 from hydroke_torch.report.style import name_of, unit_label
-from hydroke_torch.study.calibration import Calibration
-from hydroke_torch.study.examination import Examination
-from hydroke_torch.study.result import Study
+
+if TYPE_CHECKING:
+    from hydroke_torch.study.calibration import Calibration
+    from hydroke_torch.study.examination import Examination
+    from hydroke_torch.study.result import Study
 
 PAGE_CHARACTERS = 118
 """About what fits across a page of 1,200 px."""
@@ -44,18 +50,40 @@ def significant(values: pd.Series) -> pd.Series:
     return values.map(lambda value: f"{value:,.0f}" if abs(value) >= 100 else f"{value:z#.3g}".rstrip("."))
 
 
-def skill(run: Calibration | Study) -> pd.DataFrame:
-    metrics = run.metrics.sort_values("period", ascending=False, kind="stable")
+def signed(values: pd.Series, digits: int) -> pd.Series:
+    return values.map(lambda value: "–" if pd.isna(value) else f"{value:+z,.{digits}f}")
+
+
+def scores(metrics: pd.DataFrame, flow_unit: str, flow_factor: float) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "Period": metrics["period"].map(name_of),
-            "Model": metrics["model"].map(name_of),
             **{name.upper(): numbers(metrics[name], 3) for name in ("nse", "r", "kge")},
-            f"RMSE, {unit_label(run.basin.flow_unit)}": significant(metrics["rmse"] * run.basin.flow_factor),
+            "Bias, %": signed(metrics["bias"], 1),
+            f"RMSE, {unit_label(flow_unit)}": significant(metrics["rmse"] * flow_factor),
             "AARE, %": numbers(metrics["aare"], 1),
             **{f"TS{x}": numbers(metrics[f"ts{x}"], 1) for x in THRESHOLDS},
         }
     )
+
+
+def skill(run: Calibration | Study) -> pd.DataFrame:
+    metrics = run.metrics.sort_values("period", ascending=False, kind="stable")
+    titles = {one.model.name: one.model.title for one in run.calibrations}
+    labels = {
+        "Period": metrics["period"].map(name_of),
+        "Model": metrics["model"].map(lambda name: titles.get(name) or name_of(name)),
+    }
+    return pd.DataFrame(labels).join(scores(metrics, run.basin.flow_unit, run.basin.flow_factor))
+
+
+def verdict_grid(verdicts: pd.DataFrame, labels: pd.Series, heading: str) -> pd.DataFrame:
+    """A row for each label and a column for each component, with the verdict and any share."""
+    has_share = verdicts["reproduced"].notna() & (verdicts["verdict"] != "undetermined")
+    cells = verdicts["verdict"] + verdicts["marginal"].map(lambda near: " †" * bool(near))
+    cells += (", " + percentages(verdicts["reproduced"])).where(has_share, "")
+    grid = cells.groupby([labels, verdicts["component"]], sort=False).first().unstack()
+    grid = grid.reindex(index=labels.unique(), columns=verdicts["component"].unique())
+    return grid.fillna("–").rename(columns=name_of).rename_axis(heading).reset_index(allow_duplicates=True)
 
 
 def days_scored(run: Calibration | Study) -> str:
@@ -70,7 +98,7 @@ def days_scored(run: Calibration | Study) -> str:
 def parameters(run: Calibration) -> pd.DataFrame:
     remarks = dict.fromkeys(run.settings.fixed, "fixed") | dict.fromkeys(run.fit.on_bounds, "on a bound")
     rows = [
-        (name, PARAMETERS[name].meaning, f"{value:.4g}", remarks.get(name, ""))
+        (name, {**run.model.parameters, **ADDED}[name].meaning, f"{value:.4g}", remarks.get(name, ""))
         for name, value in run.parameters.items()
     ]
     return pd.DataFrame(rows, columns=["Parameter", "Meaning", "Value", "Remark"])
@@ -139,13 +167,12 @@ def shares(found: Examination) -> pd.DataFrame:
 
 
 def yardsticks(found: Examination) -> pd.DataFrame:
-    table = found.findings.yardsticks.pivot_table("verdict", "yardstick", "component", "first", sort=False)
-    return (
-        table.fillna("–")
-        .rename(columns=name_of)
-        .rename_axis("Components from")
-        .reset_index(allow_duplicates=True)
-    )
+    table = found.findings.yardsticks
+    return verdict_grid(table, table["yardstick"], "Components from")
+
+
+def opinions(study: Study) -> pd.DataFrame:
+    return verdict_grid(study.opinions, study.opinions["yardstick"], "Against")
 
 
 def seeds(study: Study) -> pd.DataFrame:
@@ -155,6 +182,7 @@ def seeds(study: Study) -> pd.DataFrame:
             "Seed": table["seed"].astype(str) + table["central"].map({True: " (central)", False: ""}),
             "Training NSE": numbers(table["train_nse"], 3),
             "Test NSE": numbers(table["test_nse"], 3),
+            "Test bias, %": signed(table["test_bias"], 1),
             "Epochs": table["epochs"].astype(str),
             "Stopped by": table["stop_reason"],
         }

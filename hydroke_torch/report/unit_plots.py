@@ -1,10 +1,16 @@
 """Figures of the hidden units."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
 from hydroke_torch.report.style import BLUE, GREEN, Plot, blank, name_of, unit_label
-from hydroke_torch.study.result import Study
+
+if TYPE_CHECKING:
+    from hydroke_torch.study.result import Study
 
 PAPER_COMPONENTS = ("surface_flow", "baseflow", "excess")
 
@@ -33,7 +39,7 @@ def scatter(study: Study, unit: str) -> Plot:
     strongest = (
         study.networks.training_correlations.loc[unit, inputs.columns].abs().fillna(0).nlargest(6).index
     )
-    table = inputs.loc[days, inputs.columns.isin(strongest)].join(study.series[list(PAPER_COMPONENTS)])
+    table = inputs.loc[days, inputs.columns.isin(strongest)].join(study.series.filter(PAPER_COMPONENTS))
     rows = -(-table.shape[1] // 3)
     figure, panels = blank(2.15 * rows, rows, 3, sharey=True)
     figure.set_layout_engine(None)  # a fixed grid draws in half the time
@@ -54,5 +60,5 @@ def scatter(study: Study, unit: str) -> Plot:
         axes.set_ylabel(unit)
     for axes in panels.flat[table.shape[1] :]:
         axes.set_visible(False)
-    reading = "A dot is a test day, against an input (blue) or an AWBM component (green). A narrow band is a close relation."
+    reading = "A dot is a test day, against an input (blue) or a component (green). A narrow band is a close relation."
     return Plot(figure, f"{unit} against the inputs and components", reading)

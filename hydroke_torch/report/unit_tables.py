@@ -1,5 +1,9 @@
 """Tables of a network's units, as text. Of a large network they show the leading few."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from hydroke_torch.analysis.ablation import PHASES
@@ -7,8 +11,10 @@ from hydroke_torch.analysis.evidence import INPUT, MAIN
 from hydroke_torch.report.answer import store_name
 from hydroke_torch.report.style import name_of, unit_label
 from hydroke_torch.report.tables import between, number, numbers, percentages, significant
-from hydroke_torch.study.examination import Examination
-from hydroke_torch.study.result import Study
+
+if TYPE_CHECKING:
+    from hydroke_torch.study.examination import Examination
+    from hydroke_torch.study.result import Study
 
 MOST_UNITS = 16
 

@@ -1,4 +1,4 @@
-"""AWBM's half of the study, which also stands alone."""
+"""The water-balance model's half of the study, which also stands alone."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from hydroke_torch.calibration.extensions import choose_extensions
-from hydroke_torch.calibration.fitting import ModelFit, fit_awbm
+from hydroke_torch.calibration.fitting import ModelFit, Search, fit_model
 from hydroke_torch.calibration.objective import Objective
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.forcing import covers, fit_forcing, weather_columns
@@ -14,131 +14,149 @@ from hydroke_torch.data.periods import Period, parse_period
 from hydroke_torch.data.split import Split, split_record
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.metrics import skill_table
-from hydroke_torch.models.awbm import MODEL
-from hydroke_torch.models.awbm.parameters import CLASSIC, SearchSpace
+from hydroke_torch.models.model import WaterBalanceModel
 from hydroke_torch.models.simulation import simulate
 from hydroke_torch.models.snow import SNOW
 from hydroke_torch.models.soundness import absent_stores, degenerate_split
 from hydroke_torch.progress import Progress, ProgressOption, reporting
 from hydroke_torch.runtime import one_thread, resolve_device
 from hydroke_torch.study.calibration import Calibration, require_basin
+from hydroke_torch.study.modelling import may_extend, resolve_models, search_space, settings_for_each
 from hydroke_torch.study.settings import CalibrationSettings
 
-SLOWEST_RECESSION = 0.995
-"""Beyond it, calibration likes a slow store that only fills, as a way to lose water."""
+NOTHING_TESTED = (
+    "The whole record was used for calibration, so nothing was tested: expect less skill on other years."
+)
 
 
-def calibrate(basin: Basin, *, progress: ProgressOption = None, **options: Any) -> Calibration:
-    """Calibrate AWBM on the training period and score it on both. `options` are `CalibrationSettings`.
+def calibrate(
+    basin: Basin, *, model: str | WaterBalanceModel = "awbm", progress: ProgressOption = None, **options: Any
+) -> Calibration:
+    """Calibrate a water-balance model on the training period, and score it on both periods.
 
-    With every parameter fixed this only simulates, and the basin needs no flow.
+    With every parameter fixed and no periods, it only simulates, and the basin needs no flow.
+
+    Args:
+        basin: From `read_basin`.
+        model: "awbm", "gr4j", "hbv", or a `WaterBalanceModel` of your own.
+        progress: True for bars, or a function of a stage's name, the steps done and the steps in all.
+        **options: `train` and `test`, such as "1960:1972", or `whole_record=True` to test nothing; `objective`,
+            `fixed`, `bounds`, `classic`, `seed` and the others of docs/reference.md.
+
+    Returns:
+        A `Calibration`, with its `parameters`, its `metrics`, and its `series` in mm/day.
+
+    Example:
+        >>> fit = hk.calibrate(basin, model="gr4j", train="1980:1984", test="1985:1988")
+        >>> fit.metrics[["period", "nse", "bias"]]
     """
     require_basin(basin)
-    settings = CalibrationSettings.of(options)
-    space = search_space(settings)
+    models = resolve_models(model)
+    if len(models) > 1:
+        raise HydrokeError("Calibrate one model at a time, and compare the runs. A study takes several.")
+    (settings,) = settings_for_each(models, CalibrationSettings.of(options))
     resolve_device(settings.device)
     with one_thread(), reporting(progress) as report:
-        if not space.free and not (settings.train or settings.test):
-            return _simulate_only(basin, settings, space)
-        return fit_calibration(split_for(basin, settings), settings, report)
+        if not search_space(models[0], settings).free and not (settings.train or settings.test):
+            return _simulate_only(basin, models[0], settings)
+        return fit_calibration(split_for(basin, settings, models), models[0], settings, report)
 
 
-def search_space(settings: CalibrationSettings) -> SearchSpace:
-    if settings.classic and (beyond := {*settings.fixed, *settings.bounds} - set(CLASSIC)):
-        raise HydrokeError(f"Classic AWBM has no {', '.join(sorted(beyond))}. It has {', '.join(CLASSIC)}.")
-    bounds = dict(settings.bounds)
-    if not (settings.paper or _is_classic(settings) or "k_base" in {*bounds, *settings.fixed}):
-        bounds["k_base"] = (0.0, SLOWEST_RECESSION)
-    return SearchSpace(CLASSIC if _is_classic(settings) else (*CLASSIC, "delay"), settings.fixed, bounds)
-
-
-def _is_classic(settings: CalibrationSettings) -> bool:
-    return settings.classic or settings.fixed.keys() >= set(CLASSIC)
-
-
-def _may_extend(settings: CalibrationSettings) -> bool:
-    return settings.extensions and not (settings.paper or _is_classic(settings))
-
-
-def _columns(basin: Basin, settings: CalibrationSettings) -> tuple[str, ...]:
-    basin.require("rain")
-    dates, needed = basin.table.index, basin
-    if settings.train and settings.test:
-        periods = parse_period(settings.train), parse_period(settings.test)
-        first = min(period.first for period in periods) - pd.Timedelta(days=settings.warmup_days)
-        span = Period(first, max(period.last for period in periods)).covers(dates)
-        needed = basin.keeping(span) if basin.table["rain"][span].notna().any() else basin
-    columns = weather_columns(needed, derive_pet=settings.paper)
+def _columns(
+    basin: Basin, settings: CalibrationSettings, models: tuple[WaterBalanceModel, ...]
+) -> tuple[str, ...]:
+    columns = weather_columns(_needed_part(basin, settings), derive_pet=settings.paper)
+    if "temperature" in columns:
+        return columns
     wanted = set(SNOW) & {*settings.fixed, *settings.bounds}
-    useful = _may_extend(settings) or getattr(settings, "weather_only", False)
-    if "temperature" not in columns and (wanted or (useful and covers(basin, "temperature", columns))):
+    useful = any(may_extend(model, settings) for model in models) and covers(basin, "temperature", columns)
+    if wanted or useful:
         basin.require("temperature")
         return (*columns, "temperature")
     return columns
 
 
-def split_for(basin: Basin, settings: CalibrationSettings) -> Split:
-    require_basin(basin)
-    return split_record(basin, settings.train, settings.test, _columns(basin, settings), settings.warmup_days)
+def _needed_part(basin: Basin, settings: CalibrationSettings) -> Basin:
+    """The two periods and their warm-up, where both are given."""
+    basin.require("rain")
+    if not (settings.train and settings.test):
+        return basin
+    periods = parse_period(settings.train), parse_period(settings.test)
+    first = min(period.first for period in periods) - pd.Timedelta(days=settings.warmup_days)
+    span = Period(first, max(period.last for period in periods)).covers(basin.table.index)
+    return basin.keeping(span) if basin.table["rain"][span].notna().any() else basin
 
 
-def fit_calibration(split: Split, settings: CalibrationSettings, progress: Progress) -> Calibration:
+def split_for(
+    basin: Basin, settings: CalibrationSettings, models: tuple[WaterBalanceModel, ...] = ()
+) -> Split:
+    columns = _columns(basin, settings, models or resolve_models(settings.model))
+    return split_record(
+        basin, settings.train, settings.test, columns, settings.warmup_days, settings.whole_record
+    )
+
+
+def fit_calibration(
+    split: Split, model: WaterBalanceModel, settings: CalibrationSettings, progress: Progress
+) -> Calibration:
     forcing = split.rule.apply(split.fitting)
     observed = split.fitting.table["flow"].where(forcing["scored"] & split.train.covers(forcing.index))
-    space, device = search_space(settings), resolve_device(settings.device)
-    effort: dict[str, Any] = {name: getattr(settings, name) for name in ("generations", "restarts", "seed")}
-    objective = Objective(settings.objective, forcing, observed, device, settings.in_batches)
+    space, device = search_space(model, settings), resolve_device(settings.device)
+    objective = Objective(model, settings.objective, forcing, observed, device, settings.in_batches)
+    search = Search(objective, settings.generations, settings.seed)
     choices: tuple[str, ...] = ()
-    if _may_extend(settings) and space.free:
-        space, choices = choose_extensions(objective, forcing, observed, space, progress=progress, **effort)
-    fit = fit_awbm(objective, space, refine=settings.refine, progress=progress, **effort)
-    forcing = split.stitch(split.rule.apply)
-    simulation = _simulated(split, fit.parameters)
-    flow = split.basin.table["flow"]
-    series = _series(flow, split.label(forcing["scored"] & flow.notna()), forcing, simulation)
-    fit = replace(fit, degenerate=degenerate_split(series[series["period"] == "train"]), extensions=choices)
+    if may_extend(model, settings) and space.free:
+        space, choices = choose_extensions(search, forcing, observed, space, settings.restarts, progress)
+    fit = fit_model(search, space, settings.restarts, settings.refine, progress)
+
+    forcing, flow = split.stitch(split.rule.apply), split.basin.table["flow"]
+    simulation = split.stitch(lambda basin: simulate(model, fit.parameters, split.rule.apply(basin)))
+    series = _series(model, flow, split.label(forcing["scored"] & flow.notna()), forcing, simulation)
+    training = series[series["period"] == "train"]
+    fit = replace(fit, degenerate=degenerate_split(model, training), extensions=choices)
     notes = (
         *split.basin.notes,
         *split.rule.describe(split.basin),
         *choices,
         *fit.warnings(),
-        *_absences(series[series["period"] == "train"]),
+        *(f"Beware: {reason}." for reason in absent_stores(training).values()),
+        *[NOTHING_TESTED] * (split.test is None),
     )
-    metrics = skill_table(series, ["awbm"])
+    metrics = skill_table(series, [model.name])
     return Calibration(
-        split.basin, settings, split.train, split.test, split.rule, fit, series, metrics, notes
+        split.basin, model, settings, split.train, split.test, split.rule, fit, series, metrics, notes
     )
 
 
-def _simulate_only(basin: Basin, settings: CalibrationSettings, space: SearchSpace) -> Calibration:
+def _simulate_only(basin: Basin, model: WaterBalanceModel, settings: CalibrationSettings) -> Calibration:
     """Nothing is fitted, so every day after warm-up is a test day."""
-    rule = fit_forcing(basin, _columns(basin, settings), settings.warmup_days)
+    rule = fit_forcing(basin, _columns(basin, settings, (model,)), settings.warmup_days)
     forcing = rule.apply(basin)
-    parameters = {name: low for name, (low, _) in space.ranges.items()}
+    parameters = {name: low for name, (low, _) in search_space(model, settings).ranges.items()}
     flow = basin.table.reindex(columns=["flow"])["flow"]
     period = (forcing["scored"] & flow.notna()).map({True: "test", False: ""})
-    series = _series(flow, period, forcing, simulate(MODEL, parameters, forcing))
-    fit = ModelFit(parameters, degenerate=degenerate_split(series))
+    series = _series(model, flow, period, forcing, simulate(model, parameters, forcing))
+    fit = ModelFit(parameters, degenerate=degenerate_split(model, series))
     notes = (
         *basin.notes,
         *rule.describe(basin),
         "Every parameter is fixed: nothing was fitted.",
         *fit.warnings(),
     )
-    whole = Period(series.index[0], series.index[-1])
-    return Calibration(basin, settings, None, whole, rule, fit, series, skill_table(series, ["awbm"]), notes)
-
-
-def _absences(training: pd.DataFrame) -> list[str]:
-    return [f"The fit is unsound in one respect: {reason}." for reason in absent_stores(training).values()]
+    whole, metrics = Period(series.index[0], series.index[-1]), skill_table(series, [model.name])
+    return Calibration(basin, model, settings, None, whole, rule, fit, series, metrics, notes)
 
 
 def _series(
-    flow: pd.Series, period: pd.Series, forcing: pd.DataFrame, simulation: pd.DataFrame
+    model: WaterBalanceModel,
+    flow: pd.Series,
+    period: pd.Series,
+    forcing: pd.DataFrame,
+    simulation: pd.DataFrame,
 ) -> pd.DataFrame:
-    parts = [period.rename("period"), flow.rename("observed"), simulation.rename(columns={"flow": "awbm"})]
+    parts = [
+        period.rename("period"),
+        flow.rename("observed"),
+        simulation.rename(columns={"flow": model.name}),
+    ]
     return pd.concat([*parts, forcing[["rain", "et"]]], axis=1)
-
-
-def _simulated(split: Split, parameters: dict[str, float]) -> pd.DataFrame:
-    return split.stitch(lambda basin: simulate(MODEL, parameters, split.rule.apply(basin)))

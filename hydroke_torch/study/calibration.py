@@ -1,5 +1,6 @@
 """A water-balance model, fitted to one basin."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,11 +9,9 @@ from hydroke_torch.calibration.fitting import ModelFit
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.forcing import ForcingRule
 from hydroke_torch.data.periods import Period
-from hydroke_torch.data.split import fitting_record
+from hydroke_torch.data.split import Split, fitting_record
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.models.awbm import MODEL
-from hydroke_torch.models.awbm.module import AWBM
-from hydroke_torch.models.model import COMPONENTS
+from hydroke_torch.models.model import COMPONENTS, WaterBalanceModel
 from hydroke_torch.models.simulation import simulate
 from hydroke_torch.study.run import Run
 from hydroke_torch.study.settings import CalibrationSettings
@@ -27,37 +26,69 @@ def require_basin(basin: object) -> None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Run):
-    """AWBM on one basin. `series` and `metrics` are in mm/day; `notes` say what was filled or assumed."""
+    """A water-balance model on one basin, as `calibrate` returns it.
+
+    Attributes:
+        basin: The record.
+        model: The model, whose `name` is its column in `series`.
+        settings: The options that it was made with.
+        train: The period that it was fitted to, or None if nothing was fitted.
+        test: The period that it was scored on, or None if it was fitted to the whole record.
+        rule: How a record becomes its forcing.
+        fit: How the search went: the `score`, the parameters `on_bounds`, and whether it is `degenerate`.
+        series: By date, in mm/day: `observed`, the model's flow, its components (stores in mm), `rain` and `et`.
+            `period` is "train" or "test" on the days that were scored.
+        metrics: Skill by period, as from `skill`.
+        notes: What was filled or assumed.
+
+    Example:
+        >>> fit = hk.calibrate(basin)
+        >>> fit.parameters["bfi"], fit.flows().tail()
+    """
 
     basin: Basin
+    model: WaterBalanceModel
     settings: CalibrationSettings
     train: Period | None
-    test: Period
+    test: Period | None
     rule: ForcingRule
     fit: ModelFit
     series: pd.DataFrame
     metrics: pd.DataFrame
     notes: tuple[str, ...]
 
+    kind = "Calibration"
+
     def __repr__(self) -> str:
-        return f"Calibration({self.basin.name!r}, train {self.train}, test {self.test})"
+        return f"Calibration({self.model.title} on {self.basin.name!r}, train {self.train}, test {self.test})"
 
     @property
     def parameters(self) -> dict[str, float]:
+        """By name. docs/models.md gives their meanings and units."""
         return dict(self.fit.parameters)
 
     @property
-    def model(self) -> AWBM:
-        return AWBM(**self.parameters)
+    def calibrations(self) -> tuple["Calibration", ...]:
+        """Itself alone, where a study may have several."""
+        return (self,)
+
+    @property
+    def split(self) -> Split | None:
+        if self.train is None:
+            return None
+        return Split(
+            self.basin, fitting_record(self.basin, self.train, self.test), self.train, self.test, self.rule
+        )
+
+    def stitch(self, compute: Callable[[Basin], pd.DataFrame]) -> pd.DataFrame:
+        """`compute` on the record, such that training days owe nothing to the test period."""
+        split = self.split
+        return split.stitch(compute) if split else compute(self.basin)
 
     @property
     def components(self) -> pd.DataFrame:
-        """The model's components on the days after warm-up."""
-        scored = self.rule.apply(self.basin)["scored"]
-        if self.train:  # training that follows the test period warms up afresh
-            fitted = self.rule.apply(fitting_record(self.basin, self.train, self.test))["scored"]
-            scored = scored.mask(self.train.covers(scored.index), fitted)
-        return self.series.filter(COMPONENTS)[scored]
+        """The model's components on the days after warm-up: flows in mm/day, and stores in mm."""
+        return self.series.filter(COMPONENTS)[self.stitch(self.rule.apply)["scored"]]
 
     def predict(self, basin: Basin) -> pd.DataFrame:
         """Flow and components in mm/day for another record of the same river.
@@ -66,5 +97,18 @@ class Calibration(Run):
         """
         require_basin(basin)
         forcing = self.rule.apply(basin)
-        simulation = simulate(MODEL, self.parameters, forcing).rename(columns={"flow": "awbm"})
+        simulation = simulate(self.model, self.parameters, forcing).rename(columns={"flow": self.model.name})
         return simulation.assign(warmed_up=forcing["scored"])
+
+    def flows(self) -> pd.DataFrame:
+        """Daily flow in the basin's own unit, which each header states.
+
+        `filled` is the observed flow with the model's in its gaps, and `is_filled` marks those days. The model
+        fills no day of its warm-up, and none whose weather was missing.
+        """
+        observed, modelled = self.series["observed"], self.series[self.model.name]
+        filled = observed.fillna(modelled[self.components.index])
+        table = self.basin.in_own_unit(
+            pd.DataFrame({"observed": observed, self.model.name: modelled, "filled": filled})
+        )
+        return table.assign(is_filled=observed.isna() & filled.notna())

@@ -11,9 +11,21 @@ from hydroke_torch.study.run import Run
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Examination(Run):
-    """The verdicts and their `findings`. The tables of units describe the network numbered `shown`.
+    """What `examine` found.
 
-    `correlations` are for test days, and `sensitivities` for training days.
+    Attributes:
+        name: The report's title.
+        train: The period on which the probes were fitted.
+        test: The period on which everything was scored.
+        findings: The verdicts, and the tables behind them.
+        shown: The number of the network that the tables of units describe.
+        activations: Its units by date.
+        correlations: Pearson's r of each unit with each component, on test days.
+        sensitivities: How each unit responds to each input, on training days.
+        notes: What was and was not checked.
+
+    Example:
+        >>> found.verdicts[["component", "verdict", "reason"]]
     """
 
     name: str
@@ -25,6 +37,8 @@ class Examination(Run):
     correlations: pd.DataFrame
     sensitivities: pd.DataFrame | None
     notes: tuple[str, ...]
+
+    kind = "Examination"
 
     def __repr__(self) -> str:
         return f"Examination({self.name!r}, {dict(self.verdicts[['component', 'verdict']].to_numpy())})"

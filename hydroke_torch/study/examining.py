@@ -26,6 +26,7 @@ from hydroke_torch.study.examination import Examination
 from hydroke_torch.study.result import Study
 from hydroke_torch.study.settings import check_controls
 from hydroke_torch.study.trials import NO_MODEL, numeric_table, run_trial, trial_against_model
+from hydroke_torch.study.yardsticks import model_yardstick
 
 MOST_MEAN_RATIO = 4.0
 SAME_RANKS, MOST_RESCALING = 0.9999, 1.25
@@ -100,7 +101,9 @@ def examine(
     others = {
         key: Yardstick(numeric_table(table, "components")) for key, table in (alternatives or {}).items()
     }
-    components = components.calibration if isinstance(components, Study) else components
+    if isinstance(components, Study):
+        others |= {one.model.title: model_yardstick(one) for one in components.calibrations[1:]}
+        components = components.calibration
     flow = None if observed is None else numeric_table(observed, "observed").iloc[:, 0]
     if isinstance(components, Calibration) and flow is not None:
         _check_mm_per_day(flow, components)
@@ -186,7 +189,7 @@ def _check_unseen(calibration: Calibration, test: Period) -> None:
 def _check_mm_per_day(observed: pd.Series, calibration: Calibration) -> None:
     """In any other unit, every share would be wrong by a factor."""
     series = calibration.series
-    own = series["observed"] if series["observed"].notna().any() else series["awbm"]
+    own = series["observed"] if series["observed"].notna().any() else series[calibration.model.name]
     both = pd.DataFrame({"given": observed, "own": own}).dropna()
     if both.empty:
         raise HydrokeError(

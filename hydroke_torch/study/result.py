@@ -14,7 +14,7 @@ from hydroke_torch.analysis.subject import Subject, Yardstick
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.periods import Period
 from hydroke_torch.data.samples import lagged_inputs
-from hydroke_torch.data.split import Split, fitting_record
+from hydroke_torch.data.split import Split
 from hydroke_torch.instrument.hooks import Recorder
 from hydroke_torch.networks.forecaster import Forecaster
 from hydroke_torch.progress import ProgressOption, reporting
@@ -44,10 +44,16 @@ class TrainedNetworks:
     training_correlations: pd.DataFrame
     hidden_states: pd.DataFrame | None
 
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(self.forecaster.network.sizes)  # type: ignore[arg-type]
 
-def subject_of(forecaster: Forecaster, split: Split, settings: Settings) -> Subject:
+
+def subject_of(forecaster: Forecaster, split: Split, has_memory: bool) -> Subject:
     scaling = forecaster.scaling
-    inputs = split.stitch(lambda basin: scaling.inputs(network_record(basin, split.rule, settings)))
+    inputs = split.stitch(
+        lambda basin: scaling.inputs(network_record(basin, split.rule, scaling.lags, has_memory))
+    )
     recorder = Recorder.of(forecaster.network, inputs, forward=scaling.forecast)
     flow = split.basin.table["flow"]
     return Subject.of_networks(forecaster.networks, recorder, flow, inputs, shown=forecaster.central)
@@ -61,20 +67,54 @@ def scored_days(series: pd.DataFrame) -> tuple[pd.Index, pd.Index]:
 class Study(Run):
     """What `run_study` found. Tables of units describe the central seed.
 
-    `series` and `metrics` hold every model on the same days, in mm/day. `measured` is the examination against
-    the `components` that the study was given, if any.
+    Attributes:
+        settings: The options that it was made with.
+        calibrations: The water-balance models. The first is the yardstick.
+        networks: The trained networks, and how their training went.
+        series: By date, in mm/day: `observed`, each model's flow, and the yardstick's components and forcing.
+            `period` is "train" or "test" on the days on which every model was scored.
+        metrics: Skill by `model` and `period`, as from `skill`.
+        examination: The verdicts and their evidence.
+        measured: The examination against the measured `components`, if the study was given any.
+
+    Example:
+        >>> study = hk.run_study(hk.example_basin())
+        >>> study.verdicts[["component", "verdict", "reproduced"]]
+        >>> study.save("runs/fulda")
     """
 
     settings: Settings
-    calibration: Calibration
+    calibrations: tuple[Calibration, ...]
     networks: TrainedNetworks
     series: pd.DataFrame
     metrics: pd.DataFrame
     examination: Examination
     measured: Examination | None = None
 
+    kind = "Study"
+
     def __repr__(self) -> str:
         return f"Study({self.basin.name!r}, train {self.train}, test {self.test})"
+
+    @property
+    def calibration(self) -> Calibration:
+        """The yardstick."""
+        return self.calibrations[0]
+
+    @property
+    def design(self) -> str:
+        """The network in a few characters, such as MLP 6-4-1."""
+        return f"{self.settings.recipe.title} {'-'.join(map(str, self.networks.sizes))}"
+
+    @property
+    def opinions(self) -> pd.DataFrame:
+        """The verdicts against each of the study's models, whose title is in `yardstick`."""
+        others, titles = self.findings.yardsticks, [one.model.title for one in self.calibrations]
+        tables = [
+            self.verdicts.assign(yardstick=titles[0]),
+            *(others[others["yardstick"] == one] for one in titles[1:]),
+        ]
+        return pd.concat(tables, ignore_index=True).filter(["yardstick", *others.columns.drop("yardstick")])
 
     @property
     def basin(self) -> Basin:
@@ -91,7 +131,7 @@ class Study(Run):
     @property
     def notes(self) -> tuple[str, ...]:
         """What was filled or assumed."""
-        return self.calibration.notes
+        return tuple(dict.fromkeys(note for one in self.calibrations for note in one.notes))
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -147,7 +187,12 @@ class Study(Run):
         return lagged_inputs(self._record(self.basin), self.networks.forecaster.scaling.lags)
 
     def _record(self, basin: Basin) -> pd.DataFrame:
-        return network_record(basin, self.calibration.rule, self.settings)
+        return network_record(
+            basin,
+            self.calibration.rule,
+            self.networks.forecaster.scaling.lags,
+            self.settings.recipe.has_memory,
+        )
 
     def predict(self, basin: Basin) -> pd.DataFrame:
         """As `Calibration.predict`, with the `network`'s flow on the days that have all its inputs."""
@@ -159,7 +204,15 @@ class Study(Run):
             "network",
             scaling.predict(self.networks.forecaster.network, scaling.inputs(self._record(basin))),
         )
+        for other in self.calibrations[1:]:
+            prediction[other.model.name] = other.predict(basin)[other.model.name]
         return prediction
+
+    def flows(self) -> pd.DataFrame:
+        """As `Calibration.flows`, with the network and the other models too. The yardstick fills the gaps."""
+        own = self.calibration.flows()
+        others = self.basin.in_own_unit(self.series[[*self.settings.model[1:], "network"]])
+        return pd.concat([own.iloc[:, :2], others, own.iloc[:, 2:]], axis=1)
 
     def examine(self, measured: pd.DataFrame | pd.Series, *, progress: ProgressOption = None) -> Examination:
         """Judge the study's own networks against dated series, such as measured soil moisture.
@@ -171,12 +224,12 @@ class Study(Run):
         Example:
             >>> study.examine(pd.read_csv("wells.csv", index_col="date", parse_dates=True)).verdicts
         """
-        basin, rule = self.basin, self.calibration.rule
-        split = Split(basin, fitting_record(basin, self.train, self.test), self.train, self.test, rule)
+        basin, split = self.basin, self.calibration.split
+        assert split is not None
         yardsticks = {MAIN: Yardstick(numeric_table(measured, "The measured series"))}
         trial = Trial(yardsticks, *scored_days(self.series), weather_of(self.calibration), NO_MODEL)
         effort = Effort(self.settings.controls, seed=self.settings.seed)
         with one_thread(), torch.no_grad(), reporting(progress) as report:
-            subject = subject_of(self.networks.forecaster, split, self.settings)
+            subject = subject_of(self.networks.forecaster, split, self.settings.recipe.has_memory)
             found = run_trial(subject, trial, effort, basin.name, (self.train, self.test), report)
         return replace(found, name=f"{basin.name} against measured series")

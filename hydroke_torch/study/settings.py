@@ -9,9 +9,13 @@ from hydroke_torch.calibration.objective import OBJECTIVES
 from hydroke_torch.data.forcing import WARMUP_DAYS
 from hydroke_torch.data.periods import parse_period
 from hydroke_torch.errors import HydrokeError, require_choice, require_within
+from hydroke_torch.networks.kinds import RECIPES
 from hydroke_torch.networks.mlp import ACTIVATIONS
+from hydroke_torch.networks.recipe import Recipe
 from hydroke_torch.networks.training import OPTIMIZERS
 
+SHARED_WITH_NETWORKS = {"seed", "device", "batched"}
+"""The options that a study may set for itself when it reuses a calibration."""
 _LIMITS = {
     "seed": (0, 2**32 - 1),
     "warmup_days": (0, 36_500),
@@ -29,8 +33,10 @@ _LIMITS = {
 class CalibrationSettings:
     """The options of `calibrate`; docs/reference.md describes each."""
 
+    model: tuple[str, ...] = ("awbm",)
     train: str | None = None
     test: str | None = None
+    whole_record: bool = False
     seed: int = 0
     device: str = "cpu"
     paper: bool = False
@@ -50,6 +56,10 @@ class CalibrationSettings:
             if getattr(self, name, None) is not None:
                 require_within(name, getattr(self, name), *limits)
         require_choice("objective", self.objective, OBJECTIVES)
+        if self.whole_record and (self.train or self.test):
+            raise HydrokeError(
+                "A calibration on the whole record has no train and test periods. Leave them out."
+            )
 
     @property
     def in_batches(self) -> bool:
@@ -59,10 +69,13 @@ class CalibrationSettings:
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """From options as people give them, in the one form that is saved. None means the default."""
+        return cls(**cls._given(options))
+
+    @classmethod
+    def _given(cls, options: Mapping[str, Any]) -> dict[str, Any]:
         for name in options:
             require_choice("option", name, [option.name for option in fields(cls)])
-        given = {name: value for name, value in options.items() if value is not None}
-        return cls(**{name: _normalised(name, value) for name, value in given.items()})
+        return {name: _normalised(name, value) for name, value in options.items() if value is not None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +98,7 @@ class Settings(CalibrationSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_choice("network", self.network, ("mlp", "lstm"))
+        require_choice("network", self.network, RECIPES)
         require_choice("activation", self.activation, ACTIVATIONS)
         require_choice("optimizer", self.optimizer, OPTIMIZERS)
         check_controls(self.controls)
@@ -100,12 +113,20 @@ class Settings(CalibrationSettings):
             )
         if self.weather_only and self.flow_lags:
             raise HydrokeError("A network on weather alone takes no past flow: leave flow_lags out.")
-        if self.network == "lstm" and (
-            len(self.hidden) > 1 or self.paper or not self.weather_only or self.activation != "logistic"
-        ):
+        if self.whole_record:
             raise HydrokeError(
-                "The LSTM has one layer, its own gates and weather alone, and is no part of --paper."
+                "A study needs a test period. Only a calibration alone can use the whole record."
             )
+        recipe = RECIPES[self.network]
+        if self.paper and not recipe.as_in_the_paper:
+            raise HydrokeError(f"The {recipe.title} is no part of --paper.")
+        if recipe.has_memory and (len(self.hidden) > 1 or self.activation != "logistic"):
+            raise HydrokeError(f"The {recipe.title} has one layer and its own gates.")
+
+    @property
+    def recipe(self) -> Recipe:
+        recipe = RECIPES[self.network]
+        return recipe.as_in_the_paper if self.paper and recipe.as_in_the_paper else recipe
 
     def for_calibration(self) -> CalibrationSettings:
         return CalibrationSettings(
@@ -114,10 +135,12 @@ class Settings(CalibrationSettings):
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
-        """An LSTM, and an MLP on weather alone, have defaults of their own."""
-        given = {name: value for name, value in options.items() if value is not None}
-        if given.get("network") == "lstm":
-            given = {"weather_only": True, "hidden": 32, "rain_lags": 1, "seeds": 3} | given
+        """Each kind of network, and one on weather alone, has defaults of its own."""
+        given = cls._given(options)
+        if given.get("flow_lags"):
+            given = {"weather_only": False} | given
+        if recipe := RECIPES.get(given.get("network", "")):
+            given = {**recipe.defaults, **given}
         if given.get("weather_only"):
             given = {"rain_lags": 30, "flow_lags": 0} | given
         return super().of(given)
@@ -164,8 +187,13 @@ def _sizes(value: Any) -> tuple[int, ...]:
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("train", "test"), lambda period: str(parse_period(period))),
-    **dict.fromkeys(("paper", "classic", "extensions", "refine", "batched", "weather_only"), _flag),
+    **dict.fromkeys(
+        ("paper", "classic", "extensions", "refine", "batched", "weather_only", "whole_record"), _flag
+    ),
     **dict.fromkeys(("hidden", "try_hidden"), _sizes),
+    "model": lambda names: tuple(
+        _text(name).strip().lower() for name in (names.split(",") if isinstance(names, str) else names)
+    ),
     "device": lambda device: "cpu" if str(device) == "cpu:0" else str(device),
     "extra_inputs": lambda names: tuple(
         name.casefold() for name in ([names] if isinstance(names, str) else names)

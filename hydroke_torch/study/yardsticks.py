@@ -1,6 +1,7 @@
 """A calibration as something to judge networks against."""
 
-from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -9,9 +10,7 @@ from hydroke_torch.analysis.evidence import MAIN, Fit
 from hydroke_torch.analysis.subject import Yardstick
 from hydroke_torch.analysis.verdict import LEAST_NSE
 from hydroke_torch.data.basin import Basin
-from hydroke_torch.data.split import Split, fitting_record
 from hydroke_torch.metrics import nse
-from hydroke_torch.models.awbm import MODEL
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.models.simulation import WEATHER, ModelSimulator, simulate
 from hydroke_torch.models.soundness import absent_stores, degenerate_split
@@ -30,43 +29,47 @@ def yardsticks_of(calibration: Calibration, observed: pd.Series | None = None) -
 
     A model that has never met a flow record is scored against `observed`.
     """
-    basin, rule, series = calibration.basin, calibration.rule, calibration.series
-    forcing, days = rule.apply(basin), calibration.components.index
-    fitted_days = days[calibration.train.covers(days)] if calibration.train else days
-    fits, degenerate = _fits(calibration, observed), calibration.fit.degenerate
-    obstacle = degenerate and f"{MODEL.title}'s split is degenerate, as {degenerate}"
+    model, rule, series = calibration.model, calibration.rule, calibration.series
+    main = model_yardstick(calibration, observed)
+    found, forcing = {MAIN: main}, rule.apply(calibration.basin)
 
-    def yardstick(table: pd.DataFrame, parameters: dict[str, float] | None) -> Yardstick:
-        components = table.filter(COMPONENTS).reindex(days)
-        model = None if parameters is None else ModelSimulator(MODEL, parameters, forcing)
-        return Yardstick(components, model, fits, obstacle, absent_stores(components.loc[fitted_days]))
+    def simulated(parameters: dict[str, float], record: Basin) -> pd.DataFrame:
+        return simulate(model, parameters, rule.apply(record))
 
-    found = {MAIN: yardstick(series, calibration.parameters)}
     alternatives = calibration.fit.alternatives
     for name, row in () if alternatives is None else alternatives.drop(columns="score").iterrows():
-        own = row.to_dict()
-        table = _stitched(calibration, lambda record, own=own: simulate(MODEL, own, rule.apply(record)))  # type: ignore[misc]
-        if not degenerate_split(table[series["period"] == "train"]):
-            found[name] = yardstick(table, own)
+        table = calibration.stitch(partial(simulated, row.to_dict()))
+        if not degenerate_split(model, table[series["period"] == "train"]):
+            found[name] = _like(main, calibration, table, ModelSimulator(model, row.to_dict(), forcing))
     if series["observed"].notna().any():
-        found[FILTER] = yardstick(
-            _stitched(calibration, lambda record: filter_baseflow(record.table["flow"])), None
-        )
+        filtered = calibration.stitch(lambda record: filter_baseflow(record.table["flow"]))
+        found[FILTER] = _like(main, calibration, filtered, None)
     return found
 
 
-def _stitched(calibration: Calibration, compute: Callable[[Basin], pd.DataFrame]) -> pd.DataFrame:
-    basin, train, test = calibration.basin, calibration.train, calibration.test
-    if train is None:
-        return compute(basin)
-    return Split(basin, fitting_record(basin, train, test), train, test, calibration.rule).stitch(compute)
+def model_yardstick(calibration: Calibration, observed: pd.Series | None = None) -> Yardstick:
+    """The calibrated model alone, with its own conditions for a verdict."""
+    model, degenerate = calibration.model, calibration.fit.degenerate
+    obstacle = degenerate and f"{model.title}'s split is degenerate, as {degenerate}"
+    bare = Yardstick(calibration.components, None, _fits(calibration, observed), obstacle)
+    simulator = ModelSimulator(model, calibration.parameters, calibration.rule.apply(calibration.basin))
+    return _like(bare, calibration, calibration.series, simulator)
+
+
+def _like(
+    main: Yardstick, calibration: Calibration, table: pd.DataFrame, model: ModelSimulator | None
+) -> Yardstick:
+    """Other components, on the days of `main` and under its conditions."""
+    components = table.filter(COMPONENTS).reindex(main.components.index)
+    fitted = components[calibration.train.covers(components.index)] if calibration.train else components
+    return replace(main, components=components, model=model, absent=absent_stores(fitted))
 
 
 def _fits(calibration: Calibration, observed: pd.Series | None) -> tuple[Fit, ...]:
-    names = {"train": "training", "test": "test"}
+    names, model = {"train": "training", "test": "test"}, calibration.model
     scores = {names[row.period]: row.nse for row in calibration.metrics.itertuples()}
     if not scores and observed is not None:
         days = calibration.components.index.intersection(observed.dropna().index)
         if len(days):
-            scores["test"] = nse(observed=observed[days], simulated=calibration.series[MODEL.name])
-    return tuple(Fit(MODEL.title, period, score, LEAST_NSE) for period, score in scores.items())
+            scores["test"] = nse(observed=observed[days], simulated=calibration.series[model.name])
+    return tuple(Fit(model.title, period, score, LEAST_NSE) for period, score in scores.items())

@@ -1,14 +1,39 @@
 """The Australian Water Balance Model (Boughton 2004)."""
 
-from hydroke_torch.models.awbm.loop import SERIES, STORES, run_awbm
-from hydroke_torch.models.awbm.parameters import CLASSIC, PARAMETERS
-from hydroke_torch.models.model import WaterBalanceModel
+from collections.abc import Mapping
 
-MODEL = WaterBalanceModel(
+import pandas as pd
+from torch import Tensor
+
+from hydroke_torch.models.awbm.kernel import population_sums
+from hydroke_torch.models.awbm.loop import SERIES, STORES, run_awbm
+from hydroke_torch.models.awbm.module import AWBM
+from hydroke_torch.models.awbm.parameters import CLASSIC, OWN
+from hydroke_torch.models.model import FRACTION, WaterBalanceModel
+
+
+def _torch_flow(parameters: Mapping[str, Tensor], rain: Tensor, et: Tensor, temperature: Tensor) -> Tensor:
+    return AWBM(**parameters)(rain, et, temperature).flow
+
+
+def _contrasts(fits: pd.DataFrame) -> pd.DataFrame:
+    distinct_stores = fits.bfi.between(0.1, 0.9) & (1 - fits.k_surface >= 3 * (1 - fits.k_base))
+    fits = fits[distinct_stores]
+    storage = fits.a1 * fits.c1 + fits.a2 * fits.c2 + (1 - fits.a1 - fits.a2) * fits.c3
+    return pd.DataFrame({"baseflow": fits.bfi, "soil storage": storage})
+
+
+AWBM_MODEL = WaterBalanceModel(
     name="awbm",
     title="AWBM",
-    parameters={name: PARAMETERS[name] for name in (*CLASSIC, "delay")},
+    parameters=OWN,
     stores=STORES,
     series=SERIES,
     run=run_awbm,
+    description="The Australian Water Balance Model has three soil stores that spill into a fast and a slow store.",
+    extensions=("snow store", "ET factor"),
+    classic_ranges={name: OWN[name].searched for name in CLASSIC} | {"k_base": FRACTION},
+    population_sums=population_sums,
+    torch_flow=_torch_flow,
+    contrasts=_contrasts,
 )

@@ -1,18 +1,17 @@
 """AWBM for a whole population on the CPU: days outside, candidates inside, so that it vectorises."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from hydroke_torch.compiling import compiled
 from hydroke_torch.models.awbm.parameters import MAX_DELAY, PARAMETERS
+from hydroke_torch.models.population import ET, RAIN, RESTART, SCORED, TARGET, TEMPERATURE
 from hydroke_torch.models.snow import SNOW_RAMP
 
 LANES = 136
 """Rows of a fixed width let the compiler prove that they never overlap. A power of two would make
 them collide in the cache."""
-
-RAIN, ET, TEMPERATURE, TARGET, SCORED, RESTART = range(6)
 
 # Where each row of a block starts. The parameters come first, in the order of PARAMETERS.
 A1, A2, C1, C2, C3, BFI, K_BASE, K_SURFACE, DELAY, ET_FACTOR, THRESHOLD, MELT = range(0, 12 * LANES, LANES)
@@ -106,15 +105,6 @@ def _score_block(
                 b[SQUARES + i] += b[FLOW + i] ** 2
                 b[PRODUCTS + i] += b[FLOW + i] * target
     return b[SSE:S1]
-
-
-def pack_days(stretches: Sequence[np.ndarray]) -> np.ndarray:
-    """The kernel's input, from unbroken stretches that each start with empty stores.
-
-    A stretch is (5, days): rain, ET, temperature, the target, and 1 where the day is scored.
-    """
-    marked = [np.vstack([stretch, np.arange(stretch.shape[1]) == 0]) for stretch in stretches]
-    return np.ascontiguousarray(np.concatenate(marked, axis=1).T)
 
 
 def population_sums(

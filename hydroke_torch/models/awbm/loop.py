@@ -5,6 +5,7 @@ import numpy as np
 from hydroke_torch.compiling import compiled
 from hydroke_torch.models.awbm.parameters import MAX_DELAY
 from hydroke_torch.models.model import StoreKind
+from hydroke_torch.models.population import deliver
 
 SERIES = ("flow", "surface_flow", "baseflow", "excess", "soil_moisture", "actual_et")
 STORES: tuple[StoreKind, ...] = ("soil", "soil", "soil", "slow", "quick") + ("quick",) * 2 * MAX_DELAY
@@ -14,19 +15,10 @@ _FIRST_STORE = len(SERIES)
 
 
 @compiled
-def _deliver(stores: np.ndarray, queue: int, released: float, delay: float) -> float:
-    """Send `released` on its way, shared between the two nearest whole days, and return today's arrivals."""
-    arrived = stores[queue] + released * max(0.0, 1.0 - delay)
-    for wait in range(1, MAX_DELAY + 1):
-        waiting = stores[queue + wait] if wait < MAX_DELAY else 0.0
-        stores[queue + wait - 1] = waiting + released * max(0.0, 1.0 - abs(delay - wait))
-    return arrived
-
-
-@compiled
 def run_awbm(parameters: np.ndarray, water: np.ndarray, et: np.ndarray, start: np.ndarray) -> np.ndarray:
     a1, a2, c1, c2, c3, bfi, k_base, k_surface, delay = parameters[:9]
     areas, capacities = (a1, a2, 1.0 - a1 - a2), (c1, c2, c3)
+    shares = np.maximum(1.0 - np.abs(delay - np.arange(MAX_DELAY + 1)), 0.0)  # of the two nearest whole days
     stores, table = start.copy(), np.empty((len(water), _FIRST_STORE + len(start)))
     for day in range(len(water)):
         excess = soil_moisture = actual_et = 0.0
@@ -39,8 +31,8 @@ def run_awbm(parameters: np.ndarray, water: np.ndarray, et: np.ndarray, start: n
             actual_et += areas[store] * evaporated
         slow, quick = stores[_SLOW] + bfi * excess, stores[_QUICK] + (1.0 - bfi) * excess
         stores[_SLOW], stores[_QUICK] = k_base * slow, k_surface * quick
-        baseflow = _deliver(stores, _BASEFLOW_DUE, (1.0 - k_base) * slow, delay)
-        surface_flow = _deliver(stores, _SURFACE_FLOW_DUE, (1.0 - k_surface) * quick, delay)
+        baseflow = deliver(stores, _BASEFLOW_DUE, shares, (1.0 - k_base) * slow)
+        surface_flow = deliver(stores, _SURFACE_FLOW_DUE, shares, (1.0 - k_surface) * quick)
         for column, value in enumerate(
             (surface_flow + baseflow, surface_flow, baseflow, excess, soil_moisture, actual_et)
         ):

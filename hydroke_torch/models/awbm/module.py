@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.models.awbm.parameters import MAX_DELAY, PARAMETERS, check_values
+from hydroke_torch.models.awbm.parameters import MAX_DELAY, PARAMETERS
 from hydroke_torch.models.awbm.scan import bucket, previous, reservoir
+from hydroke_torch.models.parameters import check_values
 from hydroke_torch.models.snow import SNOW, SNOW_RAMP
 
 Value = float | Sequence[float] | np.ndarray | Tensor
@@ -19,8 +20,16 @@ Value = float | Sequence[float] | np.ndarray | Tensor
 class AWBMState:
     """The stores in mm at the end of a day.
 
-    `soil` has a last axis of 3. `recent` ends in (2, 5): the surface flow and baseflow released on the
-    last five days, oldest first, which a delay has yet to deliver.
+    Args:
+        soil: The three soil stores, on the last axis.
+        base_store: The slow store.
+        surface_store: The quick store.
+        snowpack: As water.
+        recent: Ends in (2, 5): the surface flow and baseflow released on the last five days, oldest first, which a
+            delay has yet to deliver.
+
+    Example:
+        >>> hk.AWBM()(rain, et, state=hk.AWBMState(soil=(5, 40, 90), base_store=20))
     """
 
     soil: Value = (0.0, 0.0, 0.0)
@@ -58,6 +67,26 @@ class AWBM(nn.Module):
     Numbers and lists become trainable parameters. A tensor is used as it is, so gradients flow on to
     whatever made it; its values are not checked, which would stall a GPU. Parameters of shape (...)
     broadcast against forcing of shape (..., days). The last four are extensions, off unless given.
+
+    Call it with rain and evaporative demand in mm/day. It returns `flow`, `surface_flow`, `baseflow`, `excess` and
+    `actual_et` in mm/day, the stores in mm, and the `final_state`.
+
+    Args:
+        a1: The share of the basin in the first soil store.
+        a2: The share in the second. The third has the rest.
+        c1: The first soil store's capacity, in mm.
+        c2: The second's.
+        c3: The third's.
+        bfi: The share of the excess that becomes baseflow.
+        k_base: The share of the slow store that stays each day.
+        k_surface: The same for the quick store.
+        delay: Days to the gauge, 0 to 5.
+        et_factor: Multiplies the demand.
+        snow_threshold: In °C. With snow, the call takes temperature too.
+        melt_factor: In mm for each °C and day.
+
+    Example:
+        >>> hk.AWBM(c3=200, delay=1)(rain, et).flow.mean().backward()
     """
 
     def __init__(
@@ -80,7 +109,9 @@ class AWBM(nn.Module):
         given = {name: value for name, value in zip(PARAMETERS, values, strict=True) if value is not None}
         if given.keys() & set(SNOW):
             given = {name: PARAMETERS[name].default for name in SNOW} | given
-        check_values({name: value for name, value in given.items() if not isinstance(value, Tensor)})
+        check_values(
+            {name: value for name, value in given.items() if not isinstance(value, Tensor)}, PARAMETERS
+        )
         self.names = tuple(name for name in PARAMETERS if name in given)
         for name in self.names:
             value = given[name]

@@ -3,8 +3,9 @@
 Each part has a `_tree` function and its inverse. `place` is the folder, with its slash, that its files go in.
 """
 
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import nn
@@ -14,55 +15,88 @@ from hydroke_torch.calibration.fitting import ModelFit
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.forcing import ForcingRule
 from hydroke_torch.data.periods import parse_period
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.models.model import Parameter, WaterBalanceModel
 from hydroke_torch.networks.forecaster import Forecaster, Scaling
-from hydroke_torch.networks.lstm import LSTM
-from hydroke_torch.networks.mlp import MLP
 from hydroke_torch.study.calibration import Calibration
+from hydroke_torch.study.comparison import Comparison
 from hydroke_torch.study.examination import Examination
 from hydroke_torch.study.result import Study, TrainedNetworks
 from hydroke_torch.study.run import Run
 from hydroke_torch.study.settings import CalibrationSettings, Settings
+from hydroke_torch.study.simulation import Simulation
 from hydroke_torch.study.storage.tree import File, Tree, table
+
+Models = Mapping[str, WaterBalanceModel]
 
 
 def to_tree(run: Run) -> Tree:
-    if isinstance(run, Examination):
-        return {"kind": "Examination", "examination": _examination_tree(run, "")}
-    assert isinstance(run, Study | Calibration)
-    shared = {
+    return {"kind": run.kind, **_WRITERS[run.kind](run)}
+
+
+def from_tree(tree: Tree, models: Models) -> Run:
+    """`models` holds those that can be run. Any other opens with its results alone."""
+    return _READERS[tree["kind"]](tree, models)
+
+
+def _about_tree(run: Study | Calibration) -> Tree:
+    return {
         "input_hash": run.basin.fingerprint(),
         "settings": asdict(run.settings),
         "basin": _basin_tree(run.basin),
+        "flows": table("flows", run.flows()),
     }
-    if isinstance(run, Calibration):
-        return {"kind": "Calibration", **shared, "calibrations": [_calibration_tree(run, "", "")]}
+
+
+def _study_tree(study: Study) -> Tree:
+    places = [f"models/{one.model.name}/" for one in study.calibrations]
+    search_places = ["", *places[1:]]
     return {
-        "kind": "Study",
-        **shared,
-        "calibrations": [_calibration_tree(run.calibration, "models/awbm/", "")],
-        "networks": _networks_tree(run.networks),
-        "series": table("series", run.series),
-        "metrics": table("metrics", run.metrics),
-        "examination": _examination_tree(run.examination, ""),
-        "measured": run.measured and _examination_tree(run.measured, "measured/"),
+        **_about_tree(study),
+        "calibrations": list(map(_calibration_tree, study.calibrations, places, search_places)),
+        "networks": _networks_tree(study.networks),
+        "series": table("series", study.series),
+        "metrics": table("metrics", study.metrics),
+        "examination": _examination_tree(study.examination, ""),
+        "measured": study.measured and _examination_tree(study.measured, "measured/"),
     }
 
 
-def from_tree(tree: Tree) -> Run:
-    if tree["kind"] == "Examination":
-        return _examination(tree["examination"])
-    basin = _basin(tree["basin"])
-    calibrations = [_calibration(one, basin) for one in tree["calibrations"]]
-    if tree["kind"] == "Calibration":
-        return calibrations[0]
+def _study(tree: Tree, models: Models) -> Study:
+    settings = Settings(**tree["settings"])
     return Study(
-        settings=Settings(**tree["settings"]),
-        calibration=calibrations[0],
-        networks=_networks(tree["networks"]),
+        settings=settings,
+        calibrations=_calibrations(tree, models),
+        networks=_networks(tree["networks"], settings),
         series=tree["series"],
         metrics=tree["metrics"],
         examination=_examination(tree["examination"]),
         measured=tree["measured"] and _examination(tree["measured"]),
+    )
+
+
+def _calibrations(tree: Tree, models: Models) -> tuple[Calibration, ...]:
+    basin = _basin(tree["basin"])
+    return tuple(_calibration(one, basin, models) for one in tree["calibrations"])
+
+
+def _model_tree(model: WaterBalanceModel) -> Tree:
+    meanings = [(name, parameter.meaning) for name, parameter in model.parameters.items()]
+    return {"name": model.name, "title": model.title, "description": model.description, "meanings": meanings}
+
+
+def _model(tree: Tree, models: Models) -> WaterBalanceModel:
+    if tree["name"] in models:
+        return models[tree["name"]]
+
+    def refuse(*_: Any) -> NoReturn:
+        raise HydrokeError(
+            f"{tree['title']} is no built-in model. To run it, give it to load_study as `models=[...]`."
+        )
+
+    parameters = {name: Parameter(meaning, 0, (0, 0)) for name, meaning in tree["meanings"]}
+    return WaterBalanceModel(
+        tree["name"], tree["title"], parameters, (), ("flow",), refuse, tree["description"]
     )
 
 
@@ -91,10 +125,10 @@ def _basin(tree: Tree) -> Basin:
 def _calibration_tree(calibration: Calibration, place: str, search_place: str) -> Tree:
     fit = calibration.fit
     return {
-        "model": "awbm",
+        "model": _model_tree(calibration.model),
         "settings": asdict(calibration.settings),
         "train": calibration.train and str(calibration.train),
-        "test": str(calibration.test),
+        "test": calibration.test and str(calibration.test),
         "forcing": asdict(calibration.rule),
         "parameters": fit.parameters,
         "score": fit.score,
@@ -109,7 +143,7 @@ def _calibration_tree(calibration: Calibration, place: str, search_place: str) -
     }
 
 
-def _calibration(tree: Tree, basin: Basin) -> Calibration:
+def _calibration(tree: Tree, basin: Basin, models: Models) -> Calibration:
     fit = ModelFit(
         parameters=tree["parameters"],
         score=tree["score"],
@@ -121,9 +155,10 @@ def _calibration(tree: Tree, basin: Basin) -> Calibration:
     )
     return Calibration(
         basin=basin,
+        model=_model(tree["model"], models),
         settings=CalibrationSettings(**tree["settings"]),
         train=tree["train"] and parse_period(tree["train"]),
-        test=parse_period(tree["test"]),
+        test=tree["test"] and parse_period(tree["test"]),
         rule=ForcingRule(**tree["forcing"]),
         fit=fit,
         series=tree["series"],
@@ -133,13 +168,9 @@ def _calibration(tree: Tree, basin: Basin) -> Calibration:
 
 
 def _networks_tree(networks: TrainedNetworks) -> Tree:
-    forecaster, central = networks.forecaster, networks.forecaster.network
-    shape = (
-        {"kind": "mlp", "activation": central.activation} if isinstance(central, MLP) else {"kind": "lstm"}
-    )
+    forecaster = networks.forecaster
     return {
-        **shape,
-        "sizes": central.sizes,
+        "sizes": networks.sizes,
         "scaling": asdict(forecaster.scaling),
         "central": forecaster.central,
         "weights": [
@@ -158,10 +189,10 @@ def _networks_tree(networks: TrainedNetworks) -> Tree:
     }
 
 
-def _networks(tree: Tree) -> TrainedNetworks:
+def _networks(tree: Tree, settings: Settings) -> TrainedNetworks:
     def network(arrays: dict[str, Any]) -> nn.Module:
-        sizes = tree["sizes"]
-        module = LSTM(*sizes[:2]) if tree["kind"] == "lstm" else MLP(*sizes, activation=tree["activation"])
+        inputs, *hidden, _ = tree["sizes"]
+        module = settings.recipe.build(inputs, tuple(hidden), settings.activation, 0)
         module.load_state_dict({key: torch.tensor(array) for key, array in arrays.items()})
         return module
 
@@ -228,3 +259,58 @@ def _examination(tree: Tree) -> Examination:
         sensitivities=tree["sensitivities"],
         notes=tree["notes"],
     )
+
+
+def _simulation_tree(run: Simulation) -> Tree:
+    return {
+        "name": run.name,
+        "model": run.title,
+        "scenario": run.scenario,
+        "unit": (run.flow_unit, run.flow_factor),
+        "series": table("series", run.series),
+        "baseline": table("baseline", run.baseline),
+        "changes": table("changes", run.changes),
+        "flows": table("flows", run.flows()),
+        "notes": run.notes,
+    }
+
+
+def _simulation(tree: Tree, _: Models) -> Simulation:
+    unit, factor = tree["unit"]
+    tables = tree["series"], tree["baseline"], tree["changes"]
+    return Simulation(tree["name"], tree["model"], tree["scenario"], unit, factor, *tables, tree["notes"])
+
+
+def _comparison_tree(run: Comparison) -> Tree:
+    return {
+        "name": run.name,
+        "unit": (run.flow_unit, run.flow_factor),
+        "runs": table("runs", run.runs),
+        "series": table("series", run.series),
+        "metrics": table("metrics", run.metrics),
+        "differences": table("differences", run.differences),
+        "verdicts": table("verdicts", run.verdicts),
+        "notes": run.notes,
+    }
+
+
+def _comparison(tree: Tree, _: Models) -> Comparison:
+    unit, factor = tree["unit"]
+    tables = tree["runs"], tree["series"], tree["metrics"], tree["differences"], tree["verdicts"]
+    return Comparison(tree["name"], unit, factor, *tables, tree["notes"])
+
+
+_WRITERS: dict[str, Callable[[Any], Tree]] = {
+    "Study": _study_tree,
+    "Calibration": lambda run: {**_about_tree(run), "calibrations": [_calibration_tree(run, "", "")]},
+    "Examination": lambda run: {"examination": _examination_tree(run, "")},
+    "Simulation": _simulation_tree,
+    "Comparison": _comparison_tree,
+}
+_READERS: dict[str, Callable[[Tree, Models], Run]] = {
+    "Study": _study,
+    "Calibration": lambda tree, models: _calibrations(tree, models)[0],
+    "Examination": lambda tree, _: _examination(tree["examination"]),
+    "Simulation": _simulation,
+    "Comparison": _comparison,
+}

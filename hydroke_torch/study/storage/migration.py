@@ -9,7 +9,7 @@ _CALIBRATION_SETTINGS = (
     *("train", "test", "seed", "device", "paper", "classic", "extensions", "objective", "fixed", "bounds"),
     *("warmup_days", "generations", "restarts", "refine", "batched"),
 )
-_NETWORK_TABLES = ("seeds", "size_search", "neurons", "training_correlations", "hidden_states")
+_NETWORK_TABLES = ("size_search", "neurons", "training_correlations", "hidden_states")
 _NEW_FIGURES = ("reproduced", "reproduced_low", "reproduced_high", "partial_r2", "smoothed_weather_r2")
 _ONLY_ENCODED = (
     "It is easier to read from the trained neurons than from untrained ones or the forecast, as many functions of "
@@ -29,18 +29,14 @@ def from_version_1(old: Tree) -> Tree:
     if old["kind"] == "Calibration":
         return new
     forecaster = old["forecaster"]
-    shape = {
-        key: value
-        for key, value in forecaster["networks"][0].items()
-        if key in ("kind", "sizes", "activation")
-    }
     networks = {
-        **shape,
+        "sizes": forecaster["networks"][0]["sizes"],
         "scaling": forecaster["scaling"],
         "central": forecaster["central"],
         "weights": forecaster["networks"],
         "history": old["training_history"],
         **{name: old[name] for name in _NETWORK_TABLES},
+        "seeds": old["seeds"].assign(test_bias=np.nan),
     }
     return new | {
         "networks": networks,
@@ -54,7 +50,7 @@ def from_version_1(old: Tree) -> Tree:
 def _calibration(old: Tree) -> Tree:
     metrics = old["metrics"]
     return {
-        "model": "awbm",
+        "model": {"name": "awbm"},
         "settings": {name: old["settings"][name] for name in _CALIBRATION_SETTINGS},
         "train": old["train"],
         "test": old["test"],

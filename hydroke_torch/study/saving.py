@@ -5,6 +5,7 @@ import html
 import platform
 import shutil
 import warnings
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from zipfile import BadZipFile
 from hydroke_torch import __version__
 from hydroke_torch.folders import REPORT, DamagedRun, verified_manifest, version_1, write_run
 from hydroke_torch.folders.manifest import FIGURES
+from hydroke_torch.models.model import WaterBalanceModel
+from hydroke_torch.models.registry import MODELS
 from hydroke_torch.study.run import Run
 from hydroke_torch.study.storage.layout import from_tree, to_tree
 from hydroke_torch.study.storage.migration import from_version_1
@@ -71,14 +74,15 @@ def page_in_place_of_a_report(fault: str) -> str:
     )
 
 
-def load_study(folder: str | Path) -> Any:
+def load_study(folder: str | Path, *, models: Iterable[WaterBalanceModel] = ()) -> Any:
     """Open a run folder of this or any earlier release.
 
     Args:
         folder: What `save` or the command wrote. Its report and figures are not needed.
+        models: Your own models, if the run has one and you want to run it again. Its results open without.
 
     Returns:
-        Whatever was saved there: a `Study`, a `Calibration` or an `Examination`, on the CPU.
+        Whatever was saved there: a `Study`, a `Calibration` or any other result, on the CPU.
 
     Raises:
         HydrokeError: If the data were cut or edited. Release 0.1.0 saved no checksums, so in its folders only
@@ -88,14 +92,14 @@ def load_study(folder: str | Path) -> Any:
         >>> hk.load_study("runs/fulda").verdicts
     """
     folder = Path(folder).expanduser()
-    manifest = verified_manifest(folder)
+    manifest, known = verified_manifest(folder), {model.name: model for model in models} | MODELS
     try:
         if manifest["format_version"] != 1:
-            return from_tree(read_files(manifest, folder))
+            return from_tree(read_files(manifest, folder), known)
         version_1.check_files(folder, manifest)
         tree = read_files(manifest, folder)
         version_1.check_tables(folder, tree)
-        return from_tree(from_version_1(tree))
+        return from_tree(from_version_1(tree), known)
     except DamagedRun:
         raise
     except _UNREADABLE as error:

@@ -1,0 +1,67 @@
+"""A changed climate: the same days of weather, wetter, drier or warmer."""
+
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+
+from hydroke_torch.data.basin import Basin
+from hydroke_torch.data.forcing import ForcingRule
+from hydroke_torch.errors import HydrokeError, require_within
+
+HIGH_FLOW, LOW_FLOW = 0.95, 0.05
+
+
+@dataclass(frozen=True)
+class Climate:
+    """Changes of rain and PET in percent, and of temperature in °C."""
+
+    rain: float = 0.0
+    pet: float = 0.0
+    temperature: float = 0.0
+
+    @classmethod
+    def of(cls, rain: str | None, pet: str | None, temperature: str | float | None) -> "Climate":
+        warming = _number(temperature, r"\s*(?:°\s*)?C?", "temperature in °C, as in +2")
+        require_within("The change in temperature", warming, -15, 15)
+        return cls(_percent(rain, "rain"), _percent(pet, "PET"), warming)
+
+    def __bool__(self) -> bool:
+        return any((self.rain, self.pet, self.temperature))
+
+    def __str__(self) -> str:
+        parts = ((self.rain, "rain {:+g}%"), (self.pet, "PET {:+g}%"), (self.temperature, "{:+g} °C"))
+        return ", ".join(form.format(value) for value, form in parts if value)
+
+    def forcing(self, rule: ForcingRule, basin: Basin) -> pd.DataFrame:
+        """Warming moves PET only where that is derived. More or less rain leaves evaporation as it was."""
+        forcing = rule.apply(basin, warming=self.temperature)
+        return forcing.assign(
+            rain=forcing["rain"] * (1 + self.rain / 100), et=forcing["et"] * (1 + self.pet / 100)
+        )
+
+
+def _percent(text: str | None, what: str) -> float:
+    """The sign % is required, since 10, 0.1 and 1.1 could each mean the same."""
+    change = _number(text, r"\s*%", f"{what} in percent, as in +10% or -5%")
+    require_within(f"The change in {what}, in percent,", change, -100, 300)
+    return change
+
+
+def _number(given: object, unit: str, how: str) -> float:
+    if given is None:
+        return 0.0
+    match = re.fullmatch(rf"([-+]?\d+(?:\.\d*)?|[-+]?\.\d+){unit}", str(given).strip().replace("−", "-"))
+    if not match:
+        raise HydrokeError(f"Cannot read {given!r}. Give the change in {how}.")
+    return float(match[1])
+
+
+def flow_statistics(flow: pd.Series) -> pd.Series:
+    """The mean, the high flow that 5% of the days exceed, and the low flow that 95% do."""
+    return pd.Series({"mean": flow.mean(), "high": flow.quantile(HIGH_FLOW), "low": flow.quantile(LOW_FLOW)})
+
+
+def percent_change(changed: pd.Series, baseline: pd.Series) -> pd.Series:
+    """Missing where the baseline is next to nothing, as a dry river's low flow is."""
+    return (100 * (changed / baseline - 1)).where(baseline > 1e-4 * baseline.max())

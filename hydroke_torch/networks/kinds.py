@@ -1,0 +1,5 @@
+"""The kinds of network that a study can be asked for."""
+
+from hydroke_torch.networks import gru, lstm, mlp
+
+RECIPES = {"mlp": mlp.RECIPE, "lstm": lstm.RECIPE, "gru": gru.RECIPE}

@@ -1,0 +1,42 @@
+"""Everything in which one kind of network differs from another in a study."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor, nn
+
+WINDOW_DAYS = 540
+"""The length of the random windows on which our recurrent networks learn."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """One kind of network.
+
+    Attributes:
+        title: Its name in reports.
+        build: From the number of inputs, the hidden sizes, the activation's name and a seed.
+        powers: The columns that are raised to a power before standardising, which tames the largest events.
+        defaults: The study's options whose defaults it changes.
+        has_memory: It takes the record as one sequence, so gaps in its inputs are filled. Such a network has
+            one layer and its own gates.
+        hidden_states: A layer to record beside those that are judged.
+        optimizer: The one it must be trained with, if any.
+        regularised: Whether Levenberg-Marquardt is Bayesian, and stops short.
+        amplified: Whether seeds are also compared on larger floods, to find the central one.
+        tidy: Puts a trained network's units in a standard order, given its training inputs.
+        as_in_the_paper: The recipe that `--paper` takes in its place.
+    """
+
+    title: str
+    build: Callable[[int, tuple[int, ...], str, int], nn.Module]
+    powers: Mapping[str, float]
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    has_memory: bool = False
+    hidden_states: str | None = None
+    optimizer: str | None = None
+    regularised: bool = True
+    amplified: bool = False
+    tidy: Callable[[Any, Tensor], None] | None = None
+    as_in_the_paper: "Recipe | None" = None

@@ -1,0 +1,110 @@
+"""Which figures each kind of result has, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from hydroke_torch.report import (
+    answer,
+    comparisons,
+    river_plots,
+    simulations,
+    store_plots,
+    unit_plots,
+    unit_tables,
+    verdict_plots,
+)
+from hydroke_torch.report.style import Plot
+
+if TYPE_CHECKING:
+    from hydroke_torch.study.calibration import Calibration
+    from hydroke_torch.study.comparison import Comparison
+    from hydroke_torch.study.examination import Examination
+    from hydroke_torch.study.result import Study
+    from hydroke_torch.study.simulation import Simulation
+
+MOST_DRAWN, MOST_SCATTERED = 6, 4
+_FLUXES = ("surface_flow", "excess")
+_UNITS = {"baseflow": "mm/day", "soil_moisture": "mm", "snowpack": "mm"}
+
+Plots = Iterator[tuple[str, Plot]]
+
+
+def _verdict_plots(found: Examination, prefix: str = "", units: dict[str, str] | None = None) -> Plots:
+    """Numbered, since a user's name for a component is no file name."""
+    findings, tested = found.findings, set(answer.tested_stores(found)["component"])
+    for number, row in enumerate(findings.verdicts.itertuples(), start=1):
+        has_response = findings.responses is not None and row.component in tested
+        if findings.responses is not None and has_response:
+            pairs = findings.responses[findings.responses["component"] == row.component]
+            plot = store_plots.response(pairs, row.component, answer.store_name(row.component))
+            yield f"{prefix}response_{number}", plot
+        if findings.estimates is not None and row.seeds and (has_response or row.component not in _FLUXES):
+            days = findings.estimates[findings.estimates["component"] == row.component]
+            unit = (units or {}).get(row.component, "")
+            yield f"{prefix}estimate_{number}", store_plots.estimate(days, row.component, unit, has_response)
+        if findings.controls is not None and row.seeds:
+            yield (
+                f"{prefix}controls_{number}",
+                verdict_plots.against_controls(findings, row.component, row.layer),
+            )
+
+
+def _unit_plots(found: Examination) -> Plots:
+    roles = unit_tables.shown_roles(found)
+    if roles is not None and roles["cost"].notna().all() and found.sensitivities is not None:
+        components = found.correlations[found.verdicts["component"]]
+        last_layer = roles[roles["layer"] == roles["layer"].iloc[-1]]
+        drawn = last_layer[last_layer["unit"].isin(last_layer.nlargest(MOST_DRAWN, "cost")["unit"])]
+        yield "network", verdict_plots.network_picture(drawn, found.sensitivities, components)
+    shown = found.correlations.loc[unit_tables.leading_units(found)]
+    yield "correlations", unit_plots.heat_map(unit_tables.leading_columns(found, shown))
+
+
+def _river_plots(run: Calibration | Study, calibration: Calibration) -> Plots:
+    yield "hydrographs", river_plots.hydrographs(run, calibration.model)
+    yield "flow_duration", river_plots.flow_duration(run, calibration.model)
+    yield "components", river_plots.components(run, calibration.model)
+
+
+def _of_examination(found: Examination) -> Plots:
+    yield from _verdict_plots(found, units=_UNITS if found.findings.responses is not None else None)
+    yield from _unit_plots(found)
+
+
+def _of_calibration(calibration: Calibration) -> Plots:
+    yield from _river_plots(calibration, calibration)
+    if calibration.fit.history is not None:
+        yield "convergence", river_plots.convergence(calibration, None)
+
+
+def _of_study(study: Study) -> Plots:
+    yield from _verdict_plots(study.examination, units=_UNITS)
+    if study.measured:
+        yield from _verdict_plots(study.measured, "measured_")
+    yield from _unit_plots(study.examination)
+    for unit in unit_tables.leading_units(study.examination, MOST_SCATTERED):
+        yield f"scatter_{unit.replace(':', '_')}", unit_plots.scatter(study, unit)
+    yield from _river_plots(study, study.calibration)
+    yield "convergence", river_plots.convergence(study.calibration, study.networks)
+
+
+def _of_simulation(run: Simulation) -> Plots:
+    yield "regimes", simulations.regimes(run)
+    yield "hydrographs", simulations.hydrographs(run)
+
+
+def _of_comparison(run: Comparison) -> Plots:
+    if run.verdicts is not None and run.verdicts["reproduced"].notna().any():
+        yield "shares", comparisons.shares(run.verdicts)
+    yield "hydrographs", comparisons.hydrographs(run)
+
+
+PLOTS: dict[str, Callable[[Any], Plots]] = {
+    "Study": _of_study,
+    "Calibration": _of_calibration,
+    "Examination": _of_examination,
+    "Simulation": _of_simulation,
+    "Comparison": _of_comparison,
+}

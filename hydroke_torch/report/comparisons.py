@@ -1,0 +1,143 @@
+"""Runs side by side: the tables and the figures."""
+
+from __future__ import annotations
+
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from hydroke_torch.report import tables
+from hydroke_torch.report.answer import store_name
+from hydroke_torch.report.river_plots import typical_year
+from hydroke_torch.report.style import (
+    BLUE,
+    COLOURS,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    RED,
+    SKY,
+    Plot,
+    blank,
+    date_axis,
+    unit_label,
+)
+
+if TYPE_CHECKING:
+    from hydroke_torch.study.comparison import Comparison
+
+_PALETTE = (BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY)
+
+
+def opening(run: Comparison) -> list[str]:
+    """The first run against each of the others."""
+    described, scores = run.runs.set_index("run"), run.differences.query("score == 'nse'")
+    first, sentences = described.index[0], []
+    for row in scores[(scores["first"] == first) & scores["second"].isin(described.index)].itertuples():
+        figures = f"NSE {row.difference:+z.3f}"
+        if pd.isna(row.low):
+            sentences.append(f"{row.second} differs from {first} by {figures}, on too few years to say more.")
+            continue
+        finding = (
+            ("fits better than" if row.difference > 0 else "fits worse than")
+            if row.clear
+            else "cannot be told from"
+        )
+        sentences.append(
+            f"{row.second} {finding} {first} ({figures}, 90% interval {row.low:+z.3f} to {row.high:+z.3f})."
+        )
+        pair = described.loc[[first, row.second]]
+        if (
+            row.clear
+            and (pair["seeds"] > 0).all()
+            and pair["worst_seed_nse"].max() <= pair["best_seed_nse"].min()
+        ):
+            sentences.append("Their seeds overlap, though, so other seeds could reverse that.")
+    return sentences
+
+
+def runs(run: Comparison) -> pd.DataFrame:
+    table = run.runs.reindex(columns=["run", "model", "inputs", "train", "worst_seed_nse", "best_seed_nse"])
+    seeds = tables.numbers(table["worst_seed_nse"], 3) + " to " + tables.numbers(table["best_seed_nse"], 3)
+    return pd.DataFrame(
+        {
+            "Run": table["run"],
+            "Model": table["model"],
+            "Inputs": table["inputs"],
+            "Trained on": table["train"].str.replace(":", " to "),
+            "Its seeds' own test NSE": seeds.where(table["best_seed_nse"].notna(), "–"),
+        }
+    )
+
+
+def skill(run: Comparison) -> pd.DataFrame:
+    scores = tables.scores(run.metrics, run.flow_unit, run.flow_factor).filter(regex=r"^(?!TS\d\d?$)")
+    return pd.concat([run.metrics["model"].rename("Model"), scores], axis=1)
+
+
+def differences(run: Comparison) -> pd.DataFrame:
+    columns = {}
+    for score, title, digits in (("nse", "NSE", 3), ("kge", "KGE", 3), ("bias", "Bias, points", 1)):
+        rows = run.differences[run.differences["score"] == score].reset_index(drop=True)
+        ends = " (" + tables.signed(rows["low"], digits) + " to " + tables.signed(rows["high"], digits) + ")"
+        columns[title] = tables.signed(rows["difference"], digits) + ends.where(rows["low"].notna(), "")
+        columns[title] += rows["clear"].map({True: " *", False: ""})
+    return pd.DataFrame({"This": rows["second"], "Less this": rows["first"], **columns})
+
+
+def _labels(verdicts: pd.DataFrame) -> pd.Series:
+    several = verdicts["yardstick"].nunique() > 1
+    return verdicts["run"] + (", against " + verdicts["yardstick"] if several else "")
+
+
+def verdicts(table: pd.DataFrame) -> pd.DataFrame:
+    return tables.verdict_grid(table, _labels(table), "Run")
+
+
+def shares(verdicts: pd.DataFrame) -> Plot:
+    table = (
+        verdicts.assign(label=_labels(verdicts))
+        .query("verdict != 'undetermined'")
+        .dropna(subset="reproduced")
+    )
+    labels, stores = (
+        list(_labels(verdicts).unique()),
+        verdicts.dropna(subset="reproduced")["component"].unique(),
+    )
+    figure, panels = blank(1.1 + 0.35 * len(labels), 1, len(stores), sharey=True, sharex=True)
+    for axes, component in zip(panels.flat, stores, strict=True):
+        for row in table[table["component"] == component].itertuples():
+            place, colour = labels.index(row.label), GREEN if row.verdict == "learned" else GREY
+            axes.plot([row.reproduced_low, row.reproduced_high], [place, place], color=colour, linewidth=2)
+            axes.plot(row.reproduced, place, "o", color=colour)
+        axes.axvline(0, color=GREY, linewidth=0.6)
+        axes.axvline(1, color=GREY, linewidth=0.6, linestyle="--")
+        axes.set(title=store_name(component).capitalize(), ylim=(len(labels) - 0.5, -0.5))
+        axes.xaxis.set_major_formatter("{x:.0%}")
+    panels[0, 0].set_yticks(range(len(labels)), [label[:45] for label in labels])
+    return Plot(
+        figure,
+        "The share of each store's effect",
+        "Medians over seeds, with 90% intervals. Green is learned.",
+    )
+
+
+def hydrographs(run: Comparison) -> Plot:
+    year = run.series.asfreq("D").loc[typical_year(run.series["observed"])] * run.flow_factor
+    figure, panels = blank(3.4)
+    axes = panels[0, 0]
+    lines = axes.plot(year["observed"], color=COLOURS["observed"], linewidth=1.5)
+    for (_, flow), colour in zip(year.drop(columns="observed").items(), cycle(_PALETTE)):
+        lines += axes.plot(flow, color=colour, linewidth=0.8)
+    axes.set(ylabel=f"Flow, {unit_label(run.flow_unit)}", ylim=(0, None), xmargin=0)
+    date_axis(axes)
+    figure.legend(
+        lines, ["Observed", *(name[:30] for name in year.columns[1:])], ncols=5, loc="outside upper center"
+    )
+    return Plot(
+        figure,
+        "A typical test year",
+        "The closer a coloured line stays to the black one, the better the model.",
+    )

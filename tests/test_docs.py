@@ -1,0 +1,57 @@
+"""The manual's code runs, and so does that of release 0.1.0."""
+
+import inspect
+import re
+
+import pytest
+from conftest import ROOT
+
+import hydroke_torch as hk
+
+
+@pytest.mark.parametrize(
+    ("page", "result", "folder"),
+    [("networks", "found", "mine"), ("reference", "again", "example"), ("models", "study", "bucket")],
+)
+def test_the_code_of_the_docs_page_runs(page, result, folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in re.findall(
+        r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(encoding="utf-8"), re.S
+    ):
+        exec(block, names)
+    assert (
+        names[result].verdicts["reproduced"].notna().any()
+        and (tmp_path / "runs" / folder / "report.html").exists()
+    )
+
+
+def test_the_code_of_the_first_release_runs_as_it_stands(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec((ROOT / "tests/data/docs_0.1.0.txt").read_text(encoding="utf-8"), names)
+    assert len(names["found"].verdicts) >= 4 and (tmp_path / "hydrographs.pdf").exists()
+
+
+@pytest.mark.parametrize("name", hk.__all__)
+def test_each_public_name_explains_its_arguments_and_has_an_example(name):
+    public = getattr(hk, name)
+    text = inspect.getdoc(public)
+    assert "Example:" in text
+    if name != "HydrokeError":
+        assert [
+            one for one in inspect.signature(public).parameters if not re.search(rf"\b{one}\b[\w, ]*:", text)
+        ] == []
+    assert inspect.isclass(public) or "Returns:" in text
+
+
+def test_every_link_between_pages_leads_somewhere():
+    def anchors(path):
+        headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.M)
+        return {"", *(re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings)}
+
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text(encoding="utf-8")):
+            file, _, anchor = link.partition("#")
+            target = page.parent / file if file else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {link}"

@@ -1,0 +1,200 @@
+"""GR4J, HBV and users' own models."""
+
+from dataclasses import replace
+
+import kalix
+import known_rivers
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from conftest import QUICK, assert_same
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hydroke_torch as hk
+from hydroke_torch.calibration.objective import OBJECTIVES, Objective
+from hydroke_torch.calibration.space import SearchSpace
+from hydroke_torch.models.registry import MODELS
+
+GR4J, HBV = MODELS["gr4j"], MODELS["hbv"]
+LIGHT = {"restarts": 1, "generations": 15, "refine": False}
+
+
+def space_of(model):
+    return SearchSpace(model, {name: one.searched for name, one in model.parameters.items()})
+
+
+def drawn(model, seed):
+    """Parameters from anywhere in the searched ranges, and two years of weather with a 300 mm day."""
+    random = np.random.default_rng(seed)
+    genes = random.beta(0.5, 0.5, len(model.parameters))
+    rain = random.exponential(9, 730) * (random.random(730) < 0.4)
+    rain[400] = 300
+    return (
+        {name: float(value) for name, value in space_of(model).decode(genes).items()},
+        rain,
+        random.uniform(0, 6, 730),
+    )
+
+
+def run(model, parameters, rain, et, stores=None):
+    stores = np.zeros(len(model.stores)) if stores is None else np.array(stores, float)
+    table = model.run(model.values_of(parameters), np.array(rain, float), np.array(et, float), stores)
+    return pd.DataFrame(table[:, : len(model.series)], columns=model.series), table[:, len(model.series) :]
+
+
+@given(st.integers(0, 9999))
+def test_gr4j_matches_kalix(seed):
+    parameters, rain, et = drawn(GR4J, seed)
+    theirs = kalix.load_string(
+        "[kalix]\n[data]\nweather\n[node.basin]\ntype = gr4j\nloc = 0, 0\narea = 1\n"
+        "rain = data.weather.by_name.rain\nevap = data.weather.by_name.et\n"
+        f"params = {', '.join(map(repr, parameters.values()))}\n[outputs]\nnode.basin.dsflow\n"
+    )
+    theirs.set_input("weather", pd.DataFrame({"rain": rain, "et": et}, pd.date_range("2000", periods=730)))
+    expected = theirs.run().get_outputs().iloc[:, 0]
+    np.testing.assert_allclose(run(GR4J, parameters, rain, et)[0]["flow"], expected, rtol=0, atol=1e-8)
+
+
+def test_hbv_on_three_days_worked_by_hand():
+    parameters = {
+        "fc": 100,
+        "lp": 0.8,
+        "beta": 2,
+        "perc": 2,
+        "uzl": 5,
+        "k0": 0.5,
+        "k1": 0.2,
+        "k2": 0.1,
+        "maxbas": 2,
+    }
+    series, stores = run(HBV, parameters, [40, 0, 100], [4, 8, 0], [50, 10, *[0] * 13])
+    # Day 1: recharge 40 × 0.25 = 10; soil 80 - 4; UZ 8 gives 1.5 + 1.3; LZ 12 gives 1.2.
+    # Day 2: soil 76 - 8 × 0.95; UZ 3.2 gives 0.64; LZ 12.8 gives 1.28.
+    # Day 3: the soil overflows, so recharge is 68.4; UZ 68.96 gives 31.98 + 7.396; LZ 13.52 gives 1.352.
+    np.testing.assert_allclose(series["soil_moisture"], [76, 68.4, 100])
+    np.testing.assert_allclose(series["excess"], [10, 0, 68.4])
+    np.testing.assert_allclose(series["baseflow"], [0.6, 1.24, 1.316])
+    np.testing.assert_allclose(series["surface_flow"], [1.4, 1.72, 20.008])
+    np.testing.assert_allclose(stores[-1, :3], [100, 12.168, 29.584])
+
+
+@given(st.integers(0, 9999))
+def test_hbv_matches_a_plain_loop(seed):
+    parameters, rain, et = drawn(HBV, seed)
+    expected = known_rivers.hbv_flow(parameters, pd.DataFrame({"rain": rain, "pet": et, "temperature": 9.0}))
+    np.testing.assert_allclose(run(HBV, parameters, rain, et)[0]["flow"], expected, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", MODELS)
+@given(st.integers(0, 9999), st.integers(1, 729))
+def test_water_balances_and_a_run_continues_from_its_stores(name, seed, cut):
+    model = MODELS[name]
+    parameters, rain, et = drawn(model, seed)
+    parameters |= {"x2": 0}  # GR4J's exchange is outside the balance
+    series, stores = run(model, parameters, rain, et)
+    held = series["soil_moisture"] + stores[:, np.array(model.stores) != "soil"].sum(1)
+    np.testing.assert_allclose(held, np.cumsum(rain - series["actual_et"] - series["flow"]), atol=1e-8)
+    assert series["actual_et"].between(-1e-9, et + 1e-9).all()
+    later = run(model, parameters, rain[cut:], et[cut:], stores[cut - 1])[0]
+    np.testing.assert_allclose(later, series[cut:], atol=1e-10)
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_the_fast_route_scores_as_one_run_at_a_time_does(fulda, name, objective):
+    forcing = fulda.table.assign(et=1.5).iloc[:1200].copy()
+    forcing.iloc[500:600] = np.nan
+    space = space_of(MODELS[name]).including(["et_factor", "melt_factor"])
+    population = space.decode(np.random.default_rng(0).random((13, len(space.free))))
+    fast, plain = (
+        Objective(model, objective, forcing, forcing["flow"][::2], torch.device("cpu")).of_population(
+            population
+        )
+        for model in (MODELS[name], replace(MODELS[name], population_sums=None))
+    )
+    np.testing.assert_allclose(fast, plain, rtol=1e-7)
+
+
+@pytest.mark.parametrize("name", ["gr4j", "hbv"])
+def test_calibration_recovers_a_known_model_with_its_snow(fulda, name):
+    known = {key: one.default for key, one in MODELS[name].parameters.items()} | {
+        "snow_threshold": 1,
+        "melt_factor": 2,
+    }
+    truth = hk.calibrate(fulda, model=name, fixed=known).series[name]
+    found = hk.calibrate(replace(fulda, table=fulda.table.assign(flow=truth)), model=name, restarts=2)
+    assert found.metrics["nse"].min() > 0.995 and found.parameters["snow_threshold"] == pytest.approx(
+        1, abs=0.1
+    )
+    assert found.fit.score == pytest.approx(
+        ((found.series[name] - truth)["1980":"1984"] ** 2).sum(), rel=1e-4, abs=1e-8
+    )
+
+
+@pytest.fixture(scope="module")
+def three_opinions(fulda):
+    return hk.run_study(fulda, model="awbm,GR4J, hbv", **QUICK)
+
+
+def test_second_opinions_are_the_verdicts_that_each_model_gives_first(fulda, quick_study, three_opinions):
+    figures = ["component", "verdict", "reproduced", "r2"]
+    pd.testing.assert_frame_equal(three_opinions.verdicts[figures], quick_study.verdicts[figures])
+    alone = hk.run_study(fulda, calibration=three_opinions.calibrations[2], **QUICK)
+    second = three_opinions.opinions.query("yardstick == 'HBV'").reset_index()
+    pd.testing.assert_frame_equal(second[figures], alone.verdicts[figures])
+    assert list(alone.metrics["model"].unique()) == ["hbv", "network", "persistence", "linear"]
+
+
+def test_several_calibrations_are_saved_apart(three_opinions, tmp_path):
+    folder = three_opinions.save(tmp_path / "run")
+    assert_same(hk.load_study(folder), three_opinions)
+    assert "Second opinions" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_fixed_value_goes_to_the_model_that_has_it(fulda):
+    study = hk.run_study(
+        fulda, model="gr4j,hbv", fixed={"x2": 0, "beta": 3}, **QUICK | LIGHT | {"seeds": 1, "controls": 0}
+    )
+    assert (study.parameters["x2"], study.calibrations[1].parameters["beta"]) == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "sacramento"}, "awbm, gr4j, hbv"),
+        ({"model": "awbm,hbv"}, "one model at a time"),
+        ({"model": "gr4j", "fixed": {"bfi": 0.3}}, "bfi.*x1"),
+        ({"model": "hbv", "fixed": {"k1": 0.05, "k2": 0.1}}, "k1 must be at least k2"),
+        ({"model": replace(HBV, title="Mine")}, "built-in"),
+        (
+            {"model": replace(HBV, name="mine", stores=HBV.stores + ("slow",), series=HBV.series[:2])},
+            "must return",
+        ),
+    ],
+)
+def test_mistakes_with_models_are_named(fulda, options, message):
+    with pytest.raises(hk.HydrokeError, match=message):
+        hk.calibrate(fulda, **LIGHT | options)
+
+
+def test_a_model_that_keeps_memory_outside_its_stores_is_refused(fulda):
+    def forgetful(parameters, water, et, stores):
+        return HBV.run(parameters, water, et, np.zeros(len(stores)))
+
+    with pytest.raises(hk.HydrokeError, match="not in its stores"):
+        hk.calibrate(fulda, model=replace(HBV, name="mine", run=forgetful), **LIGHT)
+
+
+def test_a_run_of_a_users_model_opens_without_it(fulda, tmp_path):
+    mine = replace(GR4J, name="mine", title="<b>Mine")
+    fit = hk.calibrate(fulda, model=mine, **LIGHT)
+    folder = fit.save(tmp_path / "run")
+    assert "<b>" not in (folder / "report.html").read_text(encoding="utf-8")
+    pd.testing.assert_frame_equal(hk.load_study(folder).metrics, fit.metrics)
+    with pytest.raises(hk.HydrokeError, match="models="):
+        hk.load_study(folder).predict(fulda)
+    np.testing.assert_allclose(
+        hk.load_study(folder, models=[mine]).predict(fulda)["mine"], fit.series["mine"]
+    )
