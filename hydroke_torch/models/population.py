@@ -12,7 +12,10 @@ from hydroke_torch.models.snow import SNOW, snow_step
 RAIN, ET, TEMPERATURE, TARGET, SCORED, RESTART = range(6)
 
 Flows = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-"""From (parameters, candidates) and the water and the demand to the flow, starting with empty stores."""
+"""From (parameters, candidates) and the water and the demand to the flow, starting with empty stores.
+
+It may overwrite the water and the demand: fresh memory costs more than the arithmetic does.
+"""
 
 
 def pack_days(stretches: Sequence[np.ndarray]) -> np.ndarray:
@@ -99,14 +102,14 @@ def _add_sums(sums: np.ndarray, flow: np.ndarray, days: np.ndarray, root: bool, 
 
 
 @compiled
-def spread_over_days(inflow: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Each candidate's `inflow`, passed through its own unit hydrograph: `shares` is (days back, candidates)."""
-    outflow = np.zeros(inflow.shape)
+def spread_over_days(inflow: np.ndarray, shares: np.ndarray, outflow: np.ndarray) -> np.ndarray:
+    """Fill `outflow` with each candidate's `inflow`, passed through its own unit hydrograph: `shares` is (days back, candidates)."""
     reach = len(shares)
     while not shares[reach - 1].any():
         reach -= 1
     for day in range(len(inflow)):
         today = outflow[day]
+        today[:] = 0.0
         for back in range(min(reach, day + 1)):
             share, earlier = shares[back], inflow[day - back]
             for i in range(len(today)):

@@ -94,7 +94,7 @@ def population_flows(parameters: np.ndarray, water: np.ndarray, et: np.ndarray) 
         for i in range(count):
             net_rain = water[day, i] - et[day, i]
             soil[i], flow[day, i] = _produce(soil[i], net_rain, _quick_tanh(abs(net_rain) / x1[i]), x1[i])
-    routed, direct = spread_over_days(flow, routed_shares), spread_over_days(flow, direct_shares)
+    routed, direct = spread_over_days(flow, routed_shares, water), spread_over_days(flow, direct_shares, et)
     for day in range(days):
         for i in range(count):
             store[i], outflow, bypass = _route(store[i], routed[day, i], direct[day, i], x2[i], x3[i])

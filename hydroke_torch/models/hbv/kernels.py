@@ -84,23 +84,25 @@ def population_flows(parameters: np.ndarray, water: np.ndarray, et: np.ndarray) 
     fc, lp, beta, perc, uzl = parameters[0], parameters[1], parameters[2], parameters[3], parameters[4]
     k0, k1, k2, maxbas = parameters[5], parameters[6], parameters[7], parameters[8]
     days, count = water.shape
-    shares, flow = np.empty((LONGEST_MAXBAS, count)), np.empty(water.shape)
+    shares, released = np.empty((LONGEST_MAXBAS, count)), np.zeros(count)
     soil, upper, lower = np.zeros(count), np.zeros(count), np.zeros(count)
     passing, percolation = np.zeros(count), np.zeros(count)
     for i in range(count):
         shares[:, i] = _triangle(maxbas[i])
     for day in range(days):
-        if water[day].any():
+        wettest = 0.0
+        for i in range(count):
+            wettest = max(wettest, water[day, i])
+        if wettest > 0.0:
             for i in range(count):
                 passing[i] = _quick_power(soil[i] / fc[i], beta[i])
-        today = flow[day]
         for i in range(count):
-            soil[i], today[i] = _wet_soil(soil[i], water[day, i], et[day, i], passing[i], fc[i], lp[i])
+            soil[i], released[i] = _wet_soil(soil[i], water[day, i], et[day, i], passing[i], fc[i], lp[i])
         for i in range(count):
-            upper[i], percolation[i], today[i] = _drain_upper(
-                upper[i] + today[i], perc[i], uzl[i], k0[i], k1[i]
+            upper[i], percolation[i], released[i] = _drain_upper(
+                upper[i] + released[i], perc[i], uzl[i], k0[i], k1[i]
             )
         for i in range(count):
             filled = lower[i] + percolation[i]
-            lower[i], today[i] = (1.0 - k2[i]) * filled, today[i] + k2[i] * filled
-    return spread_over_days(flow, shares)
+            lower[i], et[day, i] = (1.0 - k2[i]) * filled, released[i] + k2[i] * filled
+    return spread_over_days(et, shares, water)
