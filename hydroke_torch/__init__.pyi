@@ -26,10 +26,12 @@ from .readers.basin import read_basin as read_basin
 from .report.page import figures as figures
 from .study.calibrating import calibrate as calibrate
 from .study.calibration import Calibration as Calibration
+from .study.checking import check_physics as check_physics
 from .study.comparing import compare as compare
 from .study.comparison import Comparison as Comparison
 from .study.examination import Examination as Examination
 from .study.examining import examine as examine
+from .study.physics import Physics as Physics
 from .study.pipeline import run_study as run_study
 from .study.result import Study as Study
 from .study.saving import load_study as load_study

@@ -116,7 +116,15 @@ def skill_table(series: pd.DataFrame, models: Sequence[str]) -> pd.DataFrame:
     """`skill` for each model and period, from a table with the columns `observed`, `period` and `models`."""
     periods = {name: days for name in ("train", "test") if len(days := series[series["period"] == name])}
     return pd.DataFrame(
-        {"model": model, "period": name, **skill(observed=days["observed"], simulated=days[model])}
+        {"model": model, "period": name, **skill_with_intervals(days["observed"], days[model])}
         for model in models
         for name, days in periods.items()
     )
+
+
+def skill_with_intervals(observed: pd.Series, simulated: pd.Series, seed: int = 0) -> dict[str, float]:
+    """With the 90% intervals of NSE and KGE, from resampling whole years."""
+    scores, draws = skill(observed=observed, simulated=simulated), resampled_scores(observed, simulated, seed)
+    for name in ("nse", "kge"):
+        scores[f"{name}_low"], scores[f"{name}_high"] = interval(draws[name])
+    return scores

@@ -1,5 +1,7 @@
 """Telling the user how far a long job has got."""
 
+import html
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -16,8 +18,14 @@ def silent(stage: str, done: int, total: int) -> None:
 
 @contextmanager
 def reporting(option: ProgressOption) -> Iterator[Progress]:
-    """What a public call does with its `progress` argument: a function is called, and True draws bars."""
-    if option is True:
+    """What a public call does with its `progress` argument: a function is called, and True draws bars.
+
+    In a notebook, so does None.
+    """
+    if (option is None or option is True) and _in_notebook():
+        with _notebook_bar() as progress:
+            yield progress
+    elif option is True:
         with _bars() as progress:
             yield progress
     elif option is None or option is False:
@@ -26,6 +34,31 @@ def reporting(option: ProgressOption) -> Iterator[Progress]:
         yield option
     else:
         raise HydrokeError(f"progress is True, False or a function of (stage, done, total), not {option!r}.")
+
+
+def _in_notebook() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel")
+
+
+@contextmanager
+def _notebook_bar() -> Iterator[Progress]:
+    """Plain HTML, which needs no widgets. It goes when the work is done."""
+    from IPython.display import HTML, display
+
+    place = display(HTML(""), display_id=True)
+
+    def update(stage: str, done: int, total: int) -> None:
+        place.update(
+            HTML(
+                f'<progress value="{done}" max="{total}"></progress> {html.escape(stage)}: {done} of {total}'
+            )
+        )
+
+    try:
+        yield update
+    finally:
+        place.update(HTML(""))
 
 
 @contextmanager

@@ -62,7 +62,7 @@ def rivers(gauges, folder):
 def judged(river, flow, yardstick, networks, inputs, forward, layer=None):
     """A row for each store that the river is a trial of: the verdict, and that of the first network alone."""
     found = hk.examine(
-        networks, inputs, yardstick, observed=flow, forward=forward, layer=layer, controls=0, seed=river.seed,
+        networks, inputs, yardstick, observed=flow, forward=forward, layer=layer, controls=0, laws=False, seed=river.seed,
         **river.periods,
     )  # fmt: skip
     rows = found.verdicts.set_index("component").reindex(list(STORES))

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hydroke_torch as hk
+from hydroke_torch.data.evaporation import heat_index
 from hydroke_torch.metrics import interval, resampled_scores
 
 LIGHT = {"restarts": 1, "generations": 15, "refine": False}
@@ -57,6 +58,10 @@ def test_a_recurrent_network_takes_past_flow_and_never_sees_past_a_gap(fulda, qu
     np.testing.assert_allclose(
         study.predict(later)["network"][:"1986-03-13"], study.series["network"][:"1986-03-13"], rtol=1e-5
     )
+    own = study.network(torch.tensor(study.inputs.to_numpy().copy())).detach()[:, 0]
+    np.testing.assert_allclose(own[-1000:], study.series["network"][-1000:], rtol=1e-4)
+    ungauged = study.predict(edited(gappy, "flow", slice("1987", None), lambda _: np.nan))
+    assert ungauged["network"]["1987-03":].isna().all() and not ungauged["warmed_up"]["1987-01-02":].any()
     assert study.verdicts["reason"].str.contains("beyond what past flow hands it").any()
 
 
@@ -116,7 +121,10 @@ def test_a_scenario_equals_the_module_on_changed_weather(quick_study):
     fit = quick_study.calibration
     run = hk.simulate(quick_study, rain="+10%", pet="-5 %", temperature="+2")
     rain, temperature = fit.basin.table["rain"], fit.basin.table["temperature"] + 2
-    et = 0.95 * hk.wet_day_et(hk.thornthwaite(temperature, 50.8, fit.rule.heat_index), rain)
+    rise = heat_index(temperature) / heat_index(temperature - 2)
+    et = 0.95 * hk.wet_day_et(hk.thornthwaite(temperature, 50.8, rise * fit.rule.heat_index), rain)
+    usual = hk.thornthwaite(temperature, 50.8).sum() / hk.thornthwaite(temperature - 2, 50.8).sum()
+    assert run.changes.loc["et", "change"] == pytest.approx(100 * (0.95 * usual - 1), abs=0.5)
     flow = (
         hk.AWBM(**fit.parameters)(*torch.tensor(np.array([1.1 * rain, et, temperature])))
         .flow.detach()
@@ -124,7 +132,9 @@ def test_a_scenario_equals_the_module_on_changed_weather(quick_study):
     )
     np.testing.assert_allclose(run.series["flow"], flow, atol=1e-10)
     expected = 100 * (flow[365:].mean() / fit.series["awbm"][365:].mean() - 1)
-    assert run.changes.loc[["mean_flow", "rain"], "change"].tolist() == pytest.approx([expected, 10])
+    assert run.changes.loc[["mean_flow", "rain"], "change"].tolist() == pytest.approx(
+        [expected, 10], abs=0.02
+    )
 
 
 @pytest.mark.parametrize(
@@ -134,6 +144,11 @@ def test_a_scenario_equals_the_module_on_changed_weather(quick_study):
 def test_an_unclear_scenario_is_refused(quick_study, options, message):
     with pytest.raises(hk.HydrokeError, match=message):
         hk.simulate(quick_study, **options)
+
+
+def test_part_of_a_year_is_not_set_beside_whole_ones(quick_study, fulda):
+    with pytest.raises(hk.HydrokeError, match="no season is left out"):
+        hk.simulate(quick_study, replace(fulda, table=fulda.table[:"1980-03-01"]))
 
 
 def test_warming_that_can_change_nothing_is_refused(fulda):

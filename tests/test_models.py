@@ -179,6 +179,28 @@ def test_mistakes_with_models_are_named(fulda, options, message):
         hk.calibrate(fulda, **LIGHT | options)
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"parameters": {"melt_factor": hk.Parameter("mine", 1, (0, 2))}}, "not named"),
+        ({"parameters": {"k": (0, 1)}}, "hk.Parameter"),
+        ({"parameters": {"k": hk.Parameter("mine", 1, (0, 2), at_most="later")}}, "later"),
+        ({"extensions": ("snow",)}, "snow store"),
+    ],
+)
+def test_a_wrong_declaration_is_named(change, message):
+    with pytest.raises(hk.HydrokeError, match=message):
+        replace(HBV, name="mine", **change)
+
+
+def test_two_models_cannot_share_a_title_and_one_without_a_slow_store_says_so(fulda):
+    mine = replace(GR4J, name="mine", stores=("soil", "quick", *GR4J.stores[2:]))
+    with pytest.raises(hk.HydrokeError, match="title of its own"):
+        hk.run_study(fulda, model=["gr4j", mine])
+    study = hk.run_study(fulda, model=mine, **QUICK | {"seeds": 1, "controls": 0, "laws": False})
+    assert "the model declares no slow store." in study.verdicts["reason"][1]
+
+
 def test_a_model_that_keeps_memory_outside_its_stores_is_refused(fulda):
     def forgetful(parameters, water, et, stores):
         return HBV.run(parameters, water, et, np.zeros(len(stores)))
@@ -195,6 +217,8 @@ def test_a_run_of_a_users_model_opens_without_it(fulda, tmp_path):
     pd.testing.assert_frame_equal(hk.load_study(folder).metrics, fit.metrics)
     with pytest.raises(hk.HydrokeError, match="models="):
         hk.load_study(folder).predict(fulda)
+    with pytest.raises(hk.HydrokeError, match="other parameters"):
+        hk.load_study(folder, models=[replace(HBV, name="mine")])
     np.testing.assert_allclose(
         hk.load_study(folder, models=[mine]).predict(fulda)["mine"], fit.series["mine"]
     )

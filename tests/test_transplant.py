@@ -21,7 +21,7 @@ from hydroke_torch.models.awbm import AWBM_MODEL
 from hydroke_torch.models.simulation import ModelSimulator
 from hydroke_torch.report.answer import opening
 from hydroke_torch.simulators.declaring import declare
-from hydroke_torch.simulators.inputs import Scale
+from hydroke_torch.simulators.inputs import recover_scale
 from hydroke_torch.simulators.scenario import Change, Scenario
 
 PERIODS = {"train": "1980:1984", "test": "1985:1988"}
@@ -76,7 +76,13 @@ class TwoStores(nn.Module):
 
 def examined(network, fit, inputs=None, **options):
     inputs = fit.series[["rain"]] if inputs is None else inputs
-    options = {"observed": fit.series["observed"], "layer": "stores", "controls": 0, **PERIODS} | options
+    options = {
+        "observed": fit.series["observed"],
+        "layer": "stores",
+        "controls": 0,
+        "laws": False,
+        **PERIODS,
+    } | options
     return hk.examine(network, inputs, fit, **options)
 
 
@@ -114,7 +120,7 @@ def test_shares_equal_plain_least_squares(pairs, seed):
     random = np.random.default_rng(seed)
     slow, soil, control, noise = random.normal(size=(4, 600, 27)) * [[[1]], [[30]], [[0.1]], [[1]]]
     total = 0.4 * slow + 2 * control + noise
-    found = shares(Response(total, 0, None), {"slow": slow, "soil": soil}, [control], pairs)["slow"]
+    found = shares(Response(total, 0), {"slow": slow, "soil": soil}, [control], pairs)["slow"]
     design = np.stack([slow, soil, control], -1).reshape(-1, 3)
     (slopes, (error,)), (without,) = (
         np.linalg.lstsq(design, total.ravel())[:2],
@@ -207,10 +213,10 @@ def test_a_poor_calibration_gives_no_verdict_on_a_good_network(linear_fit):
 @given(st.sampled_from([np.sqrt, np.log1p, lambda x: 3 - 2 * x]), st.integers(0, 99))
 def test_a_scale_is_recovered_from_its_own_variable_alone(change, seed):
     values, others = (pd.Series(x) for x in np.random.default_rng(seed).lognormal(size=(2, 3000)))
-    scale, points = Scale.recover(values, change(values).astype("float32")), np.linspace(0.2, 5, 20)
+    scale, points = recover_scale(values, change(values).astype("float32")), np.linspace(0.2, 5, 20)
     np.testing.assert_allclose(scale.to_input(points), change(points), atol=1e-3)
     np.testing.assert_allclose(scale.to_value(change(points)), points, atol=1e-2)
-    assert Scale.recover(values, change(values + 0.1 * others)) is None
+    assert recover_scale(values, change(values + 0.1 * others)) is None
 
 
 def test_a_network_on_past_flow_runs_on_its_own_forecasts(quick_study):

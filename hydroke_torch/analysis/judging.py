@@ -7,6 +7,7 @@ import pandas as pd
 
 from hydroke_torch.analysis import tabulating, wording
 from hydroke_torch.analysis.ablation import ablate
+from hydroke_torch.analysis.driven import Driven
 from hydroke_torch.analysis.evidence import INPUT, MAIN, Case, Fit
 from hydroke_torch.analysis.findings import Findings
 from hydroke_torch.analysis.probing import Probing
@@ -17,7 +18,6 @@ from hydroke_torch.analysis.verdict import FALSE_ALARMS, LEAST_NSE, decide, unse
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.instrument.holding import feedback_is_held
 from hydroke_torch.progress import Progress, silent
-from hydroke_torch.simulators.declaring import DeclaredInputs
 
 MOST_CONTROLS = 200
 MOST_INPUTS_PROBED = 12
@@ -27,7 +27,7 @@ MOST_INPUTS_PROBED = 12
 class Trial:
     """What the networks are judged against, and on which days. `yardsticks[MAIN]` gives the verdicts.
 
-    `declared` lets the transplant test drive the networks, or else says why it cannot. `shown_inputs` are probed
+    `driven` holds the networks as simulators, or else says why they cannot be. `shown_inputs` are probed
     too, to show how well untrained neurons correlate with them.
     """
 
@@ -35,7 +35,7 @@ class Trial:
     train: pd.Index
     test: pd.Index
     weather: pd.DataFrame | None
-    declared: DeclaredInputs | NotTestable
+    driven: Driven | NotTestable
     shown_inputs: pd.DataFrame | None = None
 
 
@@ -107,13 +107,13 @@ def _roles(subject: Subject, trial: Trial) -> pd.DataFrame | None:
 
 
 def _transplants(subject: Subject, trial: Trial, seed: int, progress: Progress) -> StoreTests | NotTestable:
-    if isinstance(trial.declared, NotTestable):
-        return trial.declared
+    if isinstance(trial.driven, NotTestable):
+        return trial.driven
     assert trial.weather is not None
     periods = (trial.train, trial.test)
     try:
         return run_transplants(
-            subject, trial.declared, trial.yardsticks, trial.weather, periods, seed, progress
+            subject, trial.driven, trial.yardsticks, trial.weather, periods, seed, progress
         )
     except NotTestable as reason:
         return reason
@@ -143,6 +143,8 @@ def _case(
         untested = "a table of series has no model whose stores could be transplanted"
     elif key[1] not in STORES:
         untested = "only the slow store, the soil and the snow are transplanted"
+    elif isinstance(tests, StoreTests):
+        untested = f"the model declares no {STORES[key[1]]} store"
     else:
         untested = str(tests)
     panel = probing.panel_of(key)

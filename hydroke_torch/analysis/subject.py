@@ -82,6 +82,10 @@ class Subject:
         flows = (pd.Series(one.forecast, self.dates) for one in self.trained)
         return float(np.median([nse(observed=self.observed.loc[days], simulated=flow) for flow in flows]))
 
+    def forecast(self) -> pd.Series:
+        """That of the network `shown`."""
+        return pd.Series(self.trained[self.shown].forecast, self.dates)
+
     def activations(self) -> pd.DataFrame:
         shown = self.trained[self.shown]
         names = [name for layer_names in shown.names.values() for name in layer_names]

@@ -113,6 +113,7 @@ def _verdict_row(case: Case, decision: Decision, level: float) -> dict[str, Any]
         "seeds_transplant": decision.passed.transplant,
         "seeds_used": sum(rules.encoded(one) and one.cost >= LEAST_COST for one in seeds),
         **each.assign(r=each["r"].abs()).median(),
+        "given_past_flow": test is not None and test.given_past_flow,
         "importance": test.importance if test else np.nan,
         "linear_filter": test.linear_filter.reproduced if test else np.nan,
         "linear_filter_passes": test is not None and rules.shortfall(test.linear_filter, test.kind) is None,

@@ -78,19 +78,18 @@ def _redrawn(years: np.ndarray, random: np.random.Generator) -> np.ndarray:
 class Response:
     """How √flow changes with the donor's past: (pairs, days), and the same split among a read-out's units.
 
-    `peak` is the highest flow in either run, and `first_day` the flow on the first day after the own past.
+    `peak` is the highest flow in either run.
     """
 
     total: np.ndarray
     peak: float
-    first_day: np.ndarray
     by_unit: np.ndarray | None = None
 
 
 def respond(simulator: Simulator, pairs: Pairs) -> Response:
     own, given = (simulator.run(pairs.scenario(pasts)) for pasts in (pairs.days, pairs.donors))
     total = (np.sqrt(given.flow) - np.sqrt(own.flow))[:, FIRST_DAY - 1 :]
-    response = Response(total, max(own.flow.max(), given.flow.max()), own.flow[:, 0])
+    response = Response(total, max(own.flow.max(), given.flow.max()))
     if own.terms is None or given.terms is None:
         return response
     # Flow is a function of the sum of the terms, so each unit takes its part of the sum's change.

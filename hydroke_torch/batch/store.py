@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from hydroke_torch import __version__
+from hydroke_torch.analysis.laws.rules import LAWS
 from hydroke_torch.analysis.transplant import STORES
 from hydroke_torch.batch.workers import RunFiles
 from hydroke_torch.data.basin import Basin
@@ -50,6 +51,7 @@ def columns(settings: Settings) -> list[str]:
             for store in STORES
             for figure in ("", "_reproduced")
         ),
+        *(f"{model}_{law}" for model in ("network", *settings.model) for law in LAWS if settings.laws),
     ]
 
 
@@ -143,6 +145,9 @@ def results(folder: Path) -> dict[str, Any]:
     for model in (other["model"] for other in others):
         opinions = table(saved["examination"]["yardsticks"])
         row |= _by_component(opinions[opinions["yardstick"] == model["title"]], f"{model['name']}_")
+    if laws := saved["examination"]["laws"]:
+        tested = table(laws["laws"]).dropna(subset="holds")
+        row |= {f"{law.model}_{law.law}": "holds" if law.holds else "broken" for law in tested.itertuples()}
     return row
 
 

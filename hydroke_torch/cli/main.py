@@ -176,6 +176,18 @@ def compare(
 
 
 @app.command()
+def paper(
+    run: Annotated[Path, typer.Argument(help="The folder of any saved run.")],
+    out: Annotated[
+        Path | None, typer.Option(help="A new folder. Default: the run's name with -paper.")
+    ] = None,
+) -> None:
+    """Write figures, a table, a methods paragraph and its references, for a paper."""
+    folder = hk.load_study(run).save_for_paper(out or run.resolve().with_name(f"{run.resolve().name}-paper"))
+    say(f"Material for a paper: {folder}")
+
+
+@app.command()
 @with_options(PLACE, READING)
 def inspect(
     files: Files = None,

@@ -99,6 +99,7 @@ NETWORK = _group(
     optimizer=(str, "auto (default), lm or adam."),
     seeds=(int, "Networks to train. Default: 10, or 3 for an LSTM or GRU."),
     epochs=(int, "Most epochs for each. Default: 100 for LM; 200 for Adam and --paper."),
+    laws=(bool, "Check the laws of water. Default: on.", "--laws/--no-laws"),
     controls=(int, "Most untrained networks of each kind, for a close call. Default: 200."),
 )
 

@@ -68,7 +68,7 @@ def _skill(run: "Calibration | Study") -> None:
     periods = f"train {run.train}, test {run.test or 'none'}" if run.train else f"simulated {run.test}"
     say(f"{run.basin.name}: {periods}")
     if len(run.metrics):
-        show_table(tables.skill(run).filter(regex=r"^(?!TS\d\d?$)"))
+        show_table(tables.main_skill(run))
         say(tables.days_scored(run))
 
 
@@ -81,7 +81,7 @@ def _calibration(run: "Calibration") -> None:
 
 
 def _study(run: "Study") -> None:
-    from hydroke_torch.report import tables
+    from hydroke_torch.report import law_tables, tables
 
     _skill(run)
     show_notes((*run.basin.sources, *run.notes))
@@ -91,6 +91,9 @@ def _study(run: "Study") -> None:
             say(f"{tables.name_of(row.component)}: {row.verdict}. {row.reason}")
     if len(run.calibrations) > 1:
         show_table(tables.opinions(run))
+    if run.laws:
+        say("")
+        say("\n".join(law_tables.lines(run.laws) + law_tables.remarks(run.laws)))
 
 
 def _simulation(run: "Simulation") -> None:
@@ -121,7 +124,7 @@ _SUMMARIES: dict[str, Callable[[Any], None]] = {
 
 
 def summarise_batch(batch: "Batch") -> None:
-    from hydroke_torch.report.many_basins import skill_table, verdict_table
+    from hydroke_torch.report.many_basins import law_table, skill_table, verdict_table
 
     finished = batch.summary.drop(batch.failed.index)
     earlier = f", {batch.skipped} of them in an earlier run" * bool(batch.skipped)
@@ -129,6 +132,9 @@ def summarise_batch(batch: "Batch") -> None:
     if len(finished):
         show_table(skill_table(finished))
         show_table(verdict_table(finished))
+        if (laws := law_table(finished)) is not None:
+            say("Basins in which each law is broken, of those where it was tested:")
+            show_table(laws)
     show_notes(batch.notes)
     show_notes((f"{row.name} failed: {row.reason}" for row in batch.failed.itertuples()), stderr=True)
     say(f"Summary: {batch.folder / 'summary.html'}")

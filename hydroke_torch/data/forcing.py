@@ -31,7 +31,14 @@ class ForcingRule:
     warmup_days: int
 
     def apply(self, basin: Basin, warming: float = 0.0) -> pd.DataFrame:
-        """Daily `columns` and `et`, NaN in the breaks; and `scored`, False in warm-up and on filled days."""
+        """Daily `columns` and `et`, NaN in the breaks; and `scored`, False in warm-up and on filled days.
+
+        `potential` is `et` before the wet-day rule.
+        """
+        if "pet" in self.columns and "pet" not in basin.table and self.heat_index is None:
+            raise HydrokeError(
+                "The model was calibrated on a record's own PET, so other weather needs PET of that kind too."
+            )
         basin.require(*self.columns)
         weather = basin.table[list(self.columns)]
         running, scored = running_days(weather, self.warmup_days)
@@ -39,13 +46,17 @@ class ForcingRule:
         usual_rain = np.asarray(self.monthly_rain)[weather.index.month - 1]
         forcing["rain"] = weather["rain"].fillna(pd.Series(usual_rain, weather.index))
         forcing.loc[~running] = np.nan
+        index = self.heat_index
         if warming and "temperature" in forcing:
+            usual = forcing["temperature"].copy()
             forcing["temperature"] += warming
-        if self.heat_index is None or self.latitude is None:
-            forcing["et"] = forcing["pet"]
+            if index:  # it describes the climate, and left as it was would double the rise in PET
+                index *= heat_index(forcing["temperature"]) / (heat_index(usual) or 1)
+        if index is None or self.latitude is None:
+            forcing["potential"] = forcing["et"] = forcing["pet"]
         else:
-            pet = thornthwaite(forcing["temperature"], self.latitude, self.heat_index)
-            forcing["et"] = wet_day_et(pet, forcing["rain"])
+            forcing["potential"] = thornthwaite(forcing["temperature"], self.latitude, index)
+            forcing["et"] = wet_day_et(forcing["potential"], forcing["rain"])
         return forcing.assign(scored=scored)
 
     def including(self, columns: Iterable[str]) -> "ForcingRule":

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from hydroke_torch.errors import NotTestable
-from hydroke_torch.instrument.feed import Feed, Forward, batch_size
+from hydroke_torch.instrument.feed import Forward, batch_size
 from hydroke_torch.instrument.layout import by_day, first_tensor, flow_by_day
 from hydroke_torch.instrument.readout import Readout
-from hydroke_torch.networks.running import as_tensor
+from hydroke_torch.instrument.recurrent import remembering
+from hydroke_torch.networks.running import as_tensor, in_mode
 from hydroke_torch.simulators.declaring import DeclaredInputs
 from hydroke_torch.simulators.scenario import Flows
 from hydroke_torch.simulators.table import TableSimulator
@@ -37,8 +37,8 @@ class _Driver:
 
     def call(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
         watching: AbstractContextManager = self.readout.terms() if self.readout else nullcontext([])
-        with watching as terms:
-            output = Feed(inputs, pd.RangeIndex(0), self.forward).call(self.network)
+        with watching as terms, in_mode(self.network):
+            output = self.forward(self.network, inputs) if self.forward else self.network(inputs)
         return first_tensor(output, "The network"), terms[-1] if terms else None
 
     def each_day(self, inputs: Tensor) -> Outputs:
@@ -67,14 +67,14 @@ class _Driver:
         return _shaped(ends, len(stretches), last)
 
     def by_batched_sequences(self, stretches: Tensor, last: int) -> Outputs:
-        ends: list[Outputs] = []
-        for batch in stretches.split(batch_size(self.network, stretches, 0)):
-            output, terms = self.call(batch)
-            flow = output.reshape(batch.shape[:2])[:, -last:].flatten()
-            if terms is not None:
-                terms = terms.reshape(*batch.shape[:2], -1)[:, -last:].flatten(0, 1).clone()
-            ends.append((flow, terms))
-        return _shaped(ends, len(stretches), last)
+        batches = stretches.split(batch_size(self.network, stretches, 0))
+        flows, terms = zip(*(self.in_one_call(batch, last) for batch in batches), strict=True)
+        return torch.cat(flows), None if terms[0] is None else torch.cat(terms)
+
+    def in_one_call(self, stretches: Tensor, last: int) -> Outputs:
+        output, terms = self.call(stretches)
+        flow = output.reshape(stretches.shape[:2])[:, -last:]
+        return flow, None if terms is None else terms.reshape(*stretches.shape[:2], -1)[:, -last:].clone()
 
 
 def _shaped(parts: list[Outputs], runs: int, days: int) -> Outputs:
@@ -94,7 +94,7 @@ def network_simulator(
     """Without a `window`, the network is tried on a few days, to see whether it has memory and takes batches."""
     driver = _Driver(network, forward, readout)
     if window:
-        return TableSimulator(declared, partial(_forecast, network, driver.by_windows), window - 1)
+        return TableSimulator(declared, partial(_forecast, driver, _Driver.by_windows), window - 1)
     known = as_tensor(declared.table.dropna(), network)
     rows = torch.linspace(0, len(known) - 1, 3 * _TRIAL_DAYS, device=known.device).long()
     trial = known[rows].view(3, _TRIAL_DAYS, -1)
@@ -104,13 +104,31 @@ def network_simulator(
     except Exception as error:  # a `forward` that is tied to the whole record can fail in any way
         raise NotTestable(f"the network does not run on a part of its inputs ({str(error)[:120]})") from error
     if _agree(alone[0], backwards):
-        return TableSimulator(declared, partial(_forecast, network, driver.by_rows), 0)
+        return TableSimulator(declared, partial(_forecast, driver, _Driver.by_rows), 0)
     try:
         batches = all(map(_agree, alone, driver.by_batched_sequences(trial, _TRIAL_DAYS)))
     except Exception:  # it takes no batch of sequences
         batches = False
-    method = driver.by_batched_sequences if batches else driver.by_single_sequences
-    return TableSimulator(declared, partial(_forecast, network, method), SEQUENCE_MEMORY)
+    if batches and declared.takes_past_flow and _can_remember(driver, trial, alone):
+        return TableSimulator(
+            declared,
+            partial(_forecast, driver, _Driver.in_one_call),
+            SEQUENCE_MEMORY,
+            partial(remembering, network),
+        )
+    method = _Driver.by_batched_sequences if batches else _Driver.by_single_sequences
+    return TableSimulator(declared, partial(_forecast, driver, method), SEQUENCE_MEMORY)
+
+
+def _can_remember(driver: _Driver, trial: Tensor, whole: Outputs) -> bool:
+    """Whether all its memory is in its recurrent layers' state, so that it can be run a day at a time."""
+    try:
+        with remembering(driver.network):
+            driver.in_one_call(trial[:, :-1], 1)
+            last_day = driver.in_one_call(trial[:, -1:], 1)[0]
+    except Exception:  # it takes no sequence of one day
+        return False
+    return _agree(whole[0][:, -1:], last_day)
 
 
 def _agree(first: Tensor | None, second: Tensor | None) -> bool:
@@ -121,7 +139,12 @@ def _agree(first: Tensor | None, second: Tensor | None) -> bool:
 
 @torch.no_grad()
 def _forecast(
-    network: nn.Module, method: Callable[[Tensor, int], Outputs], stretches: np.ndarray, last: int
+    driver: _Driver,
+    method: Callable[[_Driver, Tensor, int], Outputs],
+    stretches: np.ndarray,
+    last: int,
+    with_terms: bool,
 ) -> Flows:
-    flow, terms = method(as_tensor(stretches, network), last)
+    driver = driver if with_terms else _Driver(driver.network, driver.forward, None)
+    flow, terms = method(driver, as_tensor(stretches, driver.network), last)
     return Flows(flow.cpu().double().numpy(), None if terms is None else terms.cpu().double().numpy())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -10,16 +10,21 @@ from torch import Tensor, nn
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.instrument.hooks import Recorder, unit_names
 from hydroke_torch.instrument.layout import by_day, off_mps
+from hydroke_torch.instrument.recurrent import CELL
 
 TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Readout:
-    """`layer` weighs the units named `units`, and the flow is a rising or falling function of its output."""
+    """`layer` weighs the units named `units`, and the flow is a rising or falling function of its output.
+
+    `bounds` are the least and the most that a unit can pass on, where its kind of layer has any.
+    """
 
     layer: nn.Linear
     units: list[str]
+    bounds: tuple[float, float] | None
 
     @contextmanager
     def terms(self) -> Iterator[list[Tensor]]:
@@ -53,8 +58,29 @@ def find_readout(network: nn.Module, recorder: Recorder) -> Readout | None:
         return None
     for label, units in layers.items():
         if units.shape == summed.shape and torch.allclose(units[known], summed[known].to(units), atol=1e-6):
-            return Readout(layer, unit_names(label, units.shape[1]))
+            return Readout(layer, unit_names(label, units.shape[1]), _bounds(network, label))
     return None
+
+
+def _bounds(network: nn.Module, label: str) -> tuple[float, float] | None:
+    layer = network.get_submodule(label.partition("#")[0].removesuffix(CELL))
+    if type(layer) is nn.Sigmoid:
+        return 0.0, 1.0
+    gated = isinstance(layer, nn.RNNBase) and layer.mode != "RNN_RELU" and not layer.proj_size
+    return (-1.0, 1.0) if gated or type(layer) is nn.Tanh else None
+
+
+def highest_flow(network: nn.Module, recorder: Recorder, readout: Readout) -> float:
+    """The flow with every unit at whichever bound raises it. No weather can give more, and none may give that much."""
+    assert readout.bounds is not None
+    sample, flows = replace(recorder.sample(recorder.dates), layers=()), []
+    for ends in (readout.bounds, readout.bounds[::-1]):
+        extreme = torch.where(readout.layer.weight[0] > 0, *ends).to(readout.layer.weight)
+        with readout.layer.register_forward_pre_hook(
+            lambda _, given, units=extreme: units.expand_as(given[0])
+        ):
+            flows.append(float(sample.run(network)[0].nan_to_num().max()))
+    return max(flows)
 
 
 def _is_monotonic(x: Tensor, y: Tensor) -> bool:

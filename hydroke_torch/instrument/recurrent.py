@@ -1,5 +1,7 @@
 """Inside torch's recurrent layers, where a hook sees no cell states and cannot change the recurrence."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -79,3 +81,22 @@ def with_sequence(layer: nn.RNNBase, output: tuple, sequence: Tensor) -> tuple:
     if layer.bidirectional:
         hidden[-1] = steps[0, ..., width:]
     return sequence, (hidden, state[1]) if isinstance(state, tuple) else hidden
+
+
+@contextmanager
+def remembering(network: nn.Module) -> Iterator[None]:
+    """Within this, each recurrent layer starts from the state in which its last call ended."""
+    states: dict[nn.Module, Any] = {}
+
+    def resume(layer: nn.Module, arguments: tuple, keywords: dict) -> tuple[tuple, dict] | None:
+        return (arguments[:1], keywords | {"hx": states[layer]}) if layer in states else None
+
+    def keep(layer: nn.Module, arguments: tuple, output: tuple) -> None:
+        states[layer] = output[1]
+
+    with ExitStack() as hooks:
+        for layer in network.modules():
+            if isinstance(layer, nn.RNNBase):
+                hooks.enter_context(layer.register_forward_pre_hook(resume, with_kwargs=True))
+                hooks.enter_context(layer.register_forward_hook(keep))
+        yield

@@ -16,7 +16,10 @@ Range = tuple[float, float]
 
 COMPONENTS = ("surface_flow", "baseflow", "excess", "soil_moisture", "snowpack")
 FRACTION, POSITIVE = (0.0, 1.0), (0.0, math.inf)
+_ADDED_NAMES = ("et_factor", "snow_threshold", "melt_factor", "score")
 _TAKEN_NAMES = {
+    "record",
+    "model",
     *COMPONENTS,
     "network",
     "persistence",
@@ -92,7 +95,15 @@ class WaterBalanceModel:
         contrasts: From a table of nearly equal fits, the figures whose extremes are worth judging against too.
 
     Example:
-        docs/models.md builds one.
+        >>> tank = hk.WaterBalanceModel(
+        ...     name="tank",
+        ...     title="Tank",
+        ...     parameters={"rate": hk.Parameter("share that leaves each day", 0.1, (0.01, 1))},
+        ...     stores=("slow",),
+        ...     series=("flow", "baseflow"),
+        ...     run=run_tank,  # docs/models.md shows how to write it
+        ... )
+        >>> hk.calibrate(basin, model=tank)
     """
 
     name: str
@@ -116,6 +127,17 @@ class WaterBalanceModel:
             )
         for kind in self.stores:
             require_choice("kind of store", kind, get_args(StoreKind)[:-1])
+        for name in self.extensions:
+            require_choice("extension", name, ("snow store", "ET factor"))
+        earlier: list[str] = []
+        for name, parameter in self.parameters.items():
+            if not isinstance(parameter, Parameter) or name in _ADDED_NAMES:
+                raise HydrokeError(
+                    f"{name!r} must be an hk.Parameter, and not named {', '.join(_ADDED_NAMES)}."
+                )
+            for other in filter(None, (parameter.at_most, parameter.shares_with)):
+                require_choice(f"parameter before {name}", other, earlier)
+            earlier.append(name)
         if tuple(self.series[:1]) != ("flow",):
             raise HydrokeError(f"The first of {self.title}'s series must be 'flow'.")
 

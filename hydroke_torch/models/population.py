@@ -103,7 +103,7 @@ def _add_sums(sums: np.ndarray, flow: np.ndarray, days: np.ndarray, root: bool, 
 
 @compiled
 def spread_over_days(inflow: np.ndarray, shares: np.ndarray, outflow: np.ndarray) -> np.ndarray:
-    """Fill `outflow` with each candidate's `inflow`, passed through its own unit hydrograph: `shares` is (days back, candidates)."""
+    """Fill `outflow` with `inflow` after each candidate's unit hydrograph: `shares` is (days back, candidates)."""
     reach = len(shares)
     while not shares[reach - 1].any():
         reach -= 1

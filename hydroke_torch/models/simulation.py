@@ -10,7 +10,7 @@ from hydroke_torch.data.basin import runs
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.models.model import COMPONENTS, WaterBalanceModel
 from hydroke_torch.models.snow import SNOW, run_snow
-from hydroke_torch.simulators.scenario import Flows, Scenario, complete_over, rows_of
+from hydroke_torch.simulators.scenario import Abilities, Flows, Scenario, complete_over, rows_of
 
 WEATHER = ("rain", "et", "temperature")
 
@@ -26,6 +26,11 @@ class ModelSimulator:
         self._weather = dict(zip(WEATHER, forcing.reindex(columns=WEATHER).to_numpy(float).T, strict=True))
         self._snowy = SNOW[0] in parameters
         self._kinds = np.array([*model.stores, *["snow"] * self._snowy])
+
+    @property
+    def abilities(self) -> Abilities:
+        weather = frozenset(WEATHER if self._snowy else WEATHER[:2])
+        return Abilities(weather, weather)
 
     @property
     def store_kinds(self) -> tuple[str, ...]:
@@ -97,7 +102,12 @@ def check_model(model: WaterBalanceModel) -> None:
     """A model that remembers anything outside its stores would give wrong shares without any error."""
     values, width = model.values_of({}), len(model.series) + len(model.stores)
     water, demand = np.tile([30.0, 0.0, 12.0, 0.0, 0.0, 55.0, 3.0], 30), np.full(210, 2.0)
-    whole = np.asarray(model.run(values, water, demand, np.zeros(len(model.stores))))
+    try:
+        whole = np.asarray(model.run(values, water, demand, np.zeros(len(model.stores))))
+    except (ValueError, IndexError) as error:
+        raise HydrokeError(
+            f"{model.title}'s run fails ({error!r}) when given its {len(values)} parameters and {len(model.stores)} stores."
+        ) from error
     if whole.shape != (len(water), width) or not np.isfinite(whole).all():
         raise HydrokeError(
             f"{model.title}'s run must return finite numbers: a row for each day, with {len(model.series)} series "

@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from hydroke_torch.data.forcing import LONGEST_FILL_DAYS
 from hydroke_torch.data.samples import input_name, lagged_inputs
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.networks.running import as_tensor
@@ -17,7 +18,8 @@ from hydroke_torch.networks.running import as_tensor
 class Scaling:
     """Inputs and flow to zero mean and unit spread, after raising some columns to their `powers`.
 
-    With `carries_flow`, the last known flow stands in for a missing one. Interpolating would give away the next.
+    A network that `has_memory` cannot skip a day, so for a month the last known flow stands in for a missing one.
+    Interpolating would give away the next.
     """
 
     lags: tuple[tuple[str, int], ...]
@@ -26,11 +28,11 @@ class Scaling:
     spreads: tuple[float, ...]
     flow_mean: float
     flow_spread: float
-    carries_flow: bool = False
+    has_memory: bool = False
 
     @classmethod
     def fit(
-        cls, table: pd.DataFrame, days: pd.Index, lags: tuple, powers: dict[str, float], carries_flow: bool
+        cls, table: pd.DataFrame, days: pd.Index, lags: tuple, powers: dict[str, float], has_memory: bool
     ) -> "Scaling":
         table = _powered(table, powers)
         inputs, flow = lagged_inputs(table, lags).loc[days], table["flow"].loc[days]
@@ -38,13 +40,16 @@ class Scaling:
             if values.nunique() < 2:
                 raise HydrokeError(f"The {column} column does not vary over the training days.")
         return cls(
-            lags, powers, tuple(inputs.mean()), tuple(inputs.std()), flow.mean(), flow.std(), carries_flow
+            lags, powers, tuple(inputs.mean()), tuple(inputs.std()), flow.mean(), flow.std(), has_memory
         )
 
+    def unscaled_inputs(self, table: pd.DataFrame) -> pd.DataFrame:
+        if self.has_memory and "flow" in table:
+            table = table.assign(flow=table["flow"].ffill(limit=LONGEST_FILL_DAYS))
+        return lagged_inputs(table, self.lags)
+
     def inputs(self, table: pd.DataFrame) -> pd.DataFrame:
-        if self.carries_flow and "flow" in table:
-            table = table.assign(flow=table["flow"].ffill())
-        inputs = lagged_inputs(_powered(table, self.powers), self.lags)
+        inputs = self.unscaled_inputs(_powered(table, self.powers))
         return (inputs - np.array(self.means)) / np.array(self.spreads)
 
     def targets(self, table: pd.DataFrame) -> pd.Series:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from hydroke_torch.data.samples import PAPER_LAGS
 from hydroke_torch.errors import require_within
 from hydroke_torch.networks.recipe import WINDOW_DAYS, Recipe
 from hydroke_torch.runtime import seeded
@@ -75,4 +76,5 @@ RECIPE = Recipe(
     defaults={"weather_only": True, "hidden": 32, "rain_lags": 1, "seeds": 3},
     has_memory=True,
     hidden_states="lstm",
+    baseline_lags=PAPER_LAGS,
 )

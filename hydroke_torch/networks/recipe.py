@@ -6,6 +6,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from hydroke_torch.data.samples import Lags
+
 WINDOW_DAYS = 540
 """The length of the random windows on which our recurrent networks learn."""
 
@@ -22,6 +24,7 @@ class Recipe:
         has_memory: It takes the record as one sequence, so gaps in its inputs are filled. Such a network has
             one layer and its own gates.
         hidden_states: A layer to record beside those that are judged.
+        baseline_lags: The inputs of the linear model beside it, where its own would say little.
         optimizer: The one it must be trained with, if any.
         regularised: Whether Levenberg-Marquardt is Bayesian, and stops short.
         amplified: Whether seeds are also compared on larger floods, to find the central one.
@@ -35,6 +38,7 @@ class Recipe:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     has_memory: bool = False
     hidden_states: str | None = None
+    baseline_lags: Lags | None = None
     optimizer: str | None = None
     regularised: bool = True
     amplified: bool = False

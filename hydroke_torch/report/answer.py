@@ -34,7 +34,7 @@ def tested_stores(found: Examination) -> pd.DataFrame:
     return verdicts[verdicts["reproduced"].notna() & (verdicts["verdict"] != UNDETERMINED)]
 
 
-def opening(found: Examination, given_past_flow: bool = False) -> list[str]:
+def opening(found: Examination) -> list[str]:
     verdicts, stores = found.verdicts, tested_stores(found)
     learned, missed = (stores[(stores["verdict"] == LEARNED) == wanted] for wanted in (True, False))
     sentences = []
@@ -54,7 +54,7 @@ def opening(found: Examination, given_past_flow: bool = False) -> list[str]:
         sentences.append(
             f"{who} was not shown to act on {listed(map(store_name, missed['component']), 'or')}."
         )
-    if len(stores) and given_past_flow:
+    if stores["given_past_flow"].any():
         sentences.append(
             "Past flow hands it much of the river's memory, so only what it adds to a linear model counts."
         )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hydroke_torch.report import (
     answer,
     comparisons,
+    law_plots,
     river_plots,
     simulations,
     store_plots,
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from hydroke_torch.study.calibration import Calibration
     from hydroke_torch.study.comparison import Comparison
     from hydroke_torch.study.examination import Examination
+    from hydroke_torch.study.physics import Physics
     from hydroke_torch.study.result import Study
     from hydroke_torch.study.simulation import Simulation
 
@@ -68,8 +70,16 @@ def _river_plots(run: Calibration | Study, calibration: Calibration) -> Plots:
     yield "components", river_plots.components(run, calibration.model)
 
 
+def _law_plots(laws: Physics | None) -> Plots:
+    if laws and len(laws.storms):
+        yield "storms", law_plots.storms(laws)
+    if laws and len(laws.recessions):
+        yield "recession", law_plots.recession(laws)
+
+
 def _of_examination(found: Examination) -> Plots:
     yield from _verdict_plots(found, units=_UNITS if found.findings.responses is not None else None)
+    yield from _law_plots(found.laws)
     yield from _unit_plots(found)
 
 
@@ -83,6 +93,7 @@ def _of_study(study: Study) -> Plots:
     yield from _verdict_plots(study.examination, units=_UNITS)
     if study.measured:
         yield from _verdict_plots(study.measured, "measured_")
+    yield from _law_plots(study.laws)
     yield from _unit_plots(study.examination)
     for unit in unit_tables.leading_units(study.examination, MOST_SCATTERED):
         yield f"scatter_{unit.replace(':', '_')}", unit_plots.scatter(study, unit)
@@ -105,6 +116,7 @@ PLOTS: dict[str, Callable[[Any], Plots]] = {
     "Study": _of_study,
     "Calibration": _of_calibration,
     "Examination": _of_examination,
+    "Physics": _law_plots,
     "Simulation": _of_simulation,
     "Comparison": _of_comparison,
 }

@@ -28,7 +28,7 @@ from hydroke_torch.report.style import (
 if TYPE_CHECKING:
     from hydroke_torch.study.comparison import Comparison
 
-_PALETTE = (BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY)
+_PALETTE = (BLUE, RED, GREEN, PINK, SKY, ORANGE, GREY)
 
 
 def opening(run: Comparison) -> list[str]:
@@ -79,7 +79,7 @@ def skill(run: Comparison) -> pd.DataFrame:
 
 def differences(run: Comparison) -> pd.DataFrame:
     columns = {}
-    for score, title, digits in (("nse", "NSE", 3), ("kge", "KGE", 3), ("bias", "Bias, points", 1)):
+    for score, title, digits in (("nse", "NSE", 3), ("kge", "KGE", 3), ("bias", "Bias, points", 2)):
         rows = run.differences[run.differences["score"] == score].reset_index(drop=True)
         ends = " (" + tables.signed(rows["low"], digits) + " to " + tables.signed(rows["high"], digits) + ")"
         columns[title] = tables.signed(rows["difference"], digits) + ends.where(rows["low"].notna(), "")

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.patches import Patch
 
+from hydroke_torch.analysis.laws.rules import LAWS
 from hydroke_torch.analysis.transplant import STORES
 from hydroke_torch.analysis.verdict import LEARNED, UNDETERMINED, VERDICTS
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.models.registry import MODELS
+from hydroke_torch.report.law_tables import TITLES
 from hydroke_torch.report.page import embedded, render
 from hydroke_torch.report.style import COLOURS, GREEN, GREY, PINK, RED, SKY, Plot, blank, name_of, styled
 from hydroke_torch.report.tables import numbers, signed
@@ -70,6 +72,18 @@ def skill_table(finished: pd.DataFrame) -> pd.DataFrame:
         )
         table[title] = numbers(nse, 3) + " (" + signed(bias, 1) + ")"
     return table
+
+
+def law_table(finished: pd.DataFrame) -> pd.DataFrame | None:
+    """The basins in which each law is broken, of those in which it was tested."""
+    models = {name: title for name, title in _models(finished).items() if f"{name}_{LAWS[0]}" in finished}
+    columns = {}
+    for name in sorted(models, key=lambda name: name != "network"):
+        outcomes = [finished[f"{name}_{law}"] for law in LAWS]
+        columns[models[name]] = [
+            f"{one.eq('broken').sum()} of {one.count()}" if one.count() else "–" for one in outcomes
+        ]
+    return pd.DataFrame({"Law": TITLES.values(), **columns}) if columns else None
 
 
 def agreement_table(finished: pd.DataFrame, models: tuple[str, ...]) -> pd.DataFrame:
@@ -161,6 +175,7 @@ def summary_page(summary: pd.DataFrame, title: str, settings: Settings, notes: t
         components=[component for component in COMPONENTS if finished[component].notna().any()],
         verdicts=verdict_table(finished),
         skill=skill_table(finished),
+        laws=law_table(finished),
         yardstick=MODELS[settings.model[0]],
         agreement=agreement_table(finished, settings.model) if len(settings.model) > 1 else None,
     )

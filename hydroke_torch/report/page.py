@@ -16,6 +16,7 @@ from hydroke_torch.models.soundness import absent_stores
 from hydroke_torch.report import (
     answer,
     comparisons,
+    law_tables,
     simulations,
     tables,
     unit_tables,
@@ -67,6 +68,7 @@ def render(template: str, **values: Any) -> str:
     environment.globals |= {
         "version": __version__,
         "answer": answer,
+        "law_tables": law_tables,
         "comparisons": comparisons,
         "simulations": simulations,
         "absent_stores": absent_stores,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import calendar
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -68,11 +69,16 @@ def regimes(run: Simulation) -> Plot:
 
 
 def hydrographs(run: Simulation) -> Plot:
-    figure, panels = blank(2.8)
-    axes = panels[0, 0]
-    for name, flow in _flows(run).items():
-        axes.plot(flow.asfreq("D"), color=_COLOURS[name], label=name, linewidth=0.7, alpha=0.8)
-    axes.set(ylabel=f"Flow, {unit_label(run.flow_unit)}", ylim=(0, None), xmargin=0)
-    date_axis(axes)
-    axes.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97))
+    flows = {name: flow.dropna().asfreq("D") for name, flow in _flows(run).items()}
+    apart = not flows["Baseline"].index.equals(flows["Scenario"].index)
+    figure, panels = blank(4.4 if apart else 2.8, 1 + apart, sharey=True)
+    for axes, (name, flow) in zip(cycle(panels.flat), flows.items()):
+        axes.plot(flow, color=_COLOURS[name], label=name, linewidth=0.7, alpha=0.8)
+        axes.set(
+            ylabel=f"Flow, {unit_label(run.flow_unit)}",
+            ylim=(0, 1.05 * run.flows().max().max() or 1),
+            xmargin=0,
+        )
+        date_axis(axes)
+        axes.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97))
     return Plot(figure, "Hydrographs", "Both are the model's flow, after its warm-up.")

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from typing import Any
 
 from matplotlib import style
@@ -48,6 +49,16 @@ _STYLE: Any = {
 _LOCK = threading.RLock()
 
 
+class ShownFigure(Figure):
+    """A notebook draws it without any magic command."""
+
+    def _repr_png_(self) -> bytes:
+        png = BytesIO()
+        with styled():
+            self.savefig(png, format="png", dpi=100)
+        return png.getvalue()
+
+
 @dataclass(frozen=True)
 class Plot:
     """A figure, its heading, and how to read it."""
@@ -67,7 +78,7 @@ def styled() -> Iterator[None]:
 def blank(
     height: float, rows: int = 1, columns: int = 1, width: float = 10, **options: Any
 ) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(width, height), layout="constrained")
+    figure = ShownFigure(figsize=(width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 

@@ -76,6 +76,22 @@ def skill(run: Calibration | Study) -> pd.DataFrame:
     return pd.DataFrame(labels).join(scores(metrics, run.basin.flow_unit, run.basin.flow_factor))
 
 
+def main_skill(run: Calibration | Study) -> pd.DataFrame:
+    """Without the finer thresholds, for a narrow screen."""
+    return skill(run).filter(regex=r"^(?!TS\d\d?$)")
+
+
+def with_interval(metrics: pd.DataFrame, score: str, digits: int) -> pd.Series:
+    low, high = metrics[f"{score}_low"], metrics[f"{score}_high"]
+    ends = " (" + numbers(low, digits) + " to " + numbers(high, digits) + ")"
+    return numbers(metrics[score], digits) + ends.where(low.notna(), "")
+
+
+def skill_intervals(run: Calibration | Study) -> pd.DataFrame:
+    intervals = {score.upper(): with_interval(run.metrics, score, 3) for score in ("nse", "kge")}
+    return skill(run)[["Period", "Model"]].assign(**intervals)
+
+
 def verdict_grid(verdicts: pd.DataFrame, labels: pd.Series, heading: str) -> pd.DataFrame:
     """A row for each label and a column for each component, with the verdict and any share."""
     has_share = verdicts["reproduced"].notna() & (verdicts["verdict"] != "undetermined")

@@ -10,7 +10,7 @@ import pandas as pd
 
 from hydroke_torch.data.samples import input_name, smoothed
 from hydroke_torch.errors import HydrokeError, NotTestable, require_choice
-from hydroke_torch.simulators.inputs import Input, Scale
+from hydroke_torch.simulators.inputs import Formula, Input, Scale, recover_scale
 
 WEATHER = ("rain", "pet", "et", "temperature")
 KINDS = (*WEATHER, "flow", "weather", "calendar", "state")
@@ -93,7 +93,7 @@ def _recovered(
 ) -> tuple[Input, pd.Series | None]:
     """The input, and its values in the record's units where it is a function of the record."""
     variable = {"pet": "et", "weather": None, "calendar": None}.get(kind, kind)
-    if kind in record and (scale := Scale.recover(record[kind].shift(lag), column)):
+    if kind in record and (scale := recover_scale(record[kind].shift(lag), column)):
         if kind == "flow" and lag == 0:
             raise HydrokeError(f"The input {name!r} is the flow of the very day that is forecast.")
         return Input(variable, lag, scale), record[kind].shift(lag).reindex(column.index)
@@ -103,15 +103,18 @@ def _recovered(
     if kind == "calendar":
         if column.groupby(column.index.day_of_year).std().mean() > 0.1 * column.std():
             raise NotTestable(f"the input {name!r} does not follow from the day of the year")
-    elif _carries_the_past(column, record.drop(columns="flow").shift(lag)):
+        return Input(None, lag), None
+    if _carries_the_past(column, record.drop(columns="flow").shift(lag)):
         raise NotTestable(f"the input {name!r} carries earlier weather, as a running mean or a store does")
-    return Input(variable, lag, _from_dry_days(name, column) if kind == "rain" else None), None
+    return Input(
+        variable, lag, _from_dry_days(name, column) if kind == "rain" else None, in_units=False
+    ), None
 
 
 def _check_not_rain_or_flow(name: str, column: pd.Series, record: pd.DataFrame) -> None:
     """Under another name or lag, rain would stay in a rainless future, and past flow would escape its controls."""
     for kind, lag in product(("rain", "flow"), range(-LAGS_SEARCHED, LAGS_SEARCHED + 1)):
-        if Scale.recover(record[kind].shift(lag), column):
+        if recover_scale(record[kind].shift(lag), column):
             if lag < (kind == "flow"):
                 raise NotTestable(
                     f"the input {name!r} is {kind} that is not yet known on the day of the forecast"
@@ -143,4 +146,4 @@ def _from_dry_days(name: str, column: pd.Series) -> Scale:
     dry = column.min()
     if (column.dropna() == dry).mean() < FEWEST_DRY_DAYS:
         raise NotTestable(f"the input {name!r} is not the basin's rain, and has no dry days to show its zero")
-    return Scale(np.array([0.0, 1.0]), np.array([dry, dry + 1]))
+    return Formula(offset=dry)

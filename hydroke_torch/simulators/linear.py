@@ -9,15 +9,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.simulators.declaring import DeclaredInputs
-from hydroke_torch.simulators.inputs import Input, Scale
-from hydroke_torch.simulators.scenario import Flows, Scenario, complete_over
+from hydroke_torch.simulators.inputs import Formula, Input
+from hydroke_torch.simulators.scenario import Abilities, Flows, Scenario, complete_over
 from hydroke_torch.simulators.table import TableSimulator
 
 FILTER_DAYS = 90
 PENALTIES = (1e-9, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 FOLDS = 4
 CLEARLY_CLOSER = 0.5
-_UNSCALED = Scale(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +24,7 @@ class Persistence:
     """The flow stays what it was on the last day of the past."""
 
     observed: pd.Series
+    abilities = Abilities()
 
     def ready(self, days: int) -> pd.DatetimeIndex:
         return self.observed.dropna().index
@@ -35,7 +35,7 @@ class Persistence:
 
 def linear_filter(weather: pd.DataFrame, observed: pd.Series) -> TableSimulator:
     """A ridge regression of √flow on 90 days of weather. `observed` holds training days alone."""
-    declared = DeclaredInputs(weather.asfreq("D"), tuple(Input(name, 0, _UNSCALED) for name in weather))
+    declared = DeclaredInputs(weather.asfreq("D"), tuple(Input(name, 0, Formula()) for name in weather))
     return _fitted(
         declared, FILTER_DAYS - 1, np.sqrt(observed.clip(lower=0)), lambda root: root.clip(0) ** 2
     )[0]
@@ -86,7 +86,7 @@ def _fitted(
     fitted, wanted = (np.sqrt(to_flow(one).clip(0)) for one in (design @ weights + intercept, targets[rows]))
     kernel = weights.reshape(len(varying), memory + 1).T
 
-    def forecast(stretches: np.ndarray, days: int) -> Flows:
+    def forecast(stretches: np.ndarray, days: int, with_terms: bool) -> Flows:
         inputs = stretches[..., varying]
         each_day = [np.tensordot(inputs[:, day : day + memory + 1], kernel) for day in range(days)]
         return Flows(to_flow(np.stack(each_day, axis=1) + intercept))

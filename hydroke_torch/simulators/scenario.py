@@ -44,8 +44,25 @@ class Flows:
     terms: np.ndarray | None = None
 
 
+@dataclass(frozen=True)
+class Abilities:
+    """The weather that a simulator `takes`, and what of that can be changed by a known amount (`in_units`).
+
+    `beyond_record` says that this holds for more rain than ever fell. One that `feeds_back` runs on its own forecasts.
+    """
+
+    takes: frozenset[str] = frozenset()
+    in_units: frozenset[str] = frozenset()
+    beyond_record: bool = True
+    feeds_back: bool = False
+    has_other_weather: bool = False
+
+
 class Simulator(Protocol):
     """A model together with a record of weather."""
+
+    @property
+    def abilities(self) -> Abilities: ...
 
     def ready(self, days: int) -> pd.DatetimeIndex:
         """The dates with enough of the record before them, and `days` days of weather after."""

@@ -1,6 +1,7 @@
 """Any function of a table of inputs, as a simulator. One that takes past flow runs on its own forecasts."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,24 +9,43 @@ import pandas as pd
 
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.simulators.declaring import DeclaredInputs
-from hydroke_torch.simulators.inputs import Input
-from hydroke_torch.simulators.scenario import Flows, Scenario, complete_over, rows_of
+from hydroke_torch.simulators.inputs import Formula, Input
+from hydroke_torch.simulators.scenario import Abilities, Flows, Scenario, complete_over, rows_of
 
 CHUNK_NUMBERS = 4_000_000
+MOST_REMEMBERED = 500
+"""Runs whose state is kept go through the network in one call, so their number bounds the memory."""
 MOST_FLOW = 1e6
 """In mm/day. A model that runs away on its own forecasts is stopped here, short of infinity."""
 
-Forecast = Callable[[np.ndarray, int], Flows]
-"""From stretches of inputs, (runs, days, inputs), to the flow on the given number of last days."""
+Forecast = Callable[[np.ndarray, int, bool], Flows]
+"""From stretches of inputs, (runs, days, inputs), to the flow on so many last days, with or without its terms."""
 
 
 @dataclass(frozen=True, eq=False)
 class TableSimulator:
-    """`forecast` is given `memory` days of inputs before the first day that it is asked for."""
+    """`forecast` is given `memory` days of inputs before the first day that it is asked for.
+
+    Within `remembering`, it goes on from where its last call ended, and so needs only the new day.
+    """
 
     declared: DeclaredInputs
     forecast: Forecast
     memory: int
+    remembering: Callable[[], AbstractContextManager] | None = None
+    with_terms: bool = True
+
+    @property
+    def abilities(self) -> Abilities:
+        inputs = self.declared.inputs
+        takes = frozenset(one.variable for one in inputs if one.variable)
+        return Abilities(
+            takes=takes,
+            in_units=takes - {one.variable for one in inputs if not one.in_units},
+            beyond_record=all(isinstance(one.scale, Formula) for one in inputs if one.variable == "rain"),
+            feeds_back=self.declared.takes_past_flow,
+            has_other_weather=any(one.variable is None and not one.in_units for one in inputs),
+        )
 
     def ready(self, days: int) -> pd.DatetimeIndex:
         table = self.declared.table
@@ -42,6 +62,7 @@ class TableSimulator:
             1 - self.memory, 1
         )
         runs = max(1, CHUNK_NUMBERS // ((self.memory + scenario.days) * values.shape[1]))
+        runs = min(runs, MOST_REMEMBERED) if self.remembering else runs
         parts = []
         for first in range(0, len(future), runs):
             chunk = slice(first, first + runs)
@@ -63,19 +84,24 @@ class TableSimulator:
         return np.stack(columns, axis=-1)
 
     def _checked(self, stretches: np.ndarray, days: int) -> Flows:
-        flows = self.forecast(stretches, days)
+        flows = self.forecast(stretches, days, self.with_terms)
         if np.isnan(flows.flow).any():
             raise NotTestable("the network gives NaN when it is run after another past")
         return Flows(flows.flow.clip(0, MOST_FLOW), flows.terms)
 
     def _day_by_day(self, stretches: np.ndarray, days: int) -> Flows:
-        parts = []
-        for day in range(days):
-            today = self.memory + day
-            parts.append(self._checked(stretches[:, day : today + 1], 1))
-            for position, one in enumerate(self.declared.inputs):
-                if one.variable == "flow" and one.scale and day + one.lag < days:
-                    stretches[:, today + one.lag, position] = one.scale.to_input(parts[-1].flow[:, 0])
+        inputs = enumerate(self.declared.inputs)
+        fed_back = [
+            (position, one.lag, one.scale) for position, one in inputs if one.variable == "flow" and one.scale
+        ]
+        parts: list[Flows] = []
+        with self.remembering() if self.remembering else nullcontext():
+            for today in range(self.memory, self.memory + days):
+                first = today if parts and self.remembering else today - self.memory
+                parts.append(self._checked(stretches[:, first : today + 1], 1))
+                for position, lag, scale in fed_back:
+                    if today + lag < stretches.shape[1]:
+                        stretches[:, today + lag, position] = scale.to_input(parts[-1].flow[:, 0])
         return _joined(parts, axis=1)
 
 

@@ -103,11 +103,11 @@ class Calibration(Run):
     def flows(self) -> pd.DataFrame:
         """Daily flow in the basin's own unit, which each header states.
 
-        `filled` is the observed flow with the model's in its gaps, and `is_filled` marks those days. The model
-        fills no day of its warm-up, and none whose weather was missing.
+        `filled` is the observed flow with the model's in its gaps, and `is_filled` marks those days. The model's
+        flow is left out during its warm-up, and on days whose weather was missing.
         """
-        observed, modelled = self.series["observed"], self.series[self.model.name]
-        filled = observed.fillna(modelled[self.components.index])
+        observed, modelled = self.series["observed"], self.series[self.model.name][self.components.index]
+        filled = observed.fillna(modelled)
         table = self.basin.in_own_unit(
             pd.DataFrame({"observed": observed, self.model.name: modelled, "filled": filled})
         )

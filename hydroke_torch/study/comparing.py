@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.errors import HydrokeError, require_within
-from hydroke_torch.metrics import interval, resampled_scores, skill
+from hydroke_torch.metrics import interval, resampled_scores, skill_with_intervals
 from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.comparison import Comparison
 from hydroke_torch.study.result import Study
@@ -40,16 +40,17 @@ def compare(*runs: Any, seed: int = 0) -> Comparison:
     """
     named = _named(runs[0] if len(runs) == 1 and isinstance(runs[0], Mapping | list | tuple) else runs)
     require_within("The number of runs to compare", len(named), 2, MOST_RUNS)
+    require_within("The seed", seed, 0, 2**32 - 1)
     observed = _shared_flow(named)
     flows = _flows(named, observed.index)
     metrics = pd.DataFrame(
-        {"model": name, **skill(observed=observed, simulated=flow)} for name, flow in flows.items()
+        {"model": name, **skill_with_intervals(observed, flow, seed)} for name, flow in flows.items()
     )
     differences = _differences(observed, flows, metrics.set_index("model"), seed)
     notes = []
     if differences["low"].isna().all():
         notes.append("The shared test days span too few years to give the differences an interval.")
-    if len({run.train for run in named.values()}) > 1:
+    if len({run.train for run in named.values() if run.train}) > 1:
         notes.append(
             "The runs were trained on different periods, which is part of any difference between them."
         )
@@ -95,6 +96,11 @@ def _default_name(source: Any, run: Study | Calibration) -> str:
 
 
 def _shared_flow(runs: Runs) -> pd.Series:
+    for name, run in runs.items():
+        if run.test is None:
+            raise HydrokeError(
+                f"{name} was fitted to its whole record, so it has no test days to be compared on."
+            )
     tested = pd.DataFrame(
         {name: run.series["observed"][run.series["period"] == "test"] for name, run in runs.items()}
     )

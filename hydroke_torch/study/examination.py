@@ -6,6 +6,7 @@ import pandas as pd
 
 from hydroke_torch.analysis.findings import Findings
 from hydroke_torch.data.periods import Period
+from hydroke_torch.study.physics import Physics
 from hydroke_torch.study.run import Run
 
 
@@ -23,6 +24,7 @@ class Examination(Run):
         correlations: Pearson's r of each unit with each component, on test days.
         sensitivities: How each unit responds to each input, on training days.
         notes: What was and was not checked.
+        laws: The laws of water, where there was a calibration to give the weather.
 
     Example:
         >>> found.verdicts[["component", "verdict", "reason"]]
@@ -37,6 +39,7 @@ class Examination(Run):
     correlations: pd.DataFrame
     sensitivities: pd.DataFrame | None
     notes: tuple[str, ...]
+    laws: Physics | None = None
 
     kind = "Examination"
 

@@ -22,6 +22,7 @@ from hydroke_torch.progress import ProgressOption, reporting
 from hydroke_torch.runtime import one_thread
 from hydroke_torch.simulators.declaring import WEATHER, Declaration, parse_declarations
 from hydroke_torch.study.calibration import Calibration
+from hydroke_torch.study.contesting import laws_beside
 from hydroke_torch.study.examination import Examination
 from hydroke_torch.study.result import Study
 from hydroke_torch.study.settings import check_controls
@@ -52,6 +53,7 @@ def examine(
     least_nse: float | None = LEAST_NSE,
     comparisons: int | None = None,
     controls: int = MOST_CONTROLS,
+    laws: bool = True,
     seed: int = 0,
     name: str = "Your network",
     progress: ProgressOption = None,
@@ -81,6 +83,7 @@ def examine(
         least_nse: There is no verdict on a network that fits worse than this.
         comparisons: The number of tests to correct for, in place of the number of components.
         controls: The most untrained networks of each kind. With 0, `encoded` is not asked.
+        laws: Beside a calibration, check the laws of water too.
         seed: For the controls and the resampling.
         name: The report's title.
         progress: True for bars, or a function of a stage's name, the steps done and the steps in all.
@@ -101,8 +104,9 @@ def examine(
     others = {
         key: Yardstick(numeric_table(table, "components")) for key, table in (alternatives or {}).items()
     }
+    calibrations = components.calibrations if isinstance(components, Study | Calibration) else ()
     if isinstance(components, Study):
-        others |= {one.model.title: model_yardstick(one) for one in components.calibrations[1:]}
+        others |= {one.model.title: model_yardstick(one) for one in calibrations[1:]}
         components = components.calibration
     flow = None if observed is None else numeric_table(observed, "observed").iloc[:, 0]
     if isinstance(components, Calibration) and flow is not None:
@@ -133,9 +137,12 @@ def examine(
         else:
             yardsticks = {MAIN: Yardstick(numeric_table(components, "components")), **others}
             trial = Trial(yardsticks, *days, _weather_among(table), NO_MODEL, table)
-        return run_trial(
+        found = run_trial(
             subject, trial, Effort(controls, comparisons, least_nse, seed), name, periods, report
         )
+        if calibrations and laws:
+            found = replace(found, laws=laws_beside(subject, trial.driven, calibrations, periods, report))
+    return found
 
 
 def _as_list(network: Any) -> list[nn.Module]:

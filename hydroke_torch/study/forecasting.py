@@ -11,7 +11,7 @@ from torch import nn
 
 from hydroke_torch.data.basin import Basin, runs
 from hydroke_torch.data.forcing import LONGEST_FILL_DAYS, ForcingRule, covers
-from hydroke_torch.data.samples import PAPER_LAGS, Lags, lagged_inputs
+from hydroke_torch.data.samples import Lags, lagged_inputs
 from hydroke_torch.data.split import Split
 from hydroke_torch.errors import HydrokeError, require_choice
 from hydroke_torch.metrics import nse
@@ -49,28 +49,31 @@ def _rule_for(rule: ForcingRule, lags: Lags) -> ForcingRule:
     return rule.including(column for column, _ in lags if column != "flow")
 
 
-def network_record(basin: Basin, rule: ForcingRule, lags: Lags, has_memory: bool) -> pd.DataFrame:
+def _record(basin: Basin, rule: ForcingRule, lags: Lags, has_memory: bool) -> pd.DataFrame:
     """What a network's inputs are taken from. One with memory needs every day, so its weather is filled."""
     return (
         _rule_for(rule, lags).inputs(basin, filled=True) if has_memory else rule.inputs(basin, filled=False)
     )
 
 
-def ready_days(basin: Basin, rule: ForcingRule, lags: Lags) -> pd.DataFrame:
-    """`ready` is True where a network with memory has all its own inputs, and has warmed up since any break."""
-    ready, flow = _rule_for(rule, lags).apply(basin)["scored"], basin.table["flow"]
-    flow_lags = [lag for column, lag in lags if column == "flow"]
+def network_record(basin: Basin, rule: ForcingRule, scaling: Scaling) -> pd.DataFrame:
+    """The same, with `ready`: False where an input was filled, and while a memory warms up after a break."""
+    table = _record(basin, rule, scaling.lags, scaling.has_memory)
+    if not scaling.has_memory:
+        return table.assign(ready=True)
+    ready = _rule_for(rule, scaling.lags).apply(basin)["scored"]
+    flow_lags = [lag for column, lag in scaling.lags if column == "flow"]
     for lag in flow_lags:
-        ready &= flow.shift(lag).notna()
-    for start, stop in runs(flow.isna().to_numpy()) if flow_lags else ():
+        ready &= table["flow"].shift(lag).notna()
+    for start, stop in runs(table["flow"].isna().to_numpy()) if flow_lags else ():
         if stop - start > LONGEST_FILL_DAYS:
             ready.iloc[stop : stop + rule.warmup_days] = False
-    return ready.to_frame("ready")
+    return table.assign(ready=ready)
 
 
 def training_table(split: Split, settings: Settings) -> pd.DataFrame:
     """The weather up to the end of training, without the test period, and flow on training days alone."""
-    table = network_record(split.fitting, split.rule, input_lags(split, settings), settings.recipe.has_memory)
+    table = _record(split.fitting, split.rule, input_lags(split, settings), settings.recipe.has_memory)
     table = table.loc[: split.train.last]
     return table.assign(flow=table["flow"].where(split.train.covers(table.index)))
 
@@ -95,7 +98,7 @@ def fit_forecaster(
     recipe, lags = settings.recipe, input_lags(split, settings)
     table = training_table(split, settings).loc[:last_day]
     days = sample_days(table, lags)
-    scaling = Scaling.fit(table, days, lags, dict(recipe.powers), carries_flow=recipe.has_memory)
+    scaling = Scaling.fit(table, days, lags, dict(recipe.powers), recipe.has_memory)
     inputs = scaling.inputs(table)
     seeds = spawn_seeds(settings.seed, settings.seeds)
     networks = [recipe.build(len(lags), settings.hidden, settings.activation, seed) for seed in seeds]
@@ -169,8 +172,8 @@ def search_sizes(split: Split, settings: Settings, progress: Progress) -> pd.Dat
 
 
 def baselines(split: Split, settings: Settings, record: pd.DataFrame) -> pd.DataFrame:
-    """Yesterday's flow, and least squares on the network's inputs or, beside one with memory, on the paper's."""
-    lags = PAPER_LAGS if settings.recipe.has_memory else input_lags(split, settings)
+    """Yesterday's flow, and least squares on the network's inputs, or on those that its recipe names."""
+    lags = settings.recipe.baseline_lags or input_lags(split, settings)
     training = training_table(split, settings)
     days = sample_days(training, lags)
     design = lagged_inputs(training, lags).loc[days].assign(intercept=1.0)

@@ -21,8 +21,8 @@ def resolve_models(option: ModelOption) -> tuple[WaterBalanceModel, ...]:
     if isinstance(given, str):
         given = given.split(",")
     models = tuple(map(_resolved, given if isinstance(given, Iterable) else [given]))
-    if len({model.name for model in models}) < len(models):
-        raise HydrokeError("A model is given twice.")
+    if min(len({model.name for model in models}), len({model.title for model in models})) < len(models):
+        raise HydrokeError("Each model needs a name and a title of its own, and may be given once.")
     return models
 
 

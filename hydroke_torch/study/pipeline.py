@@ -13,7 +13,7 @@ from hydroke_torch.analysis.correlation import correlate
 from hydroke_torch.analysis.judging import Effort
 from hydroke_torch.analysis.subject import Subject
 from hydroke_torch.data.basin import Basin
-from hydroke_torch.data.samples import input_name, lagged_inputs
+from hydroke_torch.data.samples import lagged_inputs
 from hydroke_torch.data.split import Split
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.instrument.hooks import record
@@ -25,12 +25,12 @@ from hydroke_torch.progress import Progress, ProgressOption, reporting
 from hydroke_torch.runtime import one_thread, resolve_device
 from hydroke_torch.study.calibrating import fit_calibration, split_for
 from hydroke_torch.study.calibration import Calibration, require_basin
+from hydroke_torch.study.contesting import laws_beside
 from hydroke_torch.study.forecasting import (
     baselines,
     fit_forecaster,
     input_lags,
     network_record,
-    ready_days,
     search_sizes,
 )
 from hydroke_torch.study.modelling import ModelOption, resolve_models, settings_for_each
@@ -40,7 +40,6 @@ from hydroke_torch.study.trials import numeric_table, run_trial, trial_against_m
 from hydroke_torch.study.yardsticks import model_yardstick
 
 FORECASTS = ("network", "persistence", "linear")
-_WEATHER_TOO = {"tmax": "weather", "tmin": "weather"}
 
 
 def run_study(
@@ -81,7 +80,7 @@ def run_study(
             settings, calibrations = _calibrated(basin, model, options, report)
         else:
             settings, calibrations = _reused(
-                basin, calibration, options | ({"model": model} if model else {})
+                basin, calibration, options | ({"model": _names(model)} if model else {})
             )
         study = _train_and_judge(settings, calibrations, report, Path(checkpoints) if checkpoints else None)
         if measured is not None:
@@ -91,10 +90,19 @@ def run_study(
     return study
 
 
+def _names(model: ModelOption) -> list[str]:
+    return [one.name for one in resolve_models(model)]
+
+
 def _calibrated(
     basin: Basin, model: ModelOption, options: dict[str, Any], progress: Progress
 ) -> tuple[Settings, list[Calibration]]:
     models = resolve_models(model)
+    for one in models:
+        if not set(one.series) & set(COMPONENTS):
+            raise HydrokeError(
+                f"{one.title} has no series to judge a network against. Give it one of: {', '.join(COMPONENTS[:-1])}."
+            )
     settings = Settings.of(options | {"model": [one.name for one in models]})
     each = settings_for_each(models, settings.for_calibration())
     split = split_for(basin, settings, models)
@@ -140,20 +148,20 @@ def _train_and_judge(
     forecaster, trainings = fit_forecaster(split, replace(settings, hidden=hidden), progress, checkpoints)
 
     lags, recipe = forecaster.scaling.lags, settings.recipe
-    table = split.stitch(lambda basin: network_record(basin, split.rule, lags, recipe.has_memory))
+    table = split.stitch(lambda basin: network_record(basin, split.rule, forecaster.scaling))
     with torch.no_grad():
-        subject = subject_of(forecaster, split, recipe.has_memory)
+        subject = subject_of(forecaster, split)
         series = _series(split, settings, calibrations, subject, table)
         days = scored_days(series)
         raw_inputs = lagged_inputs(table, lags)
         compared = raw_inputs.join(series.filter(COMPONENTS))
-        declarations = {
-            input_name(name, 0): (kind, 0) for name, kind in (_WEATHER_TOO | settings.declare).items()
-        }
         opinions = {one.model.title: model_yardstick(one) for one in calibrations[1:]}
-        trial = trial_against_model(subject, main, days, declarations, opinions, raw_inputs)
+        trial = trial_against_model(subject, main, days, settings.declarations, opinions, raw_inputs)
         effort, periods = Effort(settings.controls, seed=settings.seed), (split.train, split.test)
         examination = run_trial(subject, trial, effort, split.basin.name, periods, progress, compared)
+        if settings.laws:
+            laws = laws_beside(subject, trial.driven, calibrations, periods, progress)
+            examination = replace(examination, laws=laws)
         networks = _described(forecaster, subject, trainings, sizes, compared, days, recipe.hidden_states)
     metrics = skill_table(series, [*settings.model, *FORECASTS])
     return Study(settings, tuple(calibrations), networks, series, metrics, examination)
@@ -168,15 +176,12 @@ def _series(
 ) -> pd.DataFrame:
     """Every model's flow, scored on the days that they all have."""
     series = calibrations[0].series.copy()
-    series.insert(3, "network", pd.Series(subject.trained[subject.shown].forecast, subject.dates))
+    series.insert(3, "network", subject.forecast())
     for position, other in enumerate(calibrations[1:], start=3):
         series.insert(position, other.model.name, other.series[other.model.name])
     series = series.join(baselines(split, settings, table))
     scored = (series["period"] != "") & series[[*settings.model, *FORECASTS]].notna().all(axis=1)
-    if settings.recipe.has_memory:
-        lags = input_lags(split, settings)
-        scored &= split.stitch(lambda basin: ready_days(basin, split.rule, lags))["ready"]
-    return series.assign(period=split.label(scored))
+    return series.assign(period=split.label(scored & table["ready"]))
 
 
 def _described(

@@ -13,7 +13,6 @@ from hydroke_torch.analysis.judging import Effort, Trial
 from hydroke_torch.analysis.subject import Subject, Yardstick
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.periods import Period
-from hydroke_torch.data.samples import lagged_inputs
 from hydroke_torch.data.split import Split
 from hydroke_torch.instrument.hooks import Recorder
 from hydroke_torch.networks.forecaster import Forecaster
@@ -22,6 +21,7 @@ from hydroke_torch.runtime import one_thread
 from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.examination import Examination
 from hydroke_torch.study.forecasting import network_record
+from hydroke_torch.study.physics import Physics
 from hydroke_torch.study.run import Run
 from hydroke_torch.study.settings import Settings
 from hydroke_torch.study.trials import NO_MODEL, numeric_table, run_trial
@@ -49,11 +49,9 @@ class TrainedNetworks:
         return tuple(self.forecaster.network.sizes)  # type: ignore[arg-type]
 
 
-def subject_of(forecaster: Forecaster, split: Split, has_memory: bool) -> Subject:
+def subject_of(forecaster: Forecaster, split: Split) -> Subject:
     scaling = forecaster.scaling
-    inputs = split.stitch(
-        lambda basin: scaling.inputs(network_record(basin, split.rule, scaling.lags, has_memory))
-    )
+    inputs = split.stitch(lambda basin: scaling.inputs(network_record(basin, split.rule, scaling)))
     recorder = Recorder.of(forecaster.network, inputs, forward=scaling.forecast)
     flow = split.basin.table["flow"]
     return Subject.of_networks(forecaster.networks, recorder, flow, inputs, shown=forecaster.central)
@@ -131,7 +129,14 @@ class Study(Run):
     @property
     def notes(self) -> tuple[str, ...]:
         """What was filled or assumed."""
-        return tuple(dict.fromkeys(note for one in self.calibrations for note in one.notes))
+        notes = list(dict.fromkeys(note for one in self.calibrations for note in one.notes))
+        lost = ((self.calibration.series["period"] != "") & (self.series["period"] == "")).sum()
+        if lost:
+            notes.append(
+                f"On {lost:,} more days no model is scored, since the network or a baseline lacks an input, or the "
+                "network is warming up after a long gap in one."
+            )
+        return tuple(notes)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -147,6 +152,11 @@ class Study(Run):
     def verdicts(self) -> pd.DataFrame:
         """A row for each `component`, with its `verdict`, the `reason` and the figures behind it."""
         return self.examination.verdicts
+
+    @property
+    def laws(self) -> Physics | None:
+        """The laws of water, for the networks and the models side by side. None if they were not checked."""
+        return self.examination.laws
 
     @property
     def findings(self) -> Findings:
@@ -184,15 +194,10 @@ class Study(Run):
     @property
     def inputs(self) -> pd.DataFrame:
         """The network's inputs, before scaling."""
-        return lagged_inputs(self._record(self.basin), self.networks.forecaster.scaling.lags)
+        return self.networks.forecaster.scaling.unscaled_inputs(self._record(self.basin))
 
     def _record(self, basin: Basin) -> pd.DataFrame:
-        return network_record(
-            basin,
-            self.calibration.rule,
-            self.networks.forecaster.scaling.lags,
-            self.settings.recipe.has_memory,
-        )
+        return network_record(basin, self.calibration.rule, self.networks.forecaster.scaling)
 
     def predict(self, basin: Basin) -> pd.DataFrame:
         """As `Calibration.predict`, with the `network`'s flow on the days that have all its inputs."""
@@ -204,6 +209,7 @@ class Study(Run):
             "network",
             scaling.predict(self.networks.forecaster.network, scaling.inputs(self._record(basin))),
         )
+        prediction["warmed_up"] &= self._record(basin)["ready"]
         for other in self.calibrations[1:]:
             prediction[other.model.name] = other.predict(basin)[other.model.name]
         return prediction
@@ -211,7 +217,9 @@ class Study(Run):
     def flows(self) -> pd.DataFrame:
         """As `Calibration.flows`, with the network and the other models too. The yardstick fills the gaps."""
         own = self.calibration.flows()
-        others = self.basin.in_own_unit(self.series[[*self.settings.model[1:], "network"]])
+        flows = self.series[list(self.settings.model[1:])].reindex(self.components.index).reindex(own.index)
+        flows["network"] = self.series["network"].where(self._record(self.basin)["ready"])
+        others = self.basin.in_own_unit(flows)
         return pd.concat([own.iloc[:, :2], others, own.iloc[:, 2:]], axis=1)
 
     def examine(self, measured: pd.DataFrame | pd.Series, *, progress: ProgressOption = None) -> Examination:
@@ -230,6 +238,6 @@ class Study(Run):
         trial = Trial(yardsticks, *scored_days(self.series), weather_of(self.calibration), NO_MODEL)
         effort = Effort(self.settings.controls, seed=self.settings.seed)
         with one_thread(), torch.no_grad(), reporting(progress) as report:
-            subject = subject_of(self.networks.forecaster, split, self.settings.recipe.has_memory)
+            subject = subject_of(self.networks.forecaster, split)
             found = run_trial(subject, trial, effort, basin.name, (self.train, self.test), report)
         return replace(found, name=f"{basin.name} against measured series")

@@ -17,3 +17,17 @@ class Run:
         from hydroke_torch.study.saving import save_run  # it imports every kind of result
 
         return save_run(self, folder, overwrite)
+
+    def save_for_paper(self, folder: str | Path) -> Path:
+        """Write material for a paper into a new folder, and return its path.
+
+        That is the figures as PDF and SVG, a compact table as CSV and LaTeX, a methods paragraph and its references.
+        """
+        from hydroke_torch.report.paper.writing import write_paper  # matplotlib is slow to import
+
+        return write_paper(self, folder)
+
+    def _repr_html_(self) -> str:
+        from hydroke_torch.report.notebook import as_html
+
+        return as_html(self)

@@ -17,7 +17,7 @@ from hydroke_torch.folders.manifest import FIGURES
 from hydroke_torch.models.model import WaterBalanceModel
 from hydroke_torch.models.registry import MODELS
 from hydroke_torch.study.run import Run
-from hydroke_torch.study.storage.layout import from_tree, to_tree
+from hydroke_torch.study.storage.layout import WrongModel, from_tree, to_tree
 from hydroke_torch.study.storage.migration import from_version_1
 from hydroke_torch.study.storage.tree import read_files, write_files
 
@@ -100,7 +100,7 @@ def load_study(folder: str | Path, *, models: Iterable[WaterBalanceModel] = ()) 
         tree = read_files(manifest, folder)
         version_1.check_tables(folder, tree)
         return from_tree(from_version_1(tree), known)
-    except DamagedRun:
+    except (DamagedRun, WrongModel):
         raise
     except _UNREADABLE as error:
         raise DamagedRun(folder, str(error).rstrip(".")) from error

@@ -8,6 +8,7 @@ from hydroke_torch.analysis.judging import MOST_CONTROLS
 from hydroke_torch.calibration.objective import OBJECTIVES
 from hydroke_torch.data.forcing import WARMUP_DAYS
 from hydroke_torch.data.periods import parse_period
+from hydroke_torch.data.samples import input_name
 from hydroke_torch.errors import HydrokeError, require_choice, require_within
 from hydroke_torch.networks.kinds import RECIPES
 from hydroke_torch.networks.mlp import ACTIVATIONS
@@ -95,6 +96,7 @@ class Settings(CalibrationSettings):
     seeds: int = 10
     epochs: int | None = None
     controls: int = MOST_CONTROLS
+    laws: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -127,6 +129,12 @@ class Settings(CalibrationSettings):
     def recipe(self) -> Recipe:
         recipe = RECIPES[self.network]
         return recipe.as_in_the_paper if self.paper and recipe.as_in_the_paper else recipe
+
+    @property
+    def declarations(self) -> dict[str, tuple[str, int]]:
+        """What the extra inputs are, by their names in the network's table."""
+        kinds = {"tmax": "weather", "tmin": "weather"} | self.declare
+        return {input_name(name, 0): (kind, 0) for name, kind in kinds.items()}
 
     def for_calibration(self) -> CalibrationSettings:
         return CalibrationSettings(
@@ -188,7 +196,7 @@ def _sizes(value: Any) -> tuple[int, ...]:
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("train", "test"), lambda period: str(parse_period(period))),
     **dict.fromkeys(
-        ("paper", "classic", "extensions", "refine", "batched", "weather_only", "whole_record"), _flag
+        ("paper", "classic", "extensions", "refine", "batched", "weather_only", "whole_record", "laws"), _flag
     ),
     **dict.fromkeys(("hidden", "try_hidden"), _sizes),
     "model": lambda names: tuple(

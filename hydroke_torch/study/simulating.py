@@ -48,6 +48,13 @@ def simulate(
         raise HydrokeError("Give other weather, or a change in rain, PET or temperature.")
     weather = calibration.basin if basin is None else basin
     require_basin(weather)
+    if (
+        weather.latitude is not None
+        and abs(weather.latitude - (calibration.rule.latitude or weather.latitude)) > 2
+    ):
+        raise HydrokeError(
+            f"The model belongs to latitude {calibration.rule.latitude:g}, and this weather to {weather.latitude:g}."
+        )
     if climate.temperature and calibration.rule.heat_index is None and SNOW[0] not in calibration.parameters:
         raise HydrokeError(
             "Temperature cannot change this model: it has no snow store, and takes the record's own PET. "
@@ -67,8 +74,10 @@ def simulate(
         series=scenario,
         baseline=baseline,
         changes=changes.rename_axis("quantity"),
-        notes=tuple(
-            _notes(calibration, weather, climate, baseline if climate else scenario, basin is not None)
+        notes=(
+            f"The baseline is {'the same weather unchanged' if climate else 'the record of the calibration'}: {_span(baseline)}.",
+            f"The scenario has {_span(scenario)}.",
+            *_notes(calibration, weather, climate, baseline if climate else scenario, basin is not None),
         ),
     )
 
@@ -78,24 +87,31 @@ def calibration_in(run: Calibration | Study | str | Path, model: str | None = No
     if not isinstance(loaded, Calibration | Study):
         raise HydrokeError(f"Expected a calibration or a study, not {type(loaded).__name__}.")
     each = {one.model.name: one for one in loaded.calibrations}
-    name = model.lower() if model else next(iter(each))
+    name = str(getattr(model, "name", model)).lower() if model else next(iter(each))
     require_choice("model of this run", name, each)
     return each[name]
 
 
 def _run(calibration: Calibration, basin: Basin, climate: Climate) -> pd.DataFrame:
     forcing = climate.forcing(calibration.rule, basin)
-    if not forcing["scored"].any():
+    if forcing["scored"].sum() < 365:
         raise HydrokeError(
-            f"The model starts empty and needs {calibration.rule.warmup_days} days to warm up, which leaves none of "
-            f"{basin.span}. Put earlier weather before it."
+            f"The model starts empty and needs {calibration.rule.warmup_days} days to warm up, and a year after that, "
+            f"so that no season is left out. That is more than {basin.span}. Put earlier weather before it."
         )
     table = simulation.simulate(calibration.model, calibration.parameters, forcing)
     return table.assign(rain=forcing["rain"], et=forcing["et"], warmed_up=forcing["scored"])
 
 
+def _span(table: pd.DataFrame) -> str:
+    days = table.index[table["warmed_up"]]
+    return f"{len(days):,} days after warm-up, from {days[0].date()} to {days[-1].date()}"
+
+
 def _summary(table: pd.DataFrame) -> pd.Series:
+    """Over whole years, so that no season counts more than another."""
     days = table[table["warmed_up"]]
+    days = days.iloc[: round(365.25 * ((len(days) + 1) // 365.25))]
     return pd.concat([flow_statistics(days["flow"]).add_suffix("_flow"), days[["rain", "et"]].mean()])
 
 
@@ -106,9 +122,7 @@ def _notes(
     if climate.temperature and calibration.rule.heat_index is None:
         notes.append("Warming did not move PET, which is the record's own. It changes only the snow.")
     elif climate.temperature:
-        notes.append(
-            "Warming moved PET, by Thornthwaite's formula with the heat index of the training years."
-        )
+        notes.append("Warming moved PET, by Thornthwaite's formula with a heat index that rises too.")
     if climate.rain:
         notes.append(
             "Every day's rain is scaled alike, so the wet days stay the same, and so does evaporative demand."

@@ -19,8 +19,8 @@ class Simulation(Run):
         flow_factor: From mm/day to that unit.
         series: The scenario by date: `flow`, the components, `rain` and `et` in mm/day, and `warmed_up`.
         baseline: The same for the baseline.
-        changes: Mean, high and low flow, rain and `et` after warm-up, in mm/day, and their `change` in percent.
-            High flow is exceeded on 5% of the days, and low flow on 95%.
+        changes: Mean, high and low flow, rain and `et` over the whole years after warm-up, in mm/day, and their `change`
+            in percent. High flow is exceeded on 5% of the days, and low flow on 95%.
         notes: What was filled or assumed.
 
     Example:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.analysis.correlation import correlate
+from hydroke_torch.analysis.driven import Driven, drive
 from hydroke_torch.analysis.evidence import MAIN
 from hydroke_torch.analysis.judging import Effort, Trial, judge
 from hydroke_torch.analysis.sensitivity import sensitivities
@@ -15,7 +16,7 @@ from hydroke_torch.data.basin import on_dates
 from hydroke_torch.data.periods import Period
 from hydroke_torch.errors import HydrokeError, NotTestable
 from hydroke_torch.progress import Progress
-from hydroke_torch.simulators.declaring import WEATHER, DeclaredInputs, declare
+from hydroke_torch.simulators.declaring import WEATHER, declare
 from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.examination import Examination
 from hydroke_torch.study.yardsticks import weather_of, yardsticks_of
@@ -44,13 +45,18 @@ def trial_against_model(
 ) -> Trial:
     weather = weather_of(calibration)
     yardsticks = yardsticks_of(calibration, subject.observed) | dict(others or {})
-    record = calibration.basin.table.assign(**weather)
-    return Trial(yardsticks, *days, weather, _declared(subject, declarations, record), shown_inputs)
+    return Trial(
+        yardsticks, *days, weather, driven_by(subject, calibration, declarations, days), shown_inputs
+    )
 
 
-def _declared(
-    subject: Subject, declarations: Mapping[str, tuple[str, int]], record: pd.DataFrame
-) -> DeclaredInputs | NotTestable:
+def driven_by(
+    subject: Subject,
+    calibration: Calibration,
+    declarations: Mapping[str, tuple[str, int]],
+    days: tuple[pd.Index, pd.Index],
+) -> Driven | NotTestable:
+    """The networks as simulators on the calibration's weather, or the reason that they cannot be."""
     if not subject.networks:
         return NotTestable("activations alone cannot be run after another past")
     if subject.inputs is None:
@@ -59,9 +65,10 @@ def _declared(
         )
     if subject.observed is None:
         return NotTestable("without `observed`, the forecast is not known to be a sound flow in mm/day")
-    record = record.filter(WEATHER).join(subject.observed.rename("flow"), how="outer").asfreq("D")
+    record = calibration.basin.table.assign(**weather_of(calibration)).filter(WEATHER)
+    record = record.join(subject.observed.rename("flow"), how="outer").asfreq("D")
     try:
-        return declare(subject.inputs, declarations, record)
+        return drive(subject, declare(subject.inputs, declarations, record), *days)
     except NotTestable as reason:
         return reason
 

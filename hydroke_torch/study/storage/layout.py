@@ -21,6 +21,7 @@ from hydroke_torch.networks.forecaster import Forecaster, Scaling
 from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.comparison import Comparison
 from hydroke_torch.study.examination import Examination
+from hydroke_torch.study.physics import Physics
 from hydroke_torch.study.result import Study, TrainedNetworks
 from hydroke_torch.study.run import Run
 from hydroke_torch.study.settings import CalibrationSettings, Settings
@@ -28,6 +29,10 @@ from hydroke_torch.study.simulation import Simulation
 from hydroke_torch.study.storage.tree import File, Tree, table
 
 Models = Mapping[str, WaterBalanceModel]
+
+
+class WrongModel(HydrokeError):
+    """No fault of the folder's."""
 
 
 def to_tree(run: Run) -> Tree:
@@ -86,8 +91,12 @@ def _model_tree(model: WaterBalanceModel) -> Tree:
 
 
 def _model(tree: Tree, models: Models) -> WaterBalanceModel:
-    if tree["name"] in models:
-        return models[tree["name"]]
+    if model := models.get(tree["name"]):
+        if "meanings" in tree and [name for name, _ in tree["meanings"]] != list(model.parameters):
+            raise WrongModel(
+                f"The run's {tree['title']} has other parameters than the model that was given for it."
+            )
+        return model
 
     def refuse(*_: Any) -> NoReturn:
         raise HydrokeError(
@@ -231,6 +240,7 @@ def _examination_tree(examination: Examination, place: str) -> Tree:
         "control_count": findings.control_count,
         "intervention": findings.intervention,
         "notes": examination.notes,
+        "laws": examination.laws and _physics_tree(examination.laws, place),
         **{name: table(place + name, content) for name, content in tables.items()},
     }
 
@@ -258,7 +268,28 @@ def _examination(tree: Tree) -> Examination:
         correlations=tree["correlations"],
         sensitivities=tree["sensitivities"],
         notes=tree["notes"],
+        laws=tree["laws"] and _physics(tree["laws"]),
     )
+
+
+def _physics_tree(run: Physics, place: str) -> Tree:
+    return {
+        "name": run.name,
+        "test": str(run.test),
+        "unit": (run.flow_unit, run.flow_factor),
+        "laws": table(f"{place}laws", run.table),
+        "storms": table(f"{place}storms", run.storms),
+        "recessions": table(f"{place}recessions", run.recessions),
+        "climate": table(f"{place}climate", run.climate),
+        "models": table(f"{place}limits", run.models),
+        "notes": run.notes,
+    }
+
+
+def _physics(tree: Tree) -> Physics:
+    unit, factor = tree["unit"]
+    tables = tree["laws"], tree["storms"], tree["recessions"], tree["climate"], tree["models"]
+    return Physics(tree["name"], parse_period(tree["test"]), unit, factor, *tables, tree["notes"])
 
 
 def _simulation_tree(run: Simulation) -> Tree:
@@ -304,6 +335,7 @@ _WRITERS: dict[str, Callable[[Any], Tree]] = {
     "Study": _study_tree,
     "Calibration": lambda run: {**_about_tree(run), "calibrations": [_calibration_tree(run, "", "")]},
     "Examination": lambda run: {"examination": _examination_tree(run, "")},
+    "Physics": lambda run: _physics_tree(run, ""),
     "Simulation": _simulation_tree,
     "Comparison": _comparison_tree,
 }
@@ -311,6 +343,7 @@ _READERS: dict[str, Callable[[Tree, Models], Run]] = {
     "Study": _study,
     "Calibration": lambda tree, models: _calibrations(tree, models)[0],
     "Examination": lambda tree, _: _examination(tree["examination"]),
+    "Physics": lambda tree, _: _physics(tree),
     "Simulation": _simulation,
     "Comparison": _comparison,
 }

@@ -11,6 +11,7 @@ _CALIBRATION_SETTINGS = (
 )
 _NETWORK_TABLES = ("size_search", "neurons", "training_correlations", "hidden_states")
 _NEW_FIGURES = ("reproduced", "reproduced_low", "reproduced_high", "partial_r2", "smoothed_weather_r2")
+_INTERVALS = ("nse_low", "nse_high", "kge_low", "kge_high")
 _ONLY_ENCODED = (
     "It is easier to read from the trained neurons than from untrained ones or the forecast, as many functions of "
     "the weather are. Release 0.1.0 called that {word!r}, without testing whether the network acts on it. Run it again."
@@ -20,9 +21,11 @@ _ONLY_ENCODED = (
 def from_version_1(old: Tree) -> Tree:
     if old["kind"] == "Examination":
         return {"kind": "Examination", "examination": _examination(old, old["name"], 0, old["notes"])}
+    if len(old["metrics"]):
+        old = old | {"metrics": old["metrics"].assign(**dict.fromkeys(_INTERVALS, np.nan))}
     new = {
         "kind": old["kind"],
-        "settings": old["settings"],
+        "settings": old["settings"] | {"laws": False},
         "basin": old["basin"] | {"accept": ()},
         "calibrations": [_calibration(old)],
     }
@@ -31,7 +34,7 @@ def from_version_1(old: Tree) -> Tree:
     forecaster = old["forecaster"]
     networks = {
         "sizes": forecaster["networks"][0]["sizes"],
-        "scaling": forecaster["scaling"],
+        "scaling": forecaster["scaling"] | {"has_memory": forecaster["networks"][0]["kind"] == "lstm"},
         "central": forecaster["central"],
         "weights": forecaster["networks"],
         "history": old["training_history"],
@@ -73,7 +76,7 @@ def _examination(old: Tree, name: str, shown: int, notes: tuple[str, ...]) -> Tr
         "verdicts": _verdicts(findings["verdicts"]),
         "yardsticks": _verdicts(findings["yardsticks"]),
         "evidence": findings["evidence"].assign(**dict.fromkeys(_NEW_FIGURES, np.nan), transplant=False),
-        **dict.fromkeys(("carriers", "responses", "estimates")),
+        **dict.fromkeys(("carriers", "responses", "estimates", "laws")),
     }
 
 
@@ -94,4 +97,5 @@ def _verdicts(old: pd.DataFrame) -> pd.DataFrame:
         seeds_transplant=0,
         **dict.fromkeys((*_NEW_FIGURES, "importance", "linear_filter"), np.nan),
         linear_filter_passes=False,
+        given_past_flow=False,
     )

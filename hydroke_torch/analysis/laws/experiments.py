@@ -1,0 +1,157 @@
+"""The experiments: storms, droughts and other climates. They record what happens, and judge nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hydroke_torch.data.scenarios import Climate
+from hydroke_torch.errors import NotTestable
+from hydroke_torch.simulators.scenario import Change, Scenario, Simulator, rows_of
+
+STORMS, FEWEST_TRIALS = 200, 20
+SMALL_STORM_MM = 20.0
+LEAD_DAYS, EFFECT_DAYS = 30, 180
+WARM_CELSIUS = 4.0
+DROUGHTS, DROUGHT_DAYS, DROUGHT_SEASON_DAYS = 120, 180, 45
+YEAR_DAYS = 365
+CLIMATES = (Climate(), Climate(rain=10), Climate(rain=-10), Climate(pet=10), Climate(temperature=2))
+
+_DAY = pd.Timedelta(days=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """The record that the experiments change.
+
+    `weather` has `rain`, `et` and perhaps `temperature` for every day, and `warming` is what +2 °C adds to `et`.
+    `wettest_day` and `runoff_ratio` come from days outside the `test` days.
+    """
+
+    weather: pd.DataFrame
+    warming: pd.Series
+    test: pd.DatetimeIndex
+    wettest_day: float
+    runoff_ratio: float
+
+    @property
+    def storm_sizes(self) -> np.ndarray:
+        return np.array([SMALL_STORM_MM, *self.wettest_day * np.arange(1, 4)])
+
+
+def _ready(simulators: Sequence[Simulator], days: int) -> pd.DatetimeIndex:
+    ready = simulators[0].ready(days)
+    for simulator in simulators[1:]:
+        ready = ready.intersection(simulator.ready(days))
+    return ready
+
+
+def _spread(days: pd.DatetimeIndex, most: int, what: str) -> pd.DatetimeIndex:
+    if len(days) < FEWEST_TRIALS:
+        raise NotTestable(f"only {len(days)} test days are {what}, and {FEWEST_TRIALS} are needed")
+    return days[np.unique(np.linspace(0, len(days) - 1, most).round().astype(int))]
+
+
+@dataclass(frozen=True, eq=False)
+class Storms:
+    """For each day and size, in mm: the flow that is `added` from the storm on, and how far it changes `before`.
+
+    `peak` is the highest flow in any run, and `mean_flow` the mean without a storm.
+    """
+
+    days: pd.DatetimeIndex
+    sizes: np.ndarray
+    added: np.ndarray
+    before: np.ndarray
+    peak: float
+    mean_flow: float
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self.added / self.sizes
+
+
+def storm_days(simulators: Sequence[Simulator], setting: Setting) -> pd.DatetimeIndex:
+    """Warm ones, since snow may rightly wait for longer than the experiment does."""
+    days = (_ready(simulators, LEAD_DAYS + EFFECT_DAYS) + (LEAD_DAYS + 1) * _DAY).intersection(setting.test)
+    if "temperature" in setting.weather:
+        days = days[setting.weather["temperature"][days] > WARM_CELSIUS]
+    return _spread(days, STORMS, f"warm, with an unbroken past and {EFFECT_DAYS} days of weather after them")
+
+
+def add_storms(simulator: Simulator, days: pd.DatetimeIndex, sizes: np.ndarray) -> Storms:
+    """One storm to a run, beside a run with none."""
+    starts = (days - (LEAD_DAYS + 1) * _DAY).repeat(1 + len(sizes))
+    rain = np.zeros((len(starts), LEAD_DAYS + EFFECT_DAYS))
+    rain[:, LEAD_DAYS] = np.tile([0, *sizes], len(days))
+    flow = simulator.run(Scenario(starts, starts, rain.shape[1], {"rain": Change(added=rain)})).flow
+    flow = flow.reshape(len(days), 1 + len(sizes), -1)
+    change = flow[:, 1:] - flow[:, :1]
+    added, before = change[..., LEAD_DAYS:].sum(-1), np.abs(change[..., :LEAD_DAYS]).sum(-1)
+    return Storms(days, sizes, added, before, float(flow.max()), float(flow[:, 0].mean()))
+
+
+def drought_days(simulators: Sequence[Simulator], setting: Setting) -> pd.DatetimeIndex:
+    """The first days without rain. Just after the height of summer, the snow is gone and no thaw is near."""
+    warmth = setting.weather["temperature" if "temperature" in setting.weather else "et"].dropna()
+    usual = (
+        warmth.groupby(np.minimum(warmth.index.day_of_year, YEAR_DAYS))
+        .mean()
+        .reindex(range(1, YEAR_DAYS + 1))
+    )
+    smooth = pd.concat([usual] * 3).rolling(31, center=True, min_periods=1).mean().iloc[YEAR_DAYS:-YEAR_DAYS]
+    days = (_ready(simulators, DROUGHT_DAYS) + _DAY).intersection(setting.test)
+    days = days[(days.day_of_year - smooth.idxmax()) % YEAR_DAYS <= DROUGHT_SEASON_DAYS]
+    return _spread(
+        days, DROUGHTS, f"in late summer, with an unbroken past and {DROUGHT_DAYS} days of weather after them"
+    )
+
+
+def stop_rain(simulator: Simulator, days: pd.DatetimeIndex) -> pd.DataFrame:
+    """The flow in each drought, with a row for each first day."""
+    scenario = Scenario(days - _DAY, days - _DAY, DROUGHT_DAYS, {"rain": Change(factor=0.0)})
+    return pd.DataFrame(simulator.run(scenario).flow, days)
+
+
+def run_climates(simulator: Simulator, setting: Setting) -> Mapping[Climate, pd.Series]:
+    """The flow on test days in each climate. Each year is a run of its own, after up to three years of that climate.
+
+    A network that runs on its own forecasts steps a day at a time, and forgets fast, so it gets one year.
+    """
+    for lead in (YEAR_DAYS,) if simulator.abilities.feeds_back else (3 * YEAR_DAYS, YEAR_DAYS):
+        starts = _yearly_starts(simulator.ready(lead + YEAR_DAYS) + (lead + 1) * _DAY, setting.test)
+        if len(starts) >= len(setting.test) // YEAR_DAYS:
+            break
+    if starts.empty:
+        raise NotTestable("no test year has two unbroken years of record before its end")
+    eves = (starts - (lead + 1) * _DAY).repeat(len(CLIMATES))
+    rows = rows_of(setting.weather.index, eves)[:, None] + np.arange(1, lead + YEAR_DAYS + 1)
+    rain, pet, warming = (
+        np.tile(one, len(starts))[:, None] for one in zip(*map(_numbers, CLIMATES), strict=True)
+    )
+    changes = {"rain": Change(rain), "et": Change(pet, (warming != 0) * setting.warming.to_numpy()[rows])}
+    changes["temperature"] = Change(added=warming)
+    flow = simulator.run(Scenario(eves, eves, lead + YEAR_DAYS, changes)).flow[:, lead:]
+    flows = flow.reshape(len(starts), len(CLIMATES), YEAR_DAYS).transpose(0, 2, 1).reshape(-1, len(CLIMATES))
+    table = pd.DataFrame(flows, setting.weather.index[rows[:: len(CLIMATES), lead:].ravel()])
+    table = table[~table.index.duplicated() & table.index.isin(setting.test)]
+    return {climate: table[column] for column, climate in enumerate(CLIMATES)}
+
+
+def _numbers(climate: Climate) -> tuple[float, float, float]:
+    return 1 + climate.rain / 100, 1 + climate.pet / 100, climate.temperature
+
+
+def _yearly_starts(possible: pd.DatetimeIndex, test: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """The first days of years that cover the test days: for each day not yet covered, the latest start up to it."""
+    starts, left = [], test
+    while len(left) and len(possible):
+        earlier = possible[(possible <= left[0]) & (possible > left[0] - YEAR_DAYS * _DAY)]
+        if len(earlier):
+            starts.append(earlier[-1])
+            left = left[left >= earlier[-1] + YEAR_DAYS * _DAY]
+        else:
+            later = possible[possible > left[0]]
+            left = left[left >= later[0]] if len(later) else left[:0]
+    return pd.DatetimeIndex(starts).as_unit(test.unit)

@@ -1,0 +1,1 @@
+"""Material for a paper: figures, a table, a methods paragraph and its references."""

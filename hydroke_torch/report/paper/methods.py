@@ -1,0 +1,212 @@
+"""A methods paragraph from a run's own settings, and the works that it cites."""
+
+from __future__ import annotations
+
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from hydroke_torch import __version__
+from hydroke_torch.analysis import transplant
+from hydroke_torch.analysis.laws import experiments
+from hydroke_torch.report.answer import listed, tested_stores
+
+if TYPE_CHECKING:
+    from hydroke_torch.study.calibration import Calibration
+    from hydroke_torch.study.examination import Examination
+    from hydroke_torch.study.physics import Physics
+    from hydroke_torch.study.result import Study
+
+CITATIONS = {
+    "vidyarthi2023": "Vidyarthi and Jain, 2023",
+    "boughton2004": "Boughton, 2004",
+    "perrin2003": "Perrin et al., 2003",
+    "seibert2012": "Seibert and Vis, 2012",
+    "thornthwaite1948": "Thornthwaite, 1948",
+    "marquardt1963": "Marquardt, 1963",
+    "kingma2015": "Kingma and Ba, 2015",
+    "hochreiter1997": "Hochreiter and Schmidhuber, 1997",
+    "cho2014": "Cho et al., 2014",
+    "nash1970": "Nash and Sutcliffe, 1970",
+    "gupta2009": "Gupta et al., 2009",
+    "reichert2024": "Reichert et al., 2024",
+}
+_SOURCES = {
+    "awbm": "boughton2004",
+    "gr4j": "perrin2003",
+    "hbv": "seibert2012",
+    "lstm": "hochreiter1997",
+    "gru": "cho2014",
+}
+_OBJECTIVES = {
+    "sse": "the sum of squared errors",
+    "nse": "the Nash-Sutcliffe efficiency",
+    "kge": "the Kling-Gupta efficiency",
+    "sqrt_sse": "the sum of squared errors of the square root of flow",
+}
+_VARIABLES = {"et": "evaporative demand", "pet": "potential evaporation", "flow": "past flow"}
+
+
+class Methods:
+    """`text` is the paragraph, and `bibtex` holds each work that it cites."""
+
+    def __init__(self, run: Any) -> None:
+        self.cited: list[str] = []
+        sentences = [
+            f"The analysis was made with hydroke_torch {__version__}, which builds on {self._cite('vidyarthi2023', True)}."
+        ]
+        if run.kind in ("Study", "Calibration"):
+            sentences += self._record(run)
+            sentences += [sentence for one in run.calibrations for sentence in self._calibration(one)]
+        if run.kind == "Study":
+            sentences += self._networks(run)
+        if run.kind in ("Study", "Calibration") and len(run.metrics):
+            sentences.append(
+                f"Skill is given as the Nash-Sutcliffe efficiency {self._cite('nash1970')} and the Kling-Gupta efficiency "
+                f"{self._cite('gupta2009')}, with 90% intervals from resampling whole years."
+            )
+        if run.kind in ("Study", "Examination"):
+            found = getattr(run, "examination", run)
+            sentences += self._verdict(found) + (self._laws(found.laws) if found.laws else [])
+        if run.kind == "Physics":
+            sentences += self._laws(run)
+        if run.kind == "Simulation":
+            sentences += [f"The calibrated {run.title} model was run with {run.scenario}.", *run.notes[:2]]
+        if run.kind == "Comparison":
+            sentences.append(
+                f"The runs were scored on the {len(run.series):,} test days that they share. Each difference has a 90% "
+                "interval from resampling whole years, with the same draws for both models."
+            )
+        self.text = " ".join(sentences)
+
+    @property
+    def bibtex(self) -> str:
+        entries = (
+            files(__package__).joinpath("references.bib").read_text(encoding="utf-8").strip().split("\n\n")
+        )
+        return "".join(f"{entry}\n\n" for entry in entries if any(f"{{{key}," in entry for key in self.cited))
+
+    def _cite(self, key: str | None, in_text: bool = False) -> str:
+        if key is None:
+            return ""
+        self.cited.append(key)
+        authors, year = CITATIONS[key].rsplit(", ", 1)
+        return f"{authors} ({year})" if in_text else f"({authors}, {year})"
+
+    def _record(self, run: Study | Calibration) -> list[str]:
+        rule, area = run.calibrations[0].rule, run.basin.area_km2
+        periods = [
+            f"{_dates(period)} for {use}"
+            for period, use in ((run.train, "training"), (run.test, "testing"))
+            if period
+        ]
+        evaporation = "Evaporative demand was the record's own potential evaporation."
+        if rule.heat_index is not None:
+            evaporation = (
+                f"Potential evaporation was derived from temperature {self._cite('thornthwaite1948')}, and halved on days "
+                "with more than 2.5 mm of rain."
+            )
+        return [
+            f"We used the daily record of {run.basin.name}{f' ({area:,.0f} km²)' if area else ''}, with {listed(periods)}, "
+            f"after {rule.warmup_days} days of warm-up." + " No period was held out." * (run.test is None),
+            evaporation,
+        ]
+
+    def _calibration(self, fit: Calibration) -> list[str]:
+        settings, named = (
+            fit.settings,
+            f"{fit.model.title} {self._cite(_SOURCES.get(fit.model.name))}".strip(),
+        )
+        added = {
+            "delay": "a delay",
+            "melt_factor": "a degree-day snow store",
+            "et_factor": "a factor on evaporation",
+        }
+        extras = [words for name, words in added.items() if name in fit.parameters]
+        named += f", with {listed(extras)}," if extras else ""
+        if fit.fit.history is None:
+            return [f"{named} was run with fixed parameters."]
+        polish = " and refined by L-BFGS-B" * bool(settings.refine and fit.model.torch_flow)
+        sentence = (
+            f"{named} was calibrated on {_OBJECTIVES[settings.objective]} by a genetic algorithm (pygad; best of "
+            f"{settings.restarts} runs of up to {settings.generations} generations, seed {settings.seed}){polish}."
+        )
+        held = [f"{name} = {value:g}" for name, value in settings.fixed.items()]
+        held += [f"{low:g} ≤ {name} ≤ {high:g}" for name, (low, high) in settings.bounds.items()]
+        return [sentence, f"We imposed {listed(held)}."] if held else [sentence]
+
+    def _networks(self, study: Study) -> list[str]:
+        settings, scaling, seeds = study.settings, study.networks.forecaster.scaling, study.seeds
+        inputs = []
+        for column in dict.fromkeys(column for column, _ in scaling.lags):
+            days = sum(name == column for name, _ in scaling.lags)
+            inputs.append(_VARIABLES.get(column, column) + f" ({days} days)" * (days > 1))
+        powers = [f"{name} raised to the power {power:g}" for name, power in scaling.powers.items()]
+        if seeds["optimizer"].iloc[0] == "lm":
+            optimizer = (
+                f"Levenberg-Marquardt {self._cite('marquardt1963')}"
+                + " with Bayesian regularisation" * settings.recipe.regularised
+            )
+        else:
+            optimizer = f"Adam {self._cite('kingma2015')}, stopping on the last 15% of the training days"
+        design = self._cite(_SOURCES.get(settings.network)) or f"({settings.activation} units)"
+        epochs = " to ".join(dict.fromkeys(map(str, seeds["epochs"].agg(["min", "max"]))))
+        sentences = [
+            f"We trained {len(seeds)} {study.design} network{'s' * (len(seeds) > 1)} {design} on {listed(inputs)} "
+            f"by {optimizer}, for {epochs} epochs (seed {settings.seed}).",
+            f"Inputs and flow were standardised on the training days{', with ' + listed(powers) if powers else ''}.",
+        ]
+        if study.networks.size_search is not None:
+            sentences.append(
+                f"The hidden size was chosen from {listed(map(str, settings.try_hidden))} within the training period."
+            )
+        if len(seeds) > 1:
+            sentences.append("We scored the network nearest the networks' median prediction.")
+        return sentences
+
+    def _verdict(self, found: Examination) -> list[str]:
+        findings = found.findings
+        controls = (
+            f", and against up to {findings.control_count} untrained networks of each of two kinds"
+            * bool(findings.control_count)
+        )
+        sentences = [
+            "Each component was read from the hidden units by ridge regression, fitted on training days and scored on test "
+            f"days, and tested against the same season of other years{controls}."
+        ]
+        if findings.responses is not None and len(tested_stores(found)):
+            sentences.append(
+                f"To test whether the network acts on a store, {findings.responses['date'].nunique()} test days "
+                f"were given the past of another year and the same {transplant.DAYS} days of weather, with the rain removed "
+                "for half of them. The change in the square root of the network's flow was regressed on each store's "
+                "Shapley part of the water-balance model's change, which gives the share of that store's effect that the "
+                "network reproduces."
+            )
+            if found.verdicts["given_past_flow"].any():
+                sentences.append(
+                    "The responses of persistence and of a linear model of the same inputs were further regressors."
+                )
+        return sentences
+
+    def _laws(self, laws: Physics) -> list[str]:
+        parts = []
+        if len(laws.storms):
+            sizes = listed(f"{size:.0f}" for size in laws.storms["added_rain"].unique())
+            parts.append(
+                f"added storms of {sizes} mm on {laws.storms['date'].nunique()} test days, one at a time, and summed their "
+                f"effect over {experiments.EFFECT_DAYS} days"
+            )
+        if len(laws.recessions):
+            parts.append(f"stopped the rain for {experiments.DROUGHT_DAYS} days in late summer")
+        if len(laws.climate):
+            parts.append("changed rain by ±10%, potential evaporation by +10% and temperature by +2 °C")
+        if not parts:
+            return []
+        own = " The network ran on its own forecasts." * bool(laws.models["on_own_forecasts"].any())
+        return [
+            f"After {self._cite('reichert2024', True)}, we {'; '.join(parts)}.",
+            f"A law was taken to hold if it was broken in under 5% of the trials.{own}",
+        ]
+
+
+def _dates(period: object) -> str:
+    return str(period).replace(":", " to ")

@@ -1,0 +1,32 @@
+"""The folder of material for a paper."""
+
+from pathlib import Path
+from typing import Any
+
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.folders import staged, write_table
+from hydroke_torch.report.paper.figures import write_figures
+from hydroke_torch.report.paper.methods import Methods
+from hydroke_torch.report.paper.table import as_latex, compact_table
+
+
+def write_paper(run: Any, folder: str | Path) -> Path:
+    """Whole or not at all. It replaces nothing, since people edit these files."""
+    folder = Path(folder).expanduser()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise HydrokeError(f"{folder} is not empty. Choose a new folder for the paper's material.")
+    table, methods = compact_table(run), Methods(run)
+    with staged(folder.resolve()) as staging:
+        write_figures(run, staging / "figures")
+        write_table(table, staging / "table.csv")
+        texts = {
+            "table.tex": as_latex(table),
+            "methods.txt": methods.text + "\n",
+            "references.bib": methods.bibtex,
+        }
+        for name, text in texts.items():
+            (staging / name).write_text(text, encoding="utf-8")
+        if folder.exists():
+            folder.rmdir()
+        staging.rename(folder)
+    return folder
