@@ -12,7 +12,15 @@ from hypothesis import settings
 import hydroke_torch as hk
 
 ROOT = Path(__file__).parents[1]
-QUICK = {"seeds": 2, "epochs": 15, "restarts": 1, "generations": 25, "refine": False, "controls": 19}
+QUICK = {
+    "seeds": 2,
+    "epochs": 15,
+    "restarts": 1,
+    "generations": 25,
+    "refine": False,
+    "controls": 19,
+    "laws": False,
+}
 PAPER_PERIODS = {"train": ("1960", "1972"), "test": ("1977", "1989")}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)

@@ -23,7 +23,7 @@ from hydroke_torch.batch.listing import read_list
 from hydroke_torch.batch.workers import study_files
 from hydroke_torch.folders.naming import folder_name
 
-LIGHT = QUICK | {"seeds": 1, "extensions": False, "hidden": 1}
+LIGHT = QUICK | {"seeds": 1, "extensions": False, "hidden": 1, "laws": True}
 FLAGS = [f"--{name}={value}" for name, value in LIGHT.items() if not isinstance(value, bool)]
 FLAGS += ["--no-refine", "--no-extensions"]
 NAMES = ["01022500", "<script>", "=1+1", "../x"]
@@ -105,6 +105,9 @@ def test_a_basin_of_a_batch_is_the_study_of_that_basin_alone(survived):
     tested = alone.metrics[alone.metrics["period"] == "test"]
     assert row[tested["model"] + "_nse"].tolist() == pytest.approx(tested["nse"].tolist())
     assert row[alone.verdicts["component"]].tolist() == alone.verdicts["verdict"].tolist()
+    laws = alone.laws.table.dropna(subset="holds")
+    assert (row[laws["model"] + "_" + laws["law"]] == "holds").tolist() == laws["holds"].tolist()
+    assert len(laws) == 11 and pd.isna(row["network_evaporation"])
     weather = alone.basin.table
     assert row["snow_fraction"] == pytest.approx(
         weather.query("temperature < 0")["rain"].sum() / weather["rain"].sum()

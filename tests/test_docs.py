@@ -26,6 +26,13 @@ def test_the_code_of_the_docs_page_runs(page, result, folder, tmp_path, monkeypa
     )
 
 
+def test_the_code_of_the_page_on_laws_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/laws.md").read_text("utf-8"), re.S)[1], names)
+    assert names["laws"].table["holds"].all() and (tmp_path / "runs/laws/report.html").exists()
+
+
 def test_the_code_of_the_first_release_runs_as_it_stands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -281,7 +281,7 @@ def test_measured_series_may_be_weekly_gappy_or_only_in_the_test_years(quick_stu
 def test_the_command_judges_a_file_of_measured_series(hydroke, quick_study, tmp_path):
     wells = quick_study.series["baseflow"][::7].rename("Well 1 (m)").round(3)
     wells.to_csv(tmp_path / "wells.csv", sep=";", decimal=",", date_format="%d.%m.%Y")
-    options = [f"--{name}={value}" for name, value in QUICK.items() if name != "refine"]
+    options = [f"--{name}={value}" for name, value in QUICK.items() if not isinstance(value, bool)]
     code, output, _ = hydroke("study", "--components", "wells.csv", "--out", "run", *options)
     assert (
         code == 0 and "Well 1 (m): " in output and "Well 1 (m)" in (tmp_path / "run/report.html").read_text()

@@ -1,0 +1,201 @@
+"""Each law catches a model that is built to break it alone, and none catches a sound one."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from conftest import QUICK, assert_same
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+from torch import nn
+
+import hydroke_torch as hk
+from hydroke_torch.analysis.laws import climate, rules
+
+TEST = "1985:1987"
+
+
+def reservoir(water, kept=0.8):
+    return lfilter([1 - kept], [1, -kept], water)
+
+
+def runoff(weather):
+    """Half of the rain, less where the air is thirsty."""
+    return 0.5 * weather["rain"].to_numpy() / (1 + weather["pet"].to_numpy() / 10)
+
+
+def sound(weather):
+    return reservoir(runoff(weather))
+
+
+def sees_tomorrow(weather):
+    return 0.9 * sound(weather) + 0.1 * np.r_[runoff(weather)[1:], 0]
+
+
+def loses_water_to_middling_rain(weather):
+    """Days of 20 mm or more take 15 mm out of a steady flow, so large storms still give more."""
+    return reservoir(runoff(weather) - 15 * (weather["rain"].to_numpy() >= 20)) + 1
+
+
+def makes_water(weather):
+    return 4 * sound(weather)
+
+
+def saturates(weather):
+    return sound(weather.assign(rain=weather["rain"].clip(upper=60)))
+
+
+def rises_in_a_drought(weather):
+    """A trickle starts once the last rain is forgotten."""
+    return sound(weather) + 0.1 * (reservoir(weather["rain"], 0.9) < 0.01)
+
+
+def gains_from_evaporation(weather):
+    return reservoir(0.3 * weather["rain"].to_numpy() * (1 + weather["pet"].to_numpy() / 10))
+
+
+def broken(laws, model="model"):
+    own = laws.table[laws.table["model"] == model].set_index("law")["holds"]
+    return list(own.index[own.eq(False).fillna(False)])
+
+
+@pytest.fixture(scope="module")
+def sound_laws(fulda):
+    return hk.check_physics(sound, fulda, test=TEST)
+
+
+def test_a_sound_model_breaks_no_law(sound_laws):
+    assert sound_laws.table["holds"].tolist() == [True] * 6
+    assert (sound_laws.table["broken"] == 0).all() and sound_laws.table["date"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("law", "model"),
+    [
+        ("causality", sees_tomorrow),
+        ("monotonicity", loses_water_to_middling_rain),
+        ("water_balance", makes_water),
+        ("large_storms", saturates),
+        ("recession", rises_in_a_drought),
+        ("evaporation", gains_from_evaporation),
+    ],
+)
+def test_a_model_that_breaks_one_law_is_caught_by_that_one(fulda, law, model):
+    laws = hk.check_physics(model, fulda, test=TEST)
+    assert broken(laws) == [law]
+    assert 1985 <= laws.table.set_index("law").loc[law, "date"].year <= 1987
+
+
+def test_the_figures_are_those_of_a_reservoir_worked_by_hand(fulda):
+    laws = hk.check_physics(lambda weather: reservoir(1.2 * weather["rain"]), fulda, test=TEST)
+    table, changes = laws.table.set_index("law"), laws.climate.query("model == 'model'")
+    np.testing.assert_allclose(laws.storms["added_flow"], 1.2 * laws.storms["added_rain"])
+    wettest = fulda.table["rain"].drop(fulda.table.loc["1985":"1987"].index).max()
+    np.testing.assert_allclose(laws.storms["added_rain"].unique(), [20, wettest, 2 * wettest, 3 * wettest])
+    assert table.loc["water_balance", ["broken", "typical"]].tolist() == pytest.approx([1, 1.2])
+    assert changes["change"].dropna().tolist() == pytest.approx([10] * 3 + [-10] * 3)
+    assert pd.isna(table.loc["evaporation", "holds"]) and "PET" in table.loc["evaporation", "reason"]
+    drought = laws.recessions["flow"].to_numpy()
+    np.testing.assert_allclose(drought[1:], 0.8 * drought[:-1])
+
+
+def test_warming_moves_pet_only_where_it_is_derived(fulda, sound_laws):
+    own_pet = replace(fulda, table=fulda.table.assign(pet=hk.thornthwaite(fulda.table["temperature"], 50.8)))
+    fixed = hk.check_physics(sound, own_pet, test=TEST)
+    assert "moved PET by +" in sound_laws.notes[0] and "did not move PET" in fixed.notes[0]
+    derived, unmoved = (
+        one.climate.query("model == 'model'")["change"].iloc[-3] for one in (sound_laws, fixed)
+    )
+    assert derived < 0 and np.isnan(unmoved)
+
+
+def test_the_record_s_response_is_the_power_that_made_it():
+    days = pd.date_range("1970-01-01", "1989-12-31")
+    wetness = pd.Series(np.random.default_rng(0).uniform(1, 3, 20)[days.year - 1970], days)
+    flow = wetness**2 * np.where(days.month == 12, 0.1, 1)
+    rows = pd.DataFrame(climate.record_rows(wetness, flow), columns=climate.COLUMNS)
+    assert rows.query("flow == 'mean'")["change"].tolist() == pytest.approx([21, -19], abs=0.01)
+
+
+@given(st.lists(st.floats(0, 50), min_size=20, max_size=20), st.floats(0.011, 5), st.integers(7, 19))
+def test_only_a_rise_after_the_first_week_breaks_the_recession(flows, rise, day):
+    falling = np.sort(flows)[::-1].copy()
+    early, late = falling.copy(), falling.copy()
+    early[3], late[day] = early[2] + rise, late[day - 1] + rise
+    assert rules.recession(pd.DataFrame([falling, early, late]), 1.0).broken.tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (lambda weather: sound(weather) * np.random.default_rng().uniform(0.9, 1.1), "another flow"),
+        (lambda weather: 34.4 * sound(weather), "not in mm/day"),
+        (lambda weather: sound(weather)[30:], "one flow in mm/day for each"),
+        (lambda weather: sound(weather) * np.nan, "no finite flow"),
+        (nn.Linear(3, 1), "Wrap a network"),
+    ],
+)
+def test_a_function_that_cannot_be_judged_is_refused(fulda, model, cause):
+    with pytest.raises(hk.HydrokeError, match=cause):
+        hk.check_physics(model, fulda, test=TEST)
+
+
+def test_a_result_is_saved_with_its_report_and_loads_whole(sound_laws, tmp_path):
+    page = (sound_laws.save(tmp_path / "laws") / "report.html").read_text(encoding="utf-8")
+    assert "Your model breaks none of the 6 laws" in page and "Added flow against added rain" in page
+    assert_same(hk.load_study(tmp_path / "laws"), sound_laws)
+
+
+@pytest.fixture(scope="module")
+def study(fulda):
+    return hk.run_study(fulda, **QUICK | {"laws": True, "controls": 0})
+
+
+def test_a_study_holds_its_networks_and_awbm_side_by_side(study):
+    table = study.laws.table.set_index(["model", "law"])
+    assert table.loc["awbm", "holds"].tolist() == [True] * 6
+    assert table.loc["network", "holds"].isna().tolist() == [False] * 5 + [True]
+    assert table.loc[("network", "evaporation"), "reason"] == "it has no input of PET"
+    assert table.loc[("network", "causality"), ["holds", "seeds"]].tolist() == [True, 2]
+    assert_same(hk.check_physics(study), study.laws)
+
+
+def test_a_network_on_its_own_forecasts_scores_below_itself_a_day_ahead(study):
+    network = study.laws.models.set_index("model").loc["network"]
+    ahead = study.metrics.query("model == 'network' and period == 'test'")["nse"].item()
+    assert network["on_own_forecasts"] and network["best_nse"] < ahead - 0.1
+
+
+class Bounded(nn.Module):
+    """Flow from the rain of today and yesterday, of which it cannot give more than 2 + 3 + 1 mm."""
+
+    def __init__(self):
+        super().__init__()
+        self.hidden, self.units, self.out = nn.Linear(2, 2), nn.Tanh(), nn.Linear(2, 1)
+        self.hidden.weight.data, self.hidden.bias.data = torch.diag(torch.tensor([0.4, -0.3])), torch.zeros(2)
+        self.out.weight.data, self.out.bias.data = torch.tensor([[2.0, -3.0]]), torch.ones(1)
+
+    def forward(self, inputs):
+        return self.out(self.units(self.hidden(inputs)))
+
+
+def test_examine_checks_the_laws_in_the_river_s_units_once_it_knows_the_inputs(study):
+    rain = study.series["rain"]
+    inputs = pd.DataFrame({"a": rain, "b": rain.shift()}).dropna() / 10
+    given = {"observed": study.series["observed"], "layer": "units", "controls": 0}
+    given |= {"train": str(study.train), "test": str(study.test)}
+    told = hk.examine(Bounded(), inputs, study, declare={"a": ("rain", 0), "b": ("rain", 1)}, **given).laws
+
+    storm = told.storms.query("model == 'network'").iloc[0]
+    usual, wetter = rain[storm["date"]] / 10, (rain[storm["date"]] + 20) / 10
+    expected = sum(
+        size * (np.tanh(gain * wetter) - np.tanh(gain * usual)) for size, gain in ((2, 0.4), (3, 0.3))
+    )
+    assert storm["added_flow"] == pytest.approx(expected, rel=1e-4)
+    assert told.models["highest_possible"].iloc[0] == pytest.approx(6)
+
+    untold = hk.examine(Bounded(), inputs, study, **given).laws.table.query("model == 'network'")
+    assert untold["holds"].isna().all() and untold["reason"].str.contains("declare").all()

@@ -1,0 +1,121 @@
+"""Material for a paper, and results in notebooks."""
+
+import re
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import QUICK, ROOT
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hydroke_torch as hk
+from hydroke_torch.metrics import skill_with_intervals
+from hydroke_torch.report.paper.table import latex_text
+
+NAME = "<b>Beck</b> & $5_000$ 100%"
+
+
+@pytest.fixture(scope="module")
+def study(fulda, tmp_path_factory):
+    file = tmp_path_factory.mktemp("private_folder") / "river.csv"
+    headers = {"rain": "rain (mm)", "temperature": "temperature (C)", "flow": "flow (mm/day)"}
+    fulda.table[list(headers)].rename(columns=headers).to_csv(file)
+    basin = replace(hk.read_basin(file, area_km2=2976, latitude=50.8), name=NAME)
+    options = {"laws": True, "controls": 0, "hidden": 2, "seed": 7, "fixed": {"bfi": 0.4}}
+    return hk.run_study(basin, train="1980:1984", test="1985:1988", **QUICK | options)
+
+
+@pytest.fixture(scope="module")
+def paper(study, tmp_path_factory):
+    return study.save_for_paper(tmp_path_factory.mktemp("paper"))
+
+
+def test_figures_have_editable_text_and_a_journal_s_widths(paper):
+    drawings = {path.stem: ElementTree.parse(path).getroot() for path in paper.glob("figures/*.svg")}
+    assert {"the_answer", "added_flow_against_added_rain"} <= set(drawings)
+    assert {round(float(svg.get("width")[:-2]) / 72 * 25.4) for svg in drawings.values()} <= {90, 190}
+    assert "Rain added on one day, mm" in "".join(drawings["the_answer"].itertext())
+    for name in drawings:
+        pdf = (paper / f"figures/{name}.pdf").read_bytes()
+        assert b"/FontFile2" in pdf and b"/Type3" not in pdf
+
+
+def test_the_methods_give_the_run_s_settings_and_cite_what_the_bibliography_holds(paper):
+    methods, bibliography = ((paper / name).read_text("utf-8") for name in ("methods.txt", "references.bib"))
+    for setting in (
+        "1980-01-01 to 1984-12-31 for training",
+        "2 MLP 6-2-1 networks",
+        "seed 7",
+        "bfi = 0.4",
+        "25 gen",
+    ):
+        assert setting in methods
+    assert "untrained" not in methods and "L-BFGS" not in methods
+    cited = re.findall(r"([A-Z]\w+)(?: and \w+| et al\.)?,? \(?(\d{4})\)", methods)
+    assert {name.lower() + year for name, year in cited} == set(re.findall(r"@\w+\{(\w+),", bibliography))
+
+
+def test_the_table_holds_the_study_s_figures(study, paper):
+    table = pd.read_csv(paper / "table.csv", index_col=0)
+    nse = study.metrics.query("model == 'network' and period == 'test'")["nse"].item()
+    assert table["Network"].iloc[0].startswith(f"{nse:.2f} (")
+    assert table.loc["Evaporation"].tolist() == ["not tested", "holds"]
+    assert (paper / "table.tex").read_text("utf-8").count("\\\\\n") == len(table) + 1
+
+
+@given(st.text("ab &%$#_{}~^\\\n"))
+def test_text_stays_text_in_latex(text):
+    assert not re.search(r"[&%$#_{}~^\\\n]", re.sub(r"\\[&%$#_{}]|\\text[a-z]+\{\}", "", latex_text(text)))
+
+
+def test_nothing_that_is_shared_names_a_folder(study, paper, tmp_path, hydroke):
+    run = study.save(tmp_path / "private_folder" / "run")
+    assert "river.csv" in (run / "report.html").read_text("utf-8")
+    for file in [*run.rglob("*.*"), *paper.rglob("*.*")]:
+        assert b"private_folder" not in file.read_bytes(), file.name
+
+    code, _, errors = hydroke("paper", run, "--out", paper)
+    assert code and "is not empty" in errors and (paper / "methods.txt").exists()
+
+
+def test_the_command_writes_a_calibration_s_material(study, tmp_path, hydroke):
+    run = study.calibration.save(tmp_path / "run")
+    assert hydroke("paper", run, "--out", tmp_path / "paper")[0] == 0
+    assert "AWBM (Boughton, 2004)" in (tmp_path / "paper/methods.txt").read_text("utf-8")
+
+
+def test_the_interval_of_nse_holds_the_true_value_nine_times_in_ten():
+    days, random, held = pd.date_range("1970-01-01", periods=20 * 365), np.random.default_rng(0), []
+    for _ in range(100):
+        observed = pd.Series(10 + random.normal(size=len(days)), days)
+        yearly_errors = random.normal(scale=0.3, size=20)[days.year - 1970]
+        scores = skill_with_intervals(observed, observed + yearly_errors + random.normal(0, 0.4, len(days)))
+        held.append(scores["nse_low"] <= 1 - 0.3**2 - 0.4**2 <= scores["nse_high"])
+    assert 0.75 <= np.mean(held) <= 0.97
+
+
+def test_a_result_displays_as_tables_in_which_a_name_stays_text(study):
+    for result in (study, study.calibration, study.examination, study.laws):
+        shown = result._repr_html_()
+        assert "<table" in shown and "<b>Beck" not in shown
+    assert "&lt;b&gt;Beck" in study._repr_html_()
+
+
+def test_the_tutorial_runs_and_shows_progress_tables_and_figures(tmp_path):
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", as_version=4)
+    displayed = []
+
+    class Watching(nbclient.NotebookClient):
+        def process_message(self, message, cell, index):
+            displayed.append(message["content"].get("data", {}))
+            return super().process_message(message, cell, index)
+
+    Watching(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    html = "".join(one.get("text/html", "") for one in displayed)
+    assert "<progress" in html and "Water balance" in html
+    assert sum("image/png" in one for one in displayed) == 3
+    assert (tmp_path / "runs/tutorial/report.html").exists()
