@@ -199,3 +199,36 @@ def test_examine_checks_the_laws_in_the_river_s_units_once_it_knows_the_inputs(s
 
     untold = hk.examine(Bounded(), inputs, study, **given).laws.table.query("model == 'network'")
     assert untold["holds"].isna().all() and untold["reason"].str.contains("declare").all()
+
+
+def laws_of_a_sum(study, inputs, weights, declare):
+    network = nn.Sequential(nn.Identity(), nn.Linear(len(weights), 1)).double()
+    network[1].weight.data, network[1].bias.data = torch.tensor([weights]).double(), torch.ones(1).double()
+    given = {"observed": study.series["observed"], "layer": "0", "controls": 0, "declare": declare}
+    periods = {"train": str(study.train), "test": str(study.test)}
+    return hk.examine(network, pd.DataFrame(inputs), study, **given, **periods).laws
+
+
+def test_a_capped_input_and_a_wet_day_flag_stay_so_in_a_storm_and_in_another_climate(study):
+    rain = study.series["rain"]
+
+    def flow(rain):
+        return 0.2 * rain.clip(upper=10) + 0.1 * (rain > 0) + 1
+
+    inputs = {"capped": rain.clip(upper=10), "wet": (rain > 0) * 1.0}
+    laws = laws_of_a_sum(study, inputs, [0.2, 0.1], dict.fromkeys(inputs, "rain"))
+    storms, tested = laws.storms.query("model == 'network'"), rain[study.test.covers(rain.index)]
+    np.testing.assert_allclose(
+        storms["added_flow"], (flow(rain + 20) - flow(rain))[storms["date"]], atol=1e-6
+    )
+    drier = laws.climate.query("model == 'network' and flow == 'mean'")["change"].iloc[1]
+    assert drier == pytest.approx(100 * (flow(0.9 * tested).mean() / flow(tested).mean() - 1), abs=0.05)
+    assert pd.isna(laws.table.set_index(["model", "law"])["holds"]["network", "large_storms"])
+
+
+@pytest.mark.parametrize("derived", ["rain - et", "rain * (temperature < 0)"])
+def test_no_law_is_tested_beside_other_weather_that_carries_the_rain(study, derived):
+    weather = study.basin.table.assign(et=study.series["et"])
+    inputs = {"rain": weather["rain"], "other": weather.eval(derived)}
+    table = laws_of_a_sum(study, inputs, [0.05, 0.05], {"other": "weather"}).table.query("model == 'network'")
+    assert table["holds"].isna().all() and table["reason"].str.contains("Declare it as rain").all()

@@ -62,6 +62,8 @@ def test_the_table_holds_the_study_s_figures(study, paper):
     table = pd.read_csv(paper / "table.csv", index_col=0)
     nse = study.metrics.query("model == 'network' and period == 'test'")["nse"].item()
     assert table["Network"].iloc[0].startswith(f"{nse:.2f} (")
+    bias = study.metrics.query("model == 'network' and period == 'test'")["bias"].item()
+    assert float(table.loc["Test volume bias, %", "Network"]) == pytest.approx(bias, abs=0.05)
     assert table.loc["Evaporation"].tolist() == ["not tested", "holds"]
     assert (paper / "table.tex").read_text("utf-8").count("\\\\\n") == len(table) + 1
 

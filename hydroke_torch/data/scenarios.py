@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -57,9 +58,9 @@ def _number(given: object, unit: str, how: str) -> float:
     return float(match[1])
 
 
-def flow_statistics(flow: pd.Series) -> pd.Series:
-    """The mean, the high flow that 5% of the days exceed, and the low flow that 95% do."""
-    return pd.Series({"mean": flow.mean(), "high": flow.quantile(HIGH_FLOW), "low": flow.quantile(LOW_FLOW)})
+def flow_statistics(flow: Any) -> dict[str, Any]:
+    """The mean, the high flow that 5% of the days exceed, and the low flow that 95% do: of a series, or of its groups."""
+    return {"mean": flow.mean(), "high": flow.quantile(HIGH_FLOW), "low": flow.quantile(LOW_FLOW)}
 
 
 def percent_change(changed: pd.Series, baseline: pd.Series) -> pd.Series:

@@ -16,6 +16,7 @@ WEATHER = ("rain", "pet", "et", "temperature")
 KINDS = (*WEATHER, "flow", "weather", "calendar", "state")
 MOST_LAG, LAGS_SEARCHED = 730, 31
 FEWEST_DRY_DAYS = 0.02
+MOST_LIKE_RAIN = 0.7
 MOST_GAIN_FROM_PAST = 3.0
 """Past weather may leave this many times less of a column unexplained than the day's own weather does."""
 
@@ -81,34 +82,41 @@ def declare(
             raise NotTestable(f"the input {name!r} varies, and `declare` does not say what it is")
         if kind == "state":
             raise NotTestable(f"the input {name!r} is an observed state, which hands the network its memory")
-        one, source = _recovered(name, column, kind, lag, record)
-        if source is not None and one.scale is not None:  # tables drop a whole day for one gap
-            filled[name] = column.fillna(pd.Series(one.scale.to_input(source.to_numpy()), source.index))
+        one = _recovered(name, column, kind, lag, record)
+        if one.source is not None and one.scale is not None:  # tables drop a whole day for one gap
+            filled[name] = column.fillna(pd.Series(one.scale.to_input(one.source), column.index))
         inputs.append(one)
     return DeclaredInputs(filled, tuple(inputs))
 
 
-def _recovered(
-    name: str, column: pd.Series, kind: str, lag: int, record: pd.DataFrame
-) -> tuple[Input, pd.Series | None]:
-    """The input, and its values in the record's units where it is a function of the record."""
+def _recovered(name: str, column: pd.Series, kind: str, lag: int, record: pd.DataFrame) -> Input:
     variable = {"pet": "et", "weather": None, "calendar": None}.get(kind, kind)
     if kind in record and (scale := recover_scale(record[kind].shift(lag), column)):
         if kind == "flow" and lag == 0:
             raise HydrokeError(f"The input {name!r} is the flow of the very day that is forecast.")
-        return Input(variable, lag, scale), record[kind].shift(lag).reindex(column.index)
+        return Input(variable, lag, scale, source=record[kind].shift(lag).reindex(column.index).to_numpy())
     _check_not_rain_or_flow(name, column, record)
     if kind == "flow":
         raise NotTestable(f"the input {name!r} is not a rescaled copy of `observed`, {lag} days back")
     if kind == "calendar":
         if column.groupby(column.index.day_of_year).std().mean() > 0.1 * column.std():
             raise NotTestable(f"the input {name!r} does not follow from the day of the year")
-        return Input(None, lag), None
+        return Input(None, lag)
     if _carries_the_past(column, record.drop(columns="flow").shift(lag)):
         raise NotTestable(f"the input {name!r} carries earlier weather, as a running mean or a store does")
-    return Input(
-        variable, lag, _from_dry_days(name, column) if kind == "rain" else None, in_units=False
-    ), None
+    if kind == "rain":
+        return Input(variable, lag, _from_dry_days(name, column), in_units=False)
+    if _follows_rain(column, record["rain"].shift(lag).reindex(column.index)):
+        raise NotTestable(
+            f"the input {name!r} follows the day's rain, and would bring it into a drought. Declare it as rain"
+        )
+    return Input(variable, lag, in_units=False)
+
+
+def _follows_rain(column: pd.Series, rain: pd.Series) -> bool:
+    """As rain less evaporation does, or snowfall, which is the same on every dry day."""
+    on_dry_days = column[rain == 0].dropna()
+    return abs(column.corr(rain)) > MOST_LIKE_RAIN or (len(on_dry_days) >= 30 and on_dry_days.nunique() == 1)
 
 
 def _check_not_rain_or_flow(name: str, column: pd.Series, record: pd.DataFrame) -> None:

@@ -9,6 +9,8 @@ from scipy.optimize import minimize_scalar
 
 ROUNDING = 1e-5
 """In a column's own range. Inputs have often been through float32."""
+FLAT = 1e-3
+"""An input is flat where it stays the same over more of its variable's range than this."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ class Curve:
         return _along(values, self.values, self.inputs)
 
     def to_value(self, inputs: np.ndarray) -> np.ndarray:
-        order = np.argsort(self.inputs)
-        return _along(inputs, self.inputs[order], self.values[order])
+        distinct, order = np.unique(self.inputs, return_index=True)
+        return _along(inputs, distinct, self.values[order])
 
 
 Scale = Formula | Curve
@@ -74,8 +76,11 @@ def recover_scale(variable: pd.Series, column: pd.Series) -> Scale | None:
     steps, tolerance = np.diff(inputs) * np.sign(inputs[-1] - inputs[0]), ROUNDING * np.ptp(inputs)
     if (steps < -tolerance).any() or (steps[np.diff(values) == 0] > tolerance).any():
         return None
-    # Points that only rounding tells apart would give the ends a wild slope.
-    kept = np.unique(np.round(inputs / tolerance), return_index=True)[1]
+    # Points that only rounding tells apart would give the ends a wild slope. A flat part, such as a cap, keeps both ends.
+    levels = np.round(inputs / tolerance)
+    firsts = np.unique(levels, return_index=True)[1]
+    lasts = len(levels) - 1 - np.unique(levels[::-1], return_index=True)[1]
+    kept = np.concatenate([firsts, lasts[values[lasts] - values[firsts] > FLAT * np.ptp(values)]])
     kept = kept[np.unique(values[kept], return_index=True)[1]]
     return _formula_through(values[kept], inputs[kept], tolerance) or Curve(values[kept], inputs[kept])
 
@@ -114,9 +119,11 @@ class Input:
 
     `variable` is `rain`, `et`, `temperature` or `flow`, or None for a column that no experiment changes.
     Without `in_units`, its `scale` knows where zero is, but not how much a millimetre is.
+    `source` is the variable on each row of the table, where the record has it. A capped input does not tell it.
     """
 
     variable: str | None = None
     lag: int = 0
     scale: Scale | None = None
     in_units: bool = True
+    source: np.ndarray | None = None

@@ -79,8 +79,8 @@ class TableSimulator:
         )
         columns = []
         for one, values in zip(self.declared.inputs, table.to_numpy().T, strict=True):
-            column = values[np.where(ahead <= one.lag, past_rows, future_rows) + ahead]
-            columns.append(_changed(column, one, scenario))
+            rows = np.where(ahead <= one.lag, past_rows, future_rows) + ahead
+            columns.append(_changed(values[rows], rows, one, scenario))
         return np.stack(columns, axis=-1)
 
     def _checked(self, stretches: np.ndarray, days: int) -> Flows:
@@ -105,12 +105,15 @@ class TableSimulator:
         return _joined(parts, axis=1)
 
 
-def _changed(column: np.ndarray, one: Input, scenario: Scenario) -> np.ndarray:
+def _changed(column: np.ndarray, rows: np.ndarray, one: Input, scenario: Scenario) -> np.ndarray:
     change = scenario.changes.get(one.variable or "")
     if change is None or one.scale is None or one.lag >= scenario.days:
         return column
+    values = one.scale.to_value(column)
+    if one.source is not None:
+        values = np.where(np.isnan(one.source[rows]), values, one.source[rows])
     # The change is by the day of the weather, which a lagged input shows later.
-    shown = one.scale.to_value(np.roll(column, -one.lag, axis=1))
+    shown = np.roll(values, -one.lag, axis=1)
     column[:, one.lag :] = one.scale.to_input(change.apply(shown))[:, : scenario.days - one.lag]
     return column
 

@@ -112,7 +112,9 @@ def _summary(table: pd.DataFrame) -> pd.Series:
     """Over whole years, so that no season counts more than another."""
     days = table[table["warmed_up"]]
     days = days.iloc[: round(365.25 * ((len(days) + 1) // 365.25))]
-    return pd.concat([flow_statistics(days["flow"]).add_suffix("_flow"), days[["rain", "et"]].mean()])
+    return pd.concat(
+        [pd.Series(flow_statistics(days["flow"])).add_suffix("_flow"), days[["rain", "et"]].mean()]
+    )
 
 
 def _notes(

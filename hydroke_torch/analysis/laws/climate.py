@@ -20,9 +20,10 @@ def model_rows(
     """The median change over the seeds in percent, and the least and the most."""
     rows = []
     for climate in CLIMATES[1:]:
-        each = [
-            percent_change(flow_statistics(one[climate]), flow_statistics(one[Climate()])) for one in seeds
-        ]
+        usual, changed = (
+            [pd.Series(flow_statistics(one[key])) for one in seeds] for key in (Climate(), climate)
+        )
+        each = list(map(percent_change, changed, usual))
         changes = pd.DataFrame(each) * (1 if climate in testable else np.nan)
         rows += [
             (name, str(climate), flow, *changes[flow].dropna().agg(["median", "min", "max"]))
@@ -32,27 +33,29 @@ def model_rows(
 
 
 def record_rows(rain: pd.Series, flow: pd.Series) -> list[tuple]:
-    """From the slope of log flow on log rain over water years, with its 90% interval.
+    """From the slope of log flow on log rain over years, with its 90% interval.
 
-    Those years start after the month of lowest flow, so that little water is carried from one into the next.
+    Water that is carried from one year into the next flattens the slope. So the years start in the month that fits
+    best, and the interval also holds the spread among all twelve starts.
     """
     both = pd.DataFrame({"rain": rain, "flow": flow}).dropna()
-    if both.empty:
-        return []
-    driest = both["flow"].groupby(both.index.month).mean().idxmin()
-    years = [
-        days
-        for _, days in both.groupby(both.index.year + (both.index.month > driest))
-        if len(days) >= FEWEST_DAYS
-    ]
-    wetness = np.array([days["rain"].mean() for days in years])
+    cuts = [_yearly(both, month) for month in range(1, 13)] if len(both) else []
+    cuts = [years for years in cuts if len(years) >= FEWEST_YEARS and years["rain"].nunique() > 1]
     rows = []
-    for name, values in pd.DataFrame([flow_statistics(days["flow"]) for days in years]).items():
-        if len(years) < FEWEST_YEARS or not ((values > 0).all() and (wetness > 0).all() and np.ptp(wetness)):
+    for name in cuts[0].columns.drop("rain") if cuts else ():
+        if not all((years[["rain", name]] > 0).all(axis=None) for years in cuts):
             continue
-        line = linregress(np.log(wetness), np.log(values))
-        slopes = line.slope + t.ppf(0.95, len(years) - 2) * line.stderr * np.array([0, -1, 1])
+        lines = [linregress(np.log(years["rain"]), np.log(years[name])) for years in cuts]
+        best = int(np.argmax([line.rvalue for line in lines]))
+        error = np.hypot(lines[best].stderr, np.std([line.slope for line in lines]))
+        slopes = lines[best].slope + t.ppf(0.95, len(cuts[best]) - 2) * error * np.array([0, -1, 1])
         for climate in (one for one in CLIMATES if one.rain):
             change, *ends = 100 * ((1 + climate.rain / 100) ** slopes - 1)
             rows.append((RECORD, str(climate), name, change, *sorted(ends)))
     return rows
+
+
+def _yearly(both: pd.DataFrame, last_month: int) -> pd.DataFrame:
+    years = both.groupby(both.index.year + (both.index.month > last_month))
+    table = pd.DataFrame({"rain": years["rain"].mean(), **flow_statistics(years["flow"])})
+    return table[years.size() >= FEWEST_DAYS]

@@ -49,7 +49,7 @@ def _ready(simulators: Sequence[Simulator], days: int) -> pd.DatetimeIndex:
 
 def _spread(days: pd.DatetimeIndex, most: int, what: str) -> pd.DatetimeIndex:
     if len(days) < FEWEST_TRIALS:
-        raise NotTestable(f"only {len(days)} test days are {what}, and {FEWEST_TRIALS} are needed")
+        raise NotTestable(f"it needs {FEWEST_TRIALS} test days that are {what}, and has {len(days)}")
     return days[np.unique(np.linspace(0, len(days) - 1, most).round().astype(int))]
 
 

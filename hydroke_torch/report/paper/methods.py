@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hydroke_torch import __version__
 from hydroke_torch.analysis import transplant
 from hydroke_torch.analysis.laws import experiments
+from hydroke_torch.analysis.laws.climate import RECORD
 from hydroke_torch.report.answer import listed, tested_stores
 
 if TYPE_CHECKING:
@@ -60,9 +61,10 @@ class Methods:
         if run.kind == "Study":
             sentences += self._networks(run)
         if run.kind in ("Study", "Calibration") and len(run.metrics):
+            resampled = run.metrics["nse_low"].notna().all() if "nse_low" in run.metrics else False
             sentences.append(
                 f"Skill is given as the Nash-Sutcliffe efficiency {self._cite('nash1970')} and the Kling-Gupta efficiency "
-                f"{self._cite('gupta2009')}, with 90% intervals from resampling whole years."
+                f"{self._cite('gupta2009')}{', with 90% intervals from resampling whole years' * bool(resampled)}."
             )
         if run.kind in ("Study", "Examination"):
             found = getattr(run, "examination", run)
@@ -126,9 +128,10 @@ class Methods:
         if fit.fit.history is None:
             return [f"{named} was run with fixed parameters."]
         polish = " and refined by L-BFGS-B" * bool(settings.refine and fit.model.torch_flow)
+        runs = f"best of {settings.restarts} runs" if settings.restarts > 1 else "one run"
         sentence = (
-            f"{named} was calibrated on {_OBJECTIVES[settings.objective]} by a genetic algorithm (pygad; best of "
-            f"{settings.restarts} runs of up to {settings.generations} generations, seed {settings.seed}){polish}."
+            f"{named} was calibrated on {_OBJECTIVES[settings.objective]} by a genetic algorithm (pygad; "
+            f"{runs} of up to {settings.generations} generations, seed {settings.seed}){polish}."
         )
         held = [f"{name} = {value:g}" for name, value in settings.fixed.items()]
         held += [f"{low:g} ≤ {name} ≤ {high:g}" for name, (low, high) in settings.bounds.items()]
@@ -192,13 +195,17 @@ class Methods:
         if len(laws.storms):
             sizes = listed(f"{size:.0f}" for size in laws.storms["added_rain"].unique())
             parts.append(
-                f"added storms of {sizes} mm on {laws.storms['date'].nunique()} test days, one at a time, and summed their "
-                f"effect over {experiments.EFFECT_DAYS} days"
+                f"added storms of {sizes} mm on {laws.storms['date'].nunique()} days from {_dates(laws.test)}, "
+                f"one at a time, and summed their effect over {experiments.EFFECT_DAYS} days"
             )
         if len(laws.recessions):
             parts.append(f"stopped the rain for {experiments.DROUGHT_DAYS} days in late summer")
-        if len(laws.climate):
-            parts.append("changed rain by ±10%, potential evaporation by +10% and temperature by +2 °C")
+        changes = laws.climate.loc[laws.climate["model"] != RECORD, "change"]
+        if changes.notna().any():
+            limit = ", as far as each model responds to them" * bool(changes.isna().any())
+            parts.append(
+                f"changed rain by ±10%, potential evaporation by +10% and temperature by +2 °C{limit}"
+            )
         if not parts:
             return []
         own = " The network ran on its own forecasts." * bool(laws.models["on_own_forecasts"].any())

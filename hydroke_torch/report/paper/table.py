@@ -49,9 +49,9 @@ def _skill_rows(run: Any) -> pd.DataFrame:
     if scores is None:
         return pd.DataFrame()
     label = tables.name_of(period)
+    interval = " (90% interval)" * bool(scores.filter(["nse_low"]).notna().any(axis=None))
     rows = {
-        f"{label} {name.upper()} (90% interval)": tables.with_interval(scores, name, 2)
-        for name in ("nse", "kge")
+        f"{label} {name.upper()}{interval}": tables.with_interval(scores, name, 2) for name in ("nse", "kge")
     }
     rows[f"{label} volume bias, %"] = tables.signed(scores["bias"], 1)
     return pd.DataFrame(rows).T.rename(columns=titles)
@@ -64,6 +64,15 @@ def _verdict_rows(found: Any) -> pd.DataFrame:
         share, ends = shown.iloc[:, 1], shown.iloc[:, 2]
         cells = cells + (", " + share + " (" + ends + ")").where(share != "–", "")
     return cells.to_frame("Network")
+
+
+def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """As text, a cell such as +16.0 would be guarded like a formula."""
+    return table.map(
+        lambda cell: (
+            float(cell.replace(",", "")) if re.fullmatch(r"[+-]\d[\d,]*(\.\d+)?", str(cell)) else cell
+        )
+    )
 
 
 def latex_text(text: object) -> str:

@@ -7,7 +7,7 @@ from hydroke_torch.errors import HydrokeError
 from hydroke_torch.folders import staged, write_table
 from hydroke_torch.report.paper.figures import write_figures
 from hydroke_torch.report.paper.methods import Methods
-from hydroke_torch.report.paper.table import as_latex, compact_table
+from hydroke_torch.report.paper.table import as_latex, compact_table, with_numbers
 
 
 def write_paper(run: Any, folder: str | Path) -> Path:
@@ -18,7 +18,7 @@ def write_paper(run: Any, folder: str | Path) -> Path:
     table, methods = compact_table(run), Methods(run)
     with staged(folder.resolve()) as staging:
         write_figures(run, staging / "figures")
-        write_table(table, staging / "table.csv")
+        write_table(with_numbers(table), staging / "table.csv")
         texts = {
             "table.tex": as_latex(table),
             "methods.txt": methods.text + "\n",
