@@ -1,5 +1,7 @@
 from .analysis.baseflow_filter import filter_baseflow as filter_baseflow
 from .analysis.correlation import correlate as correlate
+from .batch.neuralhydrology_runs import examine_neuralhydrology as examine_neuralhydrology
+from .batch.own_networks import examine_basins as examine_basins
 from .batch.runner import Batch as Batch
 from .batch.runner import run_batch as run_batch
 from .data.basin import Basin as Basin

@@ -192,7 +192,7 @@ def test_a_rerun_skips_what_is_finished(survived, rerun):
 @pytest.mark.parametrize("damage", [lambda path: os.truncate(path, path.stat().st_size // 2), os.unlink])
 def test_a_damaged_basin_is_done_again(rerun, first_run_files, monkeypatch, name, damage):
     home, run = rerun
-    monkeypatch.setattr("hydroke_torch.batch.ledger.study_files", lambda *job: first_run_files)
+    monkeypatch.setattr("hydroke_torch.batch.plans.study_files", lambda *job: first_run_files)
     folder = home / "out" / NAMES[0]
     (folder / "mine.txt").write_text("keep")
     damage(folder / name)

@@ -12,6 +12,8 @@ PHASES = ("rising limb", "crest", "falling limb", "low flow")
 NO_ROLE = "none"
 LEAST_COST = 0.01
 LOW_FLOW, HIGH_FLOW = 0.3, 0.7
+MOST_WINDOW_RUNS, FEWEST_WINDOWS = 50_000, 365
+"""Each unit costs a run of every window, so a wide network is ablated on evenly spaced days."""
 
 
 def phases(flow: pd.Series, train: pd.Index) -> pd.Series:
@@ -32,8 +34,13 @@ def ablate(
     A phase's cost is the added squared error on its days, over their squared distance from the mean flow,
     so that floods do not win by size alone. The `role` is the phase that suffers most.
     """
-    training, testing = recorder.on(train), recorder.on(test)
-    layers, flow = training.passed_on(network)[1], testing.run(network)[0]
+    training = recorder.on(train)
+    layers = training.passed_on(network)[1]
+    if recorder.feed.is_batched:
+        most = max(FEWEST_WINDOWS, MOST_WINDOW_RUNS // sum(units.shape[1] for units in layers.values()))
+        test = test[:: -(-len(test) // most)]
+    testing = recorder.on(test)
+    flow = testing.run(network)[0]
     train_rows, test_rows = training.rows(train, flow.device), testing.rows(test, flow.device)
     truth = flow.new_tensor(observed.loc[test].to_numpy().copy())
     phase = phases(observed, train).loc[test].to_numpy()

@@ -57,7 +57,7 @@ def fresh_controls(network: nn.Module, recorder: Recorder, seeds: list[int]) -> 
     """The units of networks initialised as their layers do it themselves."""
     control = copy.deepcopy(network)
     for _ in _variants(network, control, True, seeds):
-        yield recorder.units(control)
+        yield recorder.units_in_one_pass(control)
 
 
 def matched_controls(
@@ -77,7 +77,7 @@ def matched_controls(
         rescaling = _Rescaling(control, rows, trained.found)
         if recorder.feed.is_batched:
             sample.units(control, rescaling)
-        yield recorder.units(control, rescaling)
+        yield recorder.units_in_one_pass(control, rescaling)
 
 
 class _Rescaling:

@@ -1,40 +1,32 @@
 """What has become of each basin of a batch."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from hydroke_torch import __version__
 from hydroke_torch.batch import store
-from hydroke_torch.batch.listing import BasinList
+from hydroke_torch.batch.plans import Plan
 from hydroke_torch.batch.spreading import Job
-from hydroke_torch.batch.workers import RunFiles, study_files
+from hydroke_torch.batch.workers import RunFiles
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.folders import MANIFEST, check_destination
 from hydroke_torch.folders.naming import folder_name
 from hydroke_torch.progress import Progress
-from hydroke_torch.study.settings import Settings
 
 
 class Ledger:
     """The summary's rows, by line of the list. No record or result stays in memory."""
 
-    def __init__(
-        self,
-        listed: BasinList,
-        folder: Path,
-        reading: Mapping[str, Any],
-        settings: Settings,
-        progress: Progress,
-    ) -> None:
-        self.listed, self.folder, self.progress = listed, folder, progress
-        self.reading, self.settings = reading, settings
-        self.rows: dict[int, dict[str, Any]] = {line: {"name": name} for line, name in listed.names.items()}
+    def __init__(self, plan: Plan, folder: Path, progress: Progress) -> None:
+        self.plan, self.settings, self.folder, self.progress = plan, plan.settings, folder, progress
+        self.rows: dict[int, dict[str, Any]] = {
+            line: {"name": name} for line, name in plan.basins.names.items()
+        }
+        self.digests: dict[int, str | None] = {}
         self.done = self.skipped = 0
         self.damaged: list[str] = []
         progress("Basins", 0, len(self.rows))
@@ -49,7 +41,7 @@ class Ledger:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes = list(self.listed.notes)
+        notes = list(self.plan.notes)
         if self.damaged:
             notes.append(
                 f"These basins' folders were damaged, so they were run again: {', '.join(self.damaged)}."
@@ -58,7 +50,7 @@ class Ledger:
             if row["status"] == "finished" and "reason" in row:
                 notes.append(f"{row['name']} is saved. {row['reason']}")
         saved = {path.parent.name for path in self.folder.glob(f"[!.]*/{MANIFEST}")}
-        if others := saved - set(self.listed.names.map(folder_name)):
+        if others := saved - set(self.plan.basins.names.map(folder_name)):
             notes.append(f"The summary covers this list alone. Other basins in the folder: {len(others):,}.")
         return tuple(notes)
 
@@ -73,34 +65,43 @@ class Ledger:
         for line in same_origin:
             other_inputs = False
             with self._recording(line) as folder:
-                other_inputs = store.has_other_inputs(folder, self._read(line))
+                other_inputs = store.has_other_inputs(folder, self._read(line), self.digests[line])
                 if not other_inputs:
                     self._enter_if_sound(line, folder)
             if other_inputs:
-                self._require_leave_to_replace(line, "from other inputs", overwrite)
+                self._require_leave_to_replace(
+                    line, "from other inputs" + " or networks" * self.plan.shares_networks, overwrite
+                )
+
+    def can_read(self, line: int) -> bool:
+        with self._recording(line):
+            self._read(line)
+            return True
+        return False
 
     def job_of(self, line: int) -> Job | None:
         """The basin's study, or None if it has failed already."""
         with self._recording(line) as folder:
             basin = self._read(line)
             check_destination(folder, overwrite=True, in_batch=True)
-            return partial(study_files, basin, self.settings, __version__)
+            return self.plan.job(basin)
         return None
 
     def collect(self, line: int, outcome: RunFiles | Exception) -> None:
         with self._recording(line) as folder:
             if isinstance(outcome, Exception):
                 raise outcome
-            store.save_files(folder, outcome)
+            store.save_files(folder, outcome, self.digests[line])
             self.rows[line] |= store.results(folder)
 
     def _folder_of(self, line: int) -> Path:
         return self.folder / folder_name(self.rows[line]["name"])
 
     def _read(self, line: int) -> Basin:
-        basin = self.listed.read(line, self.reading)
+        basin = self.plan.basins.read(line)
         basin.require("rain", "flow")
         self.rows[line] |= store.description(basin)
+        self.digests[line] = self.plan.networks_digest(basin)
         return basin
 
     def _enter_if_sound(self, line: int, folder: Path) -> None:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,7 @@ OPTIONS = (
 )
 """The options of `read_basin` that a batch takes, for all basins or as columns of the list."""
 _REPEATABLE = ("rain_column", "temperature_column", "pet_column", "header", "missing", "accept")
-_NO_FIGURE = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -99999, -999999)
+NO_FIGURE = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -99999, -999999)
 _ALIASES = {"file": "files", "area": "area_km2", "lat": "latitude"}
 
 
@@ -59,9 +59,7 @@ class BasinList:
             own[name] = _parts(own[name])
         this_row = replace(self.sheet, cells=self.sheet.cells.loc[[line]])
         for name in cells.keys() & PLACE:
-            figure = numbers(
-                this_row, self.sheet.headers.index(name), self.decimal, missing=_NO_FIGURE
-            ).item()
+            figure = numbers(this_row, self.sheet.headers.index(name), self.decimal, missing=NO_FIGURE).item()
             own[name] = None if pd.isna(figure) else figure
         files = [path for part in _parts(cells.get("files", "")) for path in self._paths(part)]
         if not files:
@@ -78,19 +76,21 @@ def _parts(cell: str) -> list[str]:
     return [part.strip() for part in re.split(r"[;|\n]", cell) if part.strip()]
 
 
-def read_list(path: str | Path) -> BasinList:
-    label, path = str(path), Path(path).expanduser()
-    text = text_of(read_bytes(label, path))
+def read_sheet(path: str | Path, is_header: Callable[[list[str]], bool], wanted: str) -> Sheet:
+    """A CSV's cells as text, by line number. `wanted` says what it is, if no line `is_header`."""
+    label = str(path)
+    text = text_of(read_bytes(label, Path(path).expanduser()))
     if text is None:
-        raise HydrokeError(f"{label} is not text. Save the list as CSV (UTF-8).")
-    separator, headers, rows = _rows(label, text)
-    sheet = Sheet(
-        label,
-        recognise(""),
-        headers,
-        pd.DataFrame(rows.values(), list(rows), dtype=object),
-        separator=separator,
-    )
+        raise HydrokeError(f"{label} is not text. Save it as CSV (UTF-8).")
+    separator, headers, rows = _rows(label, text, is_header, wanted)
+    cells = pd.DataFrame(rows.values(), list(rows), range(len(headers)), dtype=object)
+    return Sheet(label, recognise(""), headers, cells, separator=separator)
+
+
+def read_list(path: str | Path) -> BasinList:
+    wanted = "a list of basins. Its header must be: name,files,area_km2,latitude"
+    sheet = read_sheet(path, lambda words: {"name", "files"} <= set(words), wanted)
+    headers, rows = sheet.headers, sheet.cells
     if not 0 < len(rows) <= MOST_BASINS:
         raise sheet.error(None, f"it lists {len(rows):,} basins, and a batch takes 1 to {MOST_BASINS:,}.")
     if {"train", "test"} & set(headers):
@@ -109,12 +109,14 @@ def read_list(path: str | Path) -> BasinList:
     return BasinList(
         sheet,
         names,
-        path.parent,
+        Path(path).expanduser().parent,
         decimal_mark(sheet, places, "Write one more decimal, or none.") if places else ".",
     )
 
 
-def _rows(label: str, text: str) -> tuple[str, list[str], dict[int, list[str]]]:
+def _rows(
+    label: str, text: str, is_header: Callable[[list[str]], bool], wanted: str
+) -> tuple[str, list[str], dict[int, list[str]]]:
     for separator in ",;\t":
         reader = csv.reader(
             io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
@@ -130,7 +132,7 @@ def _rows(label: str, text: str) -> tuple[str, list[str], dict[int, list[str]]]:
                         for cell in cells
                     ]
                     words = [_ALIASES.get(word, word) for word in words]
-                    headers = words if {"name", "files"} <= set(words) else []
+                    headers = words if is_header(words) else []
                 elif raw and raw[0].startswith("# "):
                     continue
                 elif any(cells[len(headers) :]):
@@ -146,4 +148,4 @@ def _rows(label: str, text: str) -> tuple[str, list[str], dict[int, list[str]]]:
             raise HydrokeError(f"{label} has two columns named {twice[0]}.")
         if headers:
             return separator, headers, rows
-    raise HydrokeError(f"{label} is not a list of basins. Its header must be: name,files,area_km2,latitude")
+    raise HydrokeError(f"{label} is not {wanted}.")

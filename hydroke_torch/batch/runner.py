@@ -1,7 +1,8 @@
 """A batch from start to end: its options, its workers and its summary."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,15 @@ import pandas as pd
 from hydroke_torch.batch import store
 from hydroke_torch.batch.ledger import Ledger
 from hydroke_torch.batch.listing import OPTIONS, read_list
+from hydroke_torch.batch.plans import Listed, Plan, RegionalPlan
+from hydroke_torch.batch.pooling import pooled_shares, shared_cells
 from hydroke_torch.batch.spreading import Spreader
 from hydroke_torch.batch.workers import RESTART_SECONDS, connected, default_workers
 from hydroke_torch.errors import HydrokeError, require_extra, require_within
 from hydroke_torch.folders.naming import default_folder, digest
-from hydroke_torch.progress import ProgressOption, reporting
+from hydroke_torch.progress import Progress, ProgressOption, reporting
 from hydroke_torch.readers.basin import extra_columns_for
+from hydroke_torch.report.many_basins import summary_page
 from hydroke_torch.runtime import resolve_device
 from hydroke_torch.study.modelling import resolve_models, settings_for_each
 from hydroke_torch.study.settings import Settings
@@ -28,6 +32,8 @@ class Batch:
     Attributes:
         folder: Holds a run folder for each basin, and the summary.
         summary: summary.csv, with a row for each basin of the list.
+        pooled: pooled.csv: by `climate` and `component`, the median share that is `reproduced`, from `low` to `high`.
+        cells: cells.csv: whether the same cells carry a store in every basin. None unless they share their networks.
         skipped: How many basins an earlier run had finished.
         notes: What else to know, such as a damaged basin that was run again or a report that failed.
 
@@ -37,6 +43,8 @@ class Batch:
 
     folder: Path
     summary: pd.DataFrame
+    pooled: pd.DataFrame
+    cells: pd.DataFrame | None
     skipped: int
     notes: tuple[str, ...]
 
@@ -53,6 +61,8 @@ def run_batch(
     basins: str | Path,
     out: str | Path | None = None,
     *,
+    regional: bool = False,
+    attributes: str | Path | Sequence[str | Path] = (),
     scheduler: str | None = None,
     workers: int | None = None,
     overwrite: bool = False,
@@ -66,6 +76,8 @@ def run_batch(
     Args:
         basins: A CSV of name, files, area_km2 and latitude. Paths are relative to it.
         out: The batch's folder. By default, one under runs/ for this list and these options.
+        regional: Train one LSTM on all the basins, and judge it in each.
+        attributes: For that, one or more tables of constant attributes, keyed by basin.
         scheduler: A running Dask cluster's address or scheduler file (*.json), in place of local processes.
         workers: How many local processes. By default, one for each core as far as memory allows.
         overwrite: Replace finished basins of other settings, inputs or release. Otherwise they are an error,
@@ -79,40 +91,73 @@ def run_batch(
     Example:
         >>> hk.run_batch("basins.csv", "runs/many", workers=4, network="lstm").failed
     """
-    if not isinstance(overwrite, bool):  # "false" would count as leave to replace
-        raise HydrokeError(f"overwrite must be True or False, not {overwrite!r}.")
     reading = {name: options.pop(name) for name in OPTIONS if name in options}
-    settings = Settings.of(options)
+    settings = checked_settings(options | {"regional": regional})
     reading["extra_columns"] = extra_columns_for(settings.extra_inputs)
-    # A bad option is one error, not one for each basin.
+    tables = [attributes] if isinstance(attributes, str | Path) else list(attributes or ())
+    if tables and not settings.regional:
+        raise HydrokeError("Attributes tell basins apart, so they need --regional.")
+    cluster = Cluster.of(scheduler, workers, settings.device)
+    listed = Listed(read_list(basins), reading)
+    folder = Path(out).expanduser() if out else _default_folder([basins, *tables], settings, reading)
+    with reporting(progress) as report:
+        plan = RegionalPlan(listed, settings, tables, report) if settings.regional else Plan(listed, settings)
+        return carry_out(plan, folder, Path(basins).stem, cluster, overwrite, report)
+
+
+def checked_settings(options: Mapping[str, Any]) -> Settings:
+    """A bad option is one error, not one for each basin."""
+    settings = Settings.of(options)
     settings_for_each(resolve_models(settings.model), settings.for_calibration())
-    require_extra("distributed", "batch")
-    if scheduler is None:
-        on_cpu = resolve_device(settings.device).type == "cpu"
+    return settings
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Someone's `scheduler`, or else so many local `workers`."""
+
+    scheduler: str | None
+    workers: int = 0
+
+    @classmethod
+    def of(cls, scheduler: str | None, workers: int | None, device: str) -> "Cluster":
+        require_extra("distributed", "batch")
+        if scheduler is not None:
+            if workers is not None:
+                raise HydrokeError(
+                    "A scheduler has its own workers: give --scheduler or --workers, not both."
+                )
+            return cls(scheduler)
+        on_cpu = resolve_device(device).type == "cpu"
         workers = (default_workers() if on_cpu else 1) if workers is None else workers
         require_within("workers", workers, 1, 1024)
-    elif workers is not None:
-        raise HydrokeError("A scheduler has its own workers: give --scheduler or --workers, not both.")
-    listed = read_list(basins)
-    folder = Path(out).expanduser() if out else _default_folder(Path(basins), settings, reading)
+        return cls(None, workers)
+
+
+def carry_out(
+    plan: Plan, folder: Path, title: str, cluster: Cluster, overwrite: bool, progress: Progress
+) -> Batch:
+    if not isinstance(overwrite, bool):  # "false" would count as leave to replace
+        raise HydrokeError(f"overwrite must be True or False, not {overwrite!r}.")
     store.claim(folder)
+    ledger = Ledger(plan, folder, progress)
+    ledger.take_stock(overwrite)
+    if any(map(ledger.can_read, ledger.pending)):
+        plan.prepare(folder, progress)
+        with connected(cluster.scheduler, min(cluster.workers, len(ledger.pending))) as client:
+            # Someone else's cluster may be waiting in a job queue, for any length of time.
+            patience = RESTART_SECONDS if cluster.scheduler is None else None
+            Spreader(client, ledger.collect, patience).run(ledger.pending, ledger.job_of)
+    summary, notes = ledger.summary, ledger.notes
+    finished = summary[summary["status"] == "finished"]
+    pooled = pooled_shares(finished)
+    cells = shared_cells(store.learned_carriers(folder, finished)) if plan.shares_networks else None
+    draw = partial(summary_page, summary, pooled, cells, title, plan.description, plan.settings, notes)
+    notes += store.write_summary(folder, {"summary": summary, "pooled": pooled, "cells": cells}, draw)
+    return Batch(folder, summary, pooled, cells, ledger.skipped, notes)
 
-    with reporting(progress) as report:
-        ledger = Ledger(listed, folder, reading, settings, report)
-        ledger.take_stock(overwrite)
-        if any(
-            ledger.job_of(line) for line in ledger.pending
-        ):  # no cluster is started if no basin can be read
-            with connected(scheduler, min(workers or 0, len(ledger.pending))) as client:
-                # Someone else's cluster may be waiting in a job queue, for any length of time.
-                patience = RESTART_SECONDS if scheduler is None else None
-                Spreader(client, ledger.collect, patience).run(ledger.pending, ledger.job_of)
-    summary = ledger.summary
-    notes = store.write_summary(folder, summary, Path(basins).stem, settings, ledger.notes)
-    return Batch(folder, summary, ledger.skipped, notes)
 
-
-def _default_folder(basins: Path, settings: Settings, reading: Mapping[str, Any]) -> Path:
+def _default_folder(files: Sequence[str | Path], settings: Settings, reading: Mapping[str, Any]) -> Path:
     """The same command finds its folder again, and another command never replaces what is in it."""
-    command = repr((basins.expanduser().resolve(), settings, sorted(reading.items())))
-    return default_folder(basins.stem, f"-{digest(command)}")
+    command = repr(([Path(file).expanduser().resolve() for file in files], settings, sorted(reading.items())))
+    return default_folder(Path(files[0]).stem, f"-{digest(command)}")

@@ -1,8 +1,10 @@
 """A batch's folder: a run for each basin, and the summary."""
 
 import json
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import pandas as pd
 from hydroke_torch import __version__
 from hydroke_torch.analysis.laws.rules import LAWS
 from hydroke_torch.analysis.transplant import STORES
+from hydroke_torch.analysis.verdict import LEARNED
 from hydroke_torch.batch.workers import RunFiles
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.climate import aridity, snow_fraction
@@ -26,13 +29,13 @@ from hydroke_torch.folders import (
 )
 from hydroke_torch.folders.manifest import NewerFormat
 from hydroke_torch.models.model import COMPONENTS
-from hydroke_torch.report.many_basins import summary_page
 from hydroke_torch.study.pipeline import FORECASTS
 from hydroke_torch.study.saving import page_in_place_of_a_report
 from hydroke_torch.study.settings import Settings
+from hydroke_torch.study.storage.shared import verified_weights
 
 MARKER = "batch.json"
-SUMMARIES = ("summary.csv", "summary.html")
+SUMMARIES = ("summary.csv", "pooled.csv", "cells.csv", "summary.html")
 _STORE_FIGURES = ("reproduced", "linear_filter_passes")
 
 
@@ -85,26 +88,27 @@ def other_origin(folder: Path, settings: Settings) -> str | None:
     return f"with other settings: {'; '.join(changes)}" if changes else None
 
 
-def has_other_inputs(folder: Path, basin: Basin) -> bool:
+def has_other_inputs(folder: Path, basin: Basin, networks_digest: str | None) -> bool:
     with suppress(HydrokeError, OSError, KeyError):
-        return read_manifest(folder)["input_hash"] != basin.fingerprint()
+        saved = read_manifest(folder)
+        return (saved["input_hash"], saved.get("networks_digest")) != (basin.fingerprint(), networks_digest)
     return False
 
 
 def is_sound(folder: Path) -> bool:
     try:
-        verified_manifest(folder)
+        verified_weights(verified_manifest(folder), folder)
     except (HydrokeError, OSError):
         return False
     return True
 
 
-def save_files(folder: Path, run: RunFiles) -> None:
+def save_files(folder: Path, run: RunFiles, networks_digest: str | None) -> None:
     def write(staging: Path) -> dict[str, Any]:
         for name, content in run.files.items():
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).write_bytes(content)
-        return run.manifest
+        return run.manifest | {"networks_digest": networks_digest}
 
     for name in SUMMARIES:  # they would describe runs that are gone, should this batch be cut short
         (folder.parent / name).unlink(missing_ok=True)
@@ -116,12 +120,27 @@ def description(basin: Basin) -> dict[str, Any]:
     return {"area_km2": basin.area_km2, "latitude": basin.latitude, **climate}
 
 
+def _table(folder: Path, entry: dict[str, Any]) -> pd.DataFrame:
+    return read_table(folder / entry["file"], entry["types"], entry["index"])
+
+
+def learned_carriers(folder: Path, finished: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """For each basin, the cells' portions of the stores that are learned there."""
+    found = {}
+    for row in finished.to_dict("records"):
+        learned = [store for store in STORES if row[store] == LEARNED]
+        if learned and (entry := read_manifest(folder / row["folder"])["examination"]["carriers"]):
+            carriers = _table(folder / row["folder"], entry)
+            found[row["name"]] = carriers.loc[
+                carriers["component"].isin(learned), ["component", "seed", "unit", "portion"]
+            ]
+    return found
+
+
 def results(folder: Path) -> dict[str, Any]:
     """A finished basin's part of the summary."""
     saved = read_manifest(folder)
-
-    def table(entry: dict[str, Any]) -> pd.DataFrame:
-        return read_table(folder / entry["file"], entry["types"], entry["index"])
+    table = partial(_table, folder)
 
     main, *others = saved["calibrations"]
     row = {
@@ -162,18 +181,21 @@ def _by_component(verdicts: pd.DataFrame, prefix: str) -> dict[str, Any]:
 
 
 def write_summary(
-    folder: Path, summary: pd.DataFrame, title: str, settings: Settings, notes: tuple[str, ...]
+    folder: Path, tables: Mapping[str, pd.DataFrame | None], draw: Callable[[], str]
 ) -> tuple[str, ...]:
-    """Returns `notes`, with one more if the page could not be drawn. The table is saved either way."""
+    """Returns a note if the page could not be drawn. The tables are saved either way."""
+    notes: tuple[str, ...] = ()
     try:
-        page = summary_page(summary, title, settings, notes)
+        page = draw()
     except Exception as error:
         fault = f"{type(error).__name__}: {error}"
         page = page_in_place_of_a_report(fault)
-        notes += (f"summary.csv is saved, but summary.html could not be drawn: {fault}",)
+        notes = (f"summary.csv is saved, but summary.html could not be drawn: {fault}",)
     with staged(folder / "summary") as staging:
-        write_table(summary, staging / "summary.csv")
+        for name, table in tables.items():
+            if table is not None:
+                write_table(table, staging / f"{name}.csv")
         (staging / "summary.html").write_text(page, encoding="utf-8")
-        for name in SUMMARIES:
-            (staging / name).replace(folder / name)
+        for path in list(staging.iterdir()):
+            path.replace(folder / path.name)
     return notes

@@ -5,7 +5,7 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,9 +14,14 @@ from typing import Any
 from hydroke_torch import __version__
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.errors import HydrokeError, require_extra
+from hydroke_torch.study.brought import Brought, judge_brought
 from hydroke_torch.study.pipeline import run_study
+from hydroke_torch.study.regional import Share, regional_study
 from hydroke_torch.study.saving import fill_folder
 from hydroke_torch.study.settings import Settings
+from hydroke_torch.study.storage.layout import judged_tree, to_tree
+from hydroke_torch.study.storage.shared import with_reference
+from hydroke_torch.study.storage.tree import Tree
 
 BYTES_PER_WORKER = 1.5e9
 CONNECT_SECONDS = 15
@@ -48,11 +53,31 @@ class RunFiles:
 
 
 def study_files(basin: Basin, settings: Settings, version: str) -> RunFiles:
+    return _files(lambda folder: fill_folder(run_study(basin, **asdict(settings)), folder), version)
+
+
+def regional_files(basin: Basin, settings: Settings, share: Share, reference: Tree, version: str) -> RunFiles:
+    def fill(folder: Path) -> Tree:
+        study = regional_study(basin, settings, share)
+        return fill_folder(study, folder, with_reference(to_tree(study), reference))
+
+    return _files(fill, version)
+
+
+def examination_files(basin: Basin, settings: Settings, brought: Brought, version: str) -> RunFiles:
+    def fill(folder: Path) -> Tree:
+        judged = judge_brought(basin, settings, brought)
+        return fill_folder(judged.examination, folder, judged_tree(judged, settings))
+
+    return _files(fill, version)
+
+
+def _files(fill: Callable[[Path], Tree], version: str) -> RunFiles:
     if version != __version__:
         raise HydrokeError(f"A worker has hydroke_torch {__version__} and the client has {version}.")
     with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        manifest = fill_folder(run_study(basin, **asdict(settings)), folder)
+        manifest = fill(folder)
         paths = (path for path in folder.rglob("*") if path.is_file())
         return RunFiles(manifest, {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths})
 

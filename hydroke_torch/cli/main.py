@@ -5,6 +5,7 @@ import shlex
 import sys
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,11 +14,15 @@ import typer
 import hydroke_torch as hk
 from hydroke_torch.cli.options import (
     CALIBRATION,
+    JUDGING,
     NETWORK,
     PLACE,
     READING,
     Out,
     Overwrite,
+    OverwriteBasins,
+    Scheduler,
+    Workers,
     given,
     with_options,
 )
@@ -221,29 +226,57 @@ def batch(
     out: Annotated[
         Path | None, typer.Option(help="The batch's folder. Default: one under runs/ for this command.")
     ] = None,
-    workers: Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")] = None,
-    overwrite: Annotated[
-        bool,
-        typer.Option("--overwrite", help="Replace basins that were finished with other settings or inputs."),
-    ] = False,
-    scheduler: Annotated[
-        str | None, typer.Option(help="A running Dask scheduler: its address or its file.")
+    regional: Annotated[bool, typer.Option("--regional", help="Train one LSTM on all the basins.")] = False,
+    attributes: Annotated[
+        list[Path] | None, typer.Option(help="For --regional, a table of attributes by basin. Repeatable.")
     ] = None,
+    workers: Workers = None,
+    overwrite: OverwriteBasins = False,
+    scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
     """Study many basins. Run again, it skips those that are finished."""
     settings = given(options, READING, CALIBRATION, NETWORK)
+    cluster: dict[str, Any] = {"scheduler": scheduler, "workers": workers, "overwrite": overwrite}
+    _many(
+        partial(
+            hk.run_batch, basins, out, regional=regional, attributes=attributes or (), **cluster, **settings
+        )
+    )
+
+
+@app.command()
+@with_options(JUDGING)
+def examine(
+    run_dir: Annotated[Path, typer.Argument(help="A neuralhydrology run folder, with its config.yml.")],
+    out: Annotated[
+        Path | None, typer.Option(help="The batch's folder. Default: one under runs/ for this run.")
+    ] = None,
+    epoch: Annotated[int | None, typer.Option(help="Whose weights. Default: the last.")] = None,
+    data_dir: Annotated[Path | None, typer.Option(help="The data set, if it has moved.")] = None,
+    basin_file: Annotated[
+        Path | None, typer.Option(help="The basins to judge. Default: the run's test basins.")
+    ] = None,
+    declare: Annotated[
+        list[str] | None,
+        typer.Option(help="What an input is, as 'PRCP=rain': rain, pet, temperature, weather. Repeatable."),
+    ] = None,
+    workers: Workers = None,
+    overwrite: OverwriteBasins = False,
+    scheduler: Scheduler = None,
+    **options: Any,
+) -> None:
+    """Judge a neuralhydrology run in each of its basins."""
+    kinds = dict(item.rpartition("=")[::2] for item in declare or ())
+    where: dict[str, Any] = {"epoch": epoch, "data_dir": data_dir, "basin_file": basin_file, "declare": kinds}
+    cluster: dict[str, Any] = {"scheduler": scheduler, "workers": workers, "overwrite": overwrite}
+    _many(partial(hk.examine_neuralhydrology, run_dir, out, **where, **cluster, **given(options, JUDGING)))
+
+
+def _many(run: Callable[..., "hk.Batch"]) -> None:
     try:
         with reporting(True) as progress:
-            done = hk.run_batch(
-                basins,
-                out,
-                scheduler=scheduler,
-                workers=workers,
-                overwrite=overwrite,
-                progress=progress,
-                **settings,
-            )
+            done = run(progress=progress)
     except KeyboardInterrupt:
         say("Stopped. Finished basins are saved: run this again to go on.", stderr=True)
         raise

@@ -102,7 +102,16 @@ NETWORK = _group(
     laws=(bool, "Check the laws of water. Default: on.", "--laws/--no-laws"),
     controls=(int, "Most untrained networks of each kind, for a close call. Default: 200."),
 )
+JUDGING = {
+    name: (CALIBRATION | NETWORK)[name]
+    for name in ("model", "seed", "restarts", "generations", "controls", "laws")
+}
 
+Workers = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
+Scheduler = Annotated[str | None, typer.Option(help="A running Dask scheduler: its address or its file.")]
+OverwriteBasins = Annotated[
+    bool, typer.Option("--overwrite", help="Replace basins that were finished with other settings or inputs.")
+]
 Out = Annotated[Path | None, typer.Option(help="The folder to write. Default: a new one under runs/.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run in that folder.")]
 

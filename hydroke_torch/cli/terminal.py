@@ -125,6 +125,7 @@ _SUMMARIES: dict[str, Callable[[Any], None]] = {
 
 def summarise_batch(batch: "Batch") -> None:
     from hydroke_torch.report.many_basins import law_table, skill_table, verdict_table
+    from hydroke_torch.report.pooled import share_table
 
     finished = batch.summary.drop(batch.failed.index)
     earlier = f", {batch.skipped} of them in an earlier run" * bool(batch.skipped)
@@ -132,6 +133,9 @@ def summarise_batch(batch: "Batch") -> None:
     if len(finished):
         show_table(skill_table(finished))
         show_table(verdict_table(finished))
+        if len(batch.pooled):
+            say("The median share of each store's effect that is reproduced, with its 90% interval:")
+            show_table(share_table(batch.pooled))
         if (laws := law_table(finished)) is not None:
             say("Basins in which each law is broken, of those where it was tested:")
             show_table(laws)

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 RUNS = Path("runs")
-_RESERVED = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|(summary|batch)\.\w+"
+_RESERVED = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|(summary|batch|pooled|cells|regional-\w{16})\.\w+"
 
 
 def folder_name(name: str) -> str:

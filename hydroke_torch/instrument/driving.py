@@ -94,7 +94,9 @@ def network_simulator(
     """Without a `window`, the network is tried on a few days, to see whether it has memory and takes batches."""
     driver = _Driver(network, forward, readout)
     if window:
-        return TableSimulator(declared, partial(_forecast, driver, _Driver.by_windows), window - 1)
+        return TableSimulator(
+            declared, partial(_forecast, driver, _Driver.by_windows), window - 1, window=window
+        )
     known = as_tensor(declared.table.dropna(), network)
     rows = torch.linspace(0, len(known) - 1, 3 * _TRIAL_DAYS, device=known.device).long()
     trial = known[rows].view(3, _TRIAL_DAYS, -1)

@@ -1,9 +1,10 @@
 """Everything in which one kind of network differs from another in a study."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from hydroke_torch.data.samples import Lags
@@ -44,3 +45,9 @@ class Recipe:
     amplified: bool = False
     tidy: Callable[[Any, Tensor], None] | None = None
     as_in_the_paper: "Recipe | None" = None
+
+    def restored(self, sizes: Sequence[int], activation: str, arrays: Mapping[str, Any]) -> nn.Module:
+        """A network of these layer sizes, with saved weights."""
+        network = self.build(sizes[0], tuple(sizes[1:-1]), activation, 0)
+        network.load_state_dict({key: torch.tensor(array) for key, array in arrays.items()})
+        return network

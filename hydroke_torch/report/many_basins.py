@@ -1,4 +1,4 @@
-"""The summary page of a batch, drawn from its summary table alone."""
+"""The summary page of a batch, drawn from its summary tables alone."""
 
 from __future__ import annotations
 
@@ -13,33 +13,22 @@ from matplotlib.patches import Patch
 from hydroke_torch.analysis.laws.rules import LAWS
 from hydroke_torch.analysis.transplant import STORES
 from hydroke_torch.analysis.verdict import LEARNED, UNDETERMINED, VERDICTS
+from hydroke_torch.data.climate import SNOWY, climates
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.models.registry import MODELS
 from hydroke_torch.report.law_tables import TITLES
 from hydroke_torch.report.page import embedded, render
+from hydroke_torch.report.pooled import broken_in, cell_table, laws_by_climate, share_table
 from hydroke_torch.report.style import COLOURS, GREEN, GREY, PINK, RED, SKY, Plot, blank, name_of, styled
 from hydroke_torch.report.tables import numbers, signed
 
 if TYPE_CHECKING:
     from hydroke_torch.study.settings import Settings
 
-DRY, SNOWY = 1.0, 0.15
 LOWEST_DRAWN = -0.2
 _MODEL_COLOURS = {"network": COLOURS["network"], "persistence": GREY, "linear": PINK}
 _YARDSTICK_COLOURS = (COLOURS["model"], RED, SKY)
 _VERDICT_COLOURS = dict(zip(VERDICTS[::-1], (GREEN, "#a9d3ee", "#ffd573", "#e3a488", "#dde2e8"), strict=True))
-
-
-def climates(finished: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """All basins, then those of each class of aridity and of snow that has any."""
-    aridity, snow = finished["aridity"], finished["snow_fraction"]
-    classes = {
-        "Humid": aridity < DRY,
-        "Dry": aridity >= DRY,
-        "Little snow": snow < SNOWY,
-        "Snowy": snow >= SNOWY,
-    }
-    return {"All": finished} | {name: finished[chosen] for name, chosen in classes.items() if chosen.any()}
 
 
 def verdict_counts(basins: pd.DataFrame) -> pd.DataFrame:
@@ -58,7 +47,11 @@ def verdict_table(basins: pd.DataFrame) -> pd.DataFrame:
 
 def _models(finished: pd.DataFrame) -> dict[str, str]:
     """The name and title of each one that was scored, with the yardstick first."""
-    names = [column.removesuffix("_nse") for column in finished if column.endswith("_nse")]
+    names = [
+        column.removesuffix("_nse")
+        for column in finished
+        if column.endswith("_nse") and finished[column].count()
+    ]
     return {name: MODELS[name].title if name in MODELS else name_of(name) for name in names}
 
 
@@ -79,10 +72,7 @@ def law_table(finished: pd.DataFrame) -> pd.DataFrame | None:
     models = {name: title for name, title in _models(finished).items() if f"{name}_{LAWS[0]}" in finished}
     columns = {}
     for name in sorted(models, key=lambda name: name != "network"):
-        outcomes = [finished[f"{name}_{law}"] for law in LAWS]
-        columns[models[name]] = [
-            f"{one.eq('broken').sum()} of {one.count()}" if one.count() else "–" for one in outcomes
-        ]
+        columns[models[name]] = [broken_in(finished[f"{name}_{law}"]) for law in LAWS]
     return pd.DataFrame({"Law": TITLES.values(), **columns}) if columns else None
 
 
@@ -158,14 +148,26 @@ def _skill_plot(finished: pd.DataFrame) -> Plot:
     return Plot(figure, "Skill over the basins", reading)
 
 
-def summary_page(summary: pd.DataFrame, title: str, settings: Settings, notes: tuple[str, ...]) -> str:
+def summary_page(
+    summary: pd.DataFrame,
+    pooled: pd.DataFrame,
+    cells: pd.DataFrame | None,
+    title: str,
+    description: str,
+    settings: Settings,
+    notes: tuple[str, ...],
+) -> str:
     finished = summary[summary["status"] == "finished"]
     with styled():
         plots = [embedded(draw(finished)) for draw in (_verdict_plot, _skill_plot) if len(finished)]
     return render(
         "summary.html",
         title=title,
+        description=description,
         settings=settings,
+        shares=share_table(pooled) if len(pooled) else None,
+        cells=cells if cells is None else cell_table(cells),
+        laws_by_climate=laws_by_climate(finished) if settings.laws else None,
         notes=notes,
         plots=plots,
         finished=finished.assign(link=[f"{quote(folder)}/report.html" for folder in finished["folder"]]),

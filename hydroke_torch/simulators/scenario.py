@@ -49,6 +49,7 @@ class Abilities:
     """The weather that a simulator `takes`, and what of that can be changed by a known amount (`in_units`).
 
     `beyond_record` says that this holds for more rain than ever fell. One that `feeds_back` runs on its own forecasts.
+    One with a `window` sees that many days, and runs all of them again for each day's flow.
     """
 
     takes: frozenset[str] = frozenset()
@@ -56,6 +57,7 @@ class Abilities:
     beyond_record: bool = True
     feeds_back: bool = False
     has_other_weather: bool = False
+    window: int | None = None
 
 
 class Simulator(Protocol):

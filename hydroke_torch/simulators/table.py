@@ -34,6 +34,7 @@ class TableSimulator:
     memory: int
     remembering: Callable[[], AbstractContextManager] | None = None
     with_terms: bool = True
+    window: int | None = None
 
     @property
     def abilities(self) -> Abilities:
@@ -45,6 +46,7 @@ class TableSimulator:
             beyond_record=all(isinstance(one.scale, Formula) for one in inputs if one.variable == "rain"),
             feeds_back=self.declared.takes_past_flow,
             has_other_weather=any(one.variable is None and not one.in_units for one in inputs),
+            window=self.window,
         )
 
     def ready(self, days: int) -> pd.DatetimeIndex:

@@ -36,7 +36,7 @@ SAME_RANKS, MOST_RESCALING = 0.9999, 1.25
 def examine(
     network: nn.Module | Sequence[nn.Module] | None = None,
     inputs: Any = None,
-    components: Calibration | Study | pd.DataFrame | pd.Series | None = None,
+    components: Calibration | Sequence[Calibration] | Study | pd.DataFrame | pd.Series | None = None,
     *,
     train: PeriodLike,
     test: PeriodLike,
@@ -64,8 +64,8 @@ def examine(
         network: Any torch module, or a list of seeds of one architecture. It is left as it was.
         inputs: A dated table with a row for each day, scaled as the network takes it. Anything else that
             the network takes will do with `dates`, but then `learned` is not asked.
-        components: A calibration (or a study's), which brings the transplant test. A dated table of any
-            series can be `encoded` at most.
+        components: A calibration (or a study's), which brings the transplant test. Of several, the first is the
+            yardstick. A dated table of any series can be `encoded` at most.
         train: The days that the network was trained on, such as "1960:1972".
         test: Days that neither the network nor the calibration was fitted to.
         observed: What the network was trained on. Beside a calibration, it and the forecast are in mm/day.
@@ -104,10 +104,9 @@ def examine(
     others = {
         key: Yardstick(numeric_table(table, "components")) for key, table in (alternatives or {}).items()
     }
-    calibrations = components.calibrations if isinstance(components, Study | Calibration) else ()
-    if isinstance(components, Study):
-        others |= {one.model.title: model_yardstick(one) for one in calibrations[1:]}
-        components = components.calibration
+    calibrations = _calibrations_among(components)
+    others |= {one.model.title: model_yardstick(one) for one in calibrations[1:]}
+    components = calibrations[0] if calibrations else components
     flow = None if observed is None else numeric_table(observed, "observed").iloc[:, 0]
     if isinstance(components, Calibration) and flow is not None:
         _check_mm_per_day(flow, components)
@@ -121,7 +120,7 @@ def examine(
             predicted = None if forecast is None else numeric_table(forecast, "forecast").iloc[:, 0]
             subject = Subject.of_activations(numeric_table(activations, "activations"), predicted, flow)
         else:
-            networks = _as_list(network)
+            networks = as_networks(network)
             recorder = Recorder.of(
                 networks[0], inputs, layer, dates=dates, forward=forward, unit_axis=unit_axis, window=window
             )
@@ -132,7 +131,8 @@ def examine(
         periods = split_periods(usable, train, test)
         days = usable[periods[0].covers(usable)], usable[periods[1].covers(usable)]
         if isinstance(components, Calibration):
-            _check_unseen(components, periods[1])
+            for one in calibrations:
+                _check_unseen(one, periods[1])
             trial = trial_against_model(subject, components, days, declarations, others, table)
         else:
             yardsticks = {MAIN: Yardstick(numeric_table(components, "components")), **others}
@@ -145,7 +145,19 @@ def examine(
     return found
 
 
-def _as_list(network: Any) -> list[nn.Module]:
+def _calibrations_among(components: Any) -> Sequence[Calibration]:
+    if isinstance(components, Study | Calibration):
+        return components.calibrations
+    if not (isinstance(components, list | tuple) and all(isinstance(one, Calibration) for one in components)):
+        return ()
+    if len({one.model.name for one in components}) < len(components) or any(
+        not one.basin.table.equals(components[0].basin.table) for one in components
+    ):
+        raise HydrokeError("Several calibrations must be of different models, on one record.")
+    return components
+
+
+def as_networks(network: Any) -> list[nn.Module]:
     networks = list(network) if isinstance(network, list | tuple) else [network]
     if not networks or not all(isinstance(one, nn.Module) for one in networks):
         advice = " For a study's own networks, call study.examine(table)." * isinstance(network, Study)

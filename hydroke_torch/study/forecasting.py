@@ -110,7 +110,7 @@ def fit_forecaster(
     cases = [inputs]
     if recipe.amplified:
         cases.append(scaling.inputs(table.assign(**AMPLIFIED * table[["rain", "flow"]])))
-    central = _central(networks, scaling, cases, days)
+    central = central_network(networks, scaling, cases, days)
     return Forecaster(scaling, tuple(networks), central), trainings
 
 
@@ -144,7 +144,7 @@ def _train(
     return trainings
 
 
-def _central(
+def central_network(
     networks: Iterable[nn.Module], scaling: Scaling, cases: list[pd.DataFrame], days: pd.Index
 ) -> int:
     flows = [

@@ -74,10 +74,12 @@ def run_study(
         >>> study.verdicts[["component", "verdict", "reproduced"]]
     """
     require_basin(basin)
+    if options.get("regional"):
+        raise HydrokeError("A regional network needs many basins: use run_batch.")
     measured = None if components is None else numeric_table(components, "The measured series")
     with one_thread(), reporting(progress) as report:
         if calibration is None:
-            settings, calibrations = _calibrated(basin, model, options, report)
+            settings, calibrations = calibrated(basin, model, options, report)
         else:
             settings, calibrations = _reused(
                 basin, calibration, options | ({"model": _names(model)} if model else {})
@@ -94,7 +96,7 @@ def _names(model: ModelOption) -> list[str]:
     return [one.name for one in resolve_models(model)]
 
 
-def _calibrated(
+def calibrated(
     basin: Basin, model: ModelOption, options: dict[str, Any], progress: Progress
 ) -> tuple[Settings, list[Calibration]]:
     models = resolve_models(model)
@@ -140,13 +142,24 @@ def _reused(
 def _train_and_judge(
     settings: Settings, calibrations: list[Calibration], progress: Progress, checkpoints: Path | None
 ) -> Study:
-    main = calibrations[0]
-    split = main.split
-    assert split is not None and split.test is not None
+    split = calibrations[0].split
+    assert split is not None
     sizes = search_sizes(split, settings, progress) if settings.try_hidden else None
     hidden = settings.hidden if sizes is None else (int(sizes["hidden"][sizes["chosen"]].item()),)
     forecaster, trainings = fit_forecaster(split, replace(settings, hidden=hidden), progress, checkpoints)
+    study = judged(settings, calibrations, forecaster, trainings, progress)
+    return replace(study, networks=replace(study.networks, size_search=sizes))
 
+
+def judged(
+    settings: Settings,
+    calibrations: list[Calibration],
+    forecaster: Forecaster,
+    trainings: list[Training],
+    progress: Progress,
+) -> Study:
+    main, split = calibrations[0], calibrations[0].split
+    assert split is not None and split.test is not None
     lags, recipe = forecaster.scaling.lags, settings.recipe
     table = split.stitch(lambda basin: network_record(basin, split.rule, forecaster.scaling))
     with torch.no_grad():
@@ -162,7 +175,7 @@ def _train_and_judge(
         if settings.laws:
             laws = laws_beside(subject, trial.driven, calibrations, periods, progress)
             examination = replace(examination, laws=laws)
-        networks = _described(forecaster, subject, trainings, sizes, compared, days, recipe.hidden_states)
+        networks = _described(forecaster, subject, trainings, compared, days, recipe.hidden_states)
     metrics = skill_table(series, [*settings.model, *FORECASTS])
     return Study(settings, tuple(calibrations), networks, series, metrics, examination)
 
@@ -188,7 +201,6 @@ def _described(
     forecaster: Forecaster,
     subject: Subject,
     trainings: list[Training],
-    sizes: pd.DataFrame | None,
     compared: pd.DataFrame,
     days: tuple[pd.Index, pd.Index],
     hidden_layer: str | None,
@@ -199,7 +211,7 @@ def _described(
         forecaster=forecaster,
         seeds=_seed_table(subject, trainings, *days),
         history=pd.concat(histories, ignore_index=True),
-        size_search=sizes,
+        size_search=None,
         neurons=neuron_statistics(forecaster.network, subject.recorder, days[0]),
         training_correlations=correlate(subject.activations(), compared.loc[days[0]]),
         hidden_states=record(forecaster.network, subject.inputs, hidden_layer) if hidden_layer else None,

@@ -33,7 +33,7 @@ class TrainedNetworks:
     """The networks of a study, and how their training went.
 
     `neurons` (the paper's Table 2) and `training_correlations` describe the central seed on training days.
-    Only an LSTM has `hidden_states`.
+    Only an LSTM has `hidden_states`. `region` says what regional networks were trained on.
     """
 
     forecaster: Forecaster
@@ -43,6 +43,7 @@ class TrainedNetworks:
     neurons: pd.DataFrame
     training_correlations: pd.DataFrame
     hidden_states: pd.DataFrame | None
+    region: str = ""
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -130,6 +131,7 @@ class Study(Run):
     def notes(self) -> tuple[str, ...]:
         """What was filled or assumed."""
         notes = list(dict.fromkeys(note for one in self.calibrations for note in one.notes))
+        notes += [self.networks.region] if self.networks.region else []
         lost = ((self.calibration.series["period"] != "") & (self.series["period"] == "")).sum()
         if lost:
             notes.append(

@@ -19,7 +19,8 @@ from hydroke_torch.models.registry import MODELS
 from hydroke_torch.study.run import Run
 from hydroke_torch.study.storage.layout import WrongModel, from_tree, to_tree
 from hydroke_torch.study.storage.migration import from_version_1
-from hydroke_torch.study.storage.tree import read_files, write_files
+from hydroke_torch.study.storage.shared import verified_weights, with_weights
+from hydroke_torch.study.storage.tree import Tree, read_files, write_files
 
 _PACKAGES = ("torch", "numpy", "pandas", "pygad", "numba", "scipy")
 _UNREADABLE = (OSError, LookupError, TypeError, ValueError, RuntimeError, EOFError, BadZipFile, csv.Error)
@@ -43,11 +44,14 @@ def save_run(run: Run, folder: str | Path, overwrite: bool) -> Path:
     return saved
 
 
-def fill_folder(run: Run, folder: Path) -> dict[str, Any]:
-    """Write the data and the report into an empty folder, and return what study.json is to hold."""
+def fill_folder(run: Run, folder: Path, tree: Tree | None = None) -> dict[str, Any]:
+    """Write the data and the report into an empty folder, and return what study.json is to hold.
+
+    A batch gives a `tree` of its own, in place of the run's.
+    """
     versions = {"python": platform.python_version(), "hydroke_torch": __version__}
     versions |= {name: version(name) for name in _PACKAGES}
-    data = write_files(to_tree(run), folder)
+    data = write_files(tree or to_tree(run), folder)
     return {"versions": versions, **data, "report_error": _try_report(run, folder)}
 
 
@@ -93,9 +97,10 @@ def load_study(folder: str | Path, *, models: Iterable[WaterBalanceModel] = ()) 
     """
     folder = Path(folder).expanduser()
     manifest, known = verified_manifest(folder), {model.name: model for model in models} | MODELS
+    verified_weights(manifest, folder)
     try:
         if manifest["format_version"] != 1:
-            return from_tree(read_files(manifest, folder), known)
+            return from_tree(with_weights(read_files(manifest, folder), folder), known)
         version_1.check_files(folder, manifest)
         tree = read_files(manifest, folder)
         version_1.check_tables(folder, tree)

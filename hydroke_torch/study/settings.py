@@ -10,6 +10,7 @@ from hydroke_torch.data.forcing import WARMUP_DAYS
 from hydroke_torch.data.periods import parse_period
 from hydroke_torch.data.samples import input_name
 from hydroke_torch.errors import HydrokeError, require_choice, require_within
+from hydroke_torch.networks import regional
 from hydroke_torch.networks.kinds import RECIPES
 from hydroke_torch.networks.mlp import ACTIVATIONS
 from hydroke_torch.networks.recipe import Recipe
@@ -84,6 +85,7 @@ class Settings(CalibrationSettings):
     """The options of `run_study`; docs/reference.md describes each."""
 
     network: str = "mlp"
+    regional: bool = False
     hidden: tuple[int, ...] = (4,)
     try_hidden: tuple[int, ...] = ()
     activation: str = "logistic"
@@ -119,6 +121,12 @@ class Settings(CalibrationSettings):
             raise HydrokeError(
                 "A study needs a test period. Only a calibration alone can use the whole record."
             )
+        if self.regional and (
+            self.network != "lstm" or self.flow_lags or self.try_hidden or self.optimizer == "lm"
+        ):
+            raise HydrokeError(
+                "A regional network is an LSTM of one given size, on weather alone, and trained by Adam."
+            )
         recipe = RECIPES[self.network]
         if self.paper and not recipe.as_in_the_paper:
             raise HydrokeError(f"The {recipe.title} is no part of --paper.")
@@ -127,7 +135,7 @@ class Settings(CalibrationSettings):
 
     @property
     def recipe(self) -> Recipe:
-        recipe = RECIPES[self.network]
+        recipe = regional.RECIPE if self.regional else RECIPES[self.network]
         return recipe.as_in_the_paper if self.paper and recipe.as_in_the_paper else recipe
 
     @property
@@ -147,6 +155,8 @@ class Settings(CalibrationSettings):
         given = cls._given(options)
         if given.get("flow_lags"):
             given = {"weather_only": False} | given
+        if given.get("regional"):
+            given = {"network": "lstm", **regional.RECIPE.defaults, **given}
         if recipe := RECIPES.get(given.get("network", "")):
             given = {**recipe.defaults, **given}
         if given.get("weather_only"):
@@ -196,7 +206,18 @@ def _sizes(value: Any) -> tuple[int, ...]:
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("train", "test"), lambda period: str(parse_period(period))),
     **dict.fromkeys(
-        ("paper", "classic", "extensions", "refine", "batched", "weather_only", "whole_record", "laws"), _flag
+        (
+            "paper",
+            "classic",
+            "extensions",
+            "refine",
+            "batched",
+            "weather_only",
+            "whole_record",
+            "laws",
+            "regional",
+        ),
+        _flag,
     ),
     **dict.fromkeys(("hidden", "try_hidden"), _sizes),
     "model": lambda names: tuple(

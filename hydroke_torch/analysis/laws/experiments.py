@@ -10,7 +10,7 @@ from hydroke_torch.data.scenarios import Climate
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.simulators.scenario import Change, Scenario, Simulator, rows_of
 
-STORMS, FEWEST_TRIALS = 200, 20
+STORMS, STORMS_FOR_WINDOWS, FEWEST_TRIALS = 200, 100, 20
 SMALL_STORM_MM = 20.0
 LEAD_DAYS, EFFECT_DAYS = 30, 180
 WARM_CELSIUS = 4.0
@@ -77,7 +77,8 @@ def storm_days(simulators: Sequence[Simulator], setting: Setting) -> pd.Datetime
     days = (_ready(simulators, LEAD_DAYS + EFFECT_DAYS) + (LEAD_DAYS + 1) * _DAY).intersection(setting.test)
     if "temperature" in setting.weather:
         days = days[setting.weather["temperature"][days] > WARM_CELSIUS]
-    return _spread(days, STORMS, f"warm, with an unbroken past and {EFFECT_DAYS} days of weather after them")
+    most = STORMS_FOR_WINDOWS if any(one.abilities.window for one in simulators) else STORMS
+    return _spread(days, most, f"warm, with an unbroken past and {EFFECT_DAYS} days of weather after them")
 
 
 def add_storms(simulator: Simulator, days: pd.DatetimeIndex, sizes: np.ndarray) -> Storms:
@@ -117,9 +118,12 @@ def stop_rain(simulator: Simulator, days: pd.DatetimeIndex) -> pd.DataFrame:
 def run_climates(simulator: Simulator, setting: Setting) -> Mapping[Climate, pd.Series]:
     """The flow on test days in each climate. Each year is a run of its own, after up to three years of that climate.
 
-    A network that runs on its own forecasts steps a day at a time, and forgets fast, so it gets one year.
+    A network that runs on its own forecasts steps a day at a time, and forgets fast, so it gets one year. So does one
+    that sees no further back.
     """
-    for lead in (YEAR_DAYS,) if simulator.abilities.feeds_back else (3 * YEAR_DAYS, YEAR_DAYS):
+    can = simulator.abilities
+    forgets = can.feeds_back or (can.window or np.inf) <= YEAR_DAYS
+    for lead in (YEAR_DAYS,) if forgets else (3 * YEAR_DAYS, YEAR_DAYS):
         starts = _yearly_starts(simulator.ready(lead + YEAR_DAYS) + (lead + 1) * _DAY, setting.test)
         if len(starts) >= len(setting.test) // YEAR_DAYS:
             break

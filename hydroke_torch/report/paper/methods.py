@@ -9,6 +9,7 @@ from hydroke_torch import __version__
 from hydroke_torch.analysis import transplant
 from hydroke_torch.analysis.laws import experiments
 from hydroke_torch.analysis.laws.climate import RECORD
+from hydroke_torch.networks.regional import STEPS_AN_EPOCH
 from hydroke_torch.report.answer import listed, tested_stores
 
 if TYPE_CHECKING:
@@ -149,14 +150,17 @@ class Methods:
                 f"Levenberg-Marquardt {self._cite('marquardt1963')}"
                 + " with Bayesian regularisation" * settings.recipe.regularised
             )
+        elif settings.regional:
+            optimizer = f"Adam {self._cite('kingma2015')} with weight decay, dropout and one cycle of the learning rate"
         else:
             optimizer = f"Adam {self._cite('kingma2015')}, stopping on the last 15% of the training days"
         design = self._cite(_SOURCES.get(settings.network)) or f"({settings.activation} units)"
         epochs = " to ".join(dict.fromkeys(map(str, seeds["epochs"].agg(["min", "max"]))))
         sentences = [
             f"We trained {len(seeds)} {study.design} network{'s' * (len(seeds) > 1)} {design} on {listed(inputs)} "
-            f"by {optimizer}, for {epochs} epochs (seed {settings.seed}).",
-            f"Inputs and flow were standardised on the training days{', with ' + listed(powers) if powers else ''}.",
+            f"by {optimizer}, for {epochs} epochs{f' of {STEPS_AN_EPOCH} steps' * settings.regional} (seed {settings.seed}).",
+            study.networks.region
+            or f"Inputs and flow were standardised on the training days{', with ' + listed(powers) if powers else ''}.",
         ]
         if study.networks.size_search is not None:
             sentences.append(

@@ -7,9 +7,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any, NoReturn
 
-import torch
-from torch import nn
-
 from hydroke_torch.analysis.findings import Findings
 from hydroke_torch.calibration.fitting import ModelFit
 from hydroke_torch.data.basin import Basin
@@ -18,6 +15,7 @@ from hydroke_torch.data.periods import parse_period
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.models.model import Parameter, WaterBalanceModel
 from hydroke_torch.networks.forecaster import Forecaster, Scaling
+from hydroke_torch.study.brought import Judged
 from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.comparison import Comparison
 from hydroke_torch.study.examination import Examination
@@ -64,6 +62,19 @@ def _study_tree(study: Study) -> Tree:
         "metrics": table("metrics", study.metrics),
         "examination": _examination_tree(study.examination, ""),
         "measured": study.measured and _examination_tree(study.measured, "measured/"),
+    }
+
+
+def judged_tree(judged: Judged, settings: Settings) -> Tree:
+    """An examination, with what a batch's summary reads of a study."""
+    places = [f"models/{one.model.name}/" for one in judged.calibrations]
+    return {
+        **to_tree(judged.examination),
+        "input_hash": judged.calibrations[0].basin.fingerprint(),
+        "settings": asdict(settings),
+        "calibrations": list(map(_calibration_tree, judged.calibrations, places, places)),
+        "series": table("series", judged.series),
+        "metrics": table("metrics", judged.metrics),
     }
 
 
@@ -195,17 +206,15 @@ def _networks_tree(networks: TrainedNetworks) -> Tree:
         "neurons": table("neurons", networks.neurons),
         "training_correlations": table("training_correlations", networks.training_correlations),
         "hidden_states": table("hidden_states", networks.hidden_states),
+        "region": networks.region,
     }
 
 
 def _networks(tree: Tree, settings: Settings) -> TrainedNetworks:
-    def network(arrays: dict[str, Any]) -> nn.Module:
-        inputs, *hidden, _ = tree["sizes"]
-        module = settings.recipe.build(inputs, tuple(hidden), settings.activation, 0)
-        module.load_state_dict({key: torch.tensor(array) for key, array in arrays.items()})
-        return module
-
-    networks = tuple(network(weights["arrays"]) for weights in tree["weights"])
+    networks = tuple(
+        settings.recipe.restored(tree["sizes"], settings.activation, weights["arrays"])
+        for weights in tree["weights"]
+    )
     return TrainedNetworks(
         forecaster=Forecaster(Scaling(**tree["scaling"]), networks, tree["central"]),
         seeds=tree["seeds"],
@@ -214,6 +223,7 @@ def _networks(tree: Tree, settings: Settings) -> TrainedNetworks:
         neurons=tree["neurons"],
         training_correlations=tree["training_correlations"],
         hidden_states=tree["hidden_states"],
+        region=tree.get("region", ""),
     )
 
 

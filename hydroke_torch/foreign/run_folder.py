@@ -1,0 +1,213 @@
+"""A run folder's configuration, scaler, weights and basins. Whatever neuralhydrology would unpickle is refused."""
+
+import pickle
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from neuralhydrology.datasetzoo import get_dataset
+from neuralhydrology.datautils.utils import load_basin_file, load_scaler
+from neuralhydrology.evaluation.utils import load_basin_id_encoding
+from neuralhydrology.modelzoo import get_model
+from neuralhydrology.utils.config import Config
+from ruamel.yaml import YAMLError
+
+from hydroke_torch.data.basin import Basin
+from hydroke_torch.data.forcing import WARMUP_DAYS
+from hydroke_torch.errors import HydrokeError, require_choice
+from hydroke_torch.foreign.columns import flow_target, kinds_of, river_record
+from hydroke_torch.foreign.network import MODELS, InBasin
+from hydroke_torch.simulators.declaring import KINDS
+from hydroke_torch.study.brought import Brought
+
+_PICKLED = ("additional_feature_files", *(f"per_basin_{period}_periods_file" for period in ("train", "test")))
+_NOT_COVERED = (
+    *("autoregressive_inputs", "evolving_attributes", "mass_inputs", "forecast_inputs", "hindcast_inputs"),
+    *("nan_handling_method", "random_holdout_from_dynamic_features", "timestep_counter"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Loaded:
+    basin: Basin
+    inputs: pd.DataFrame
+    statics: dict[str, torch.Tensor]
+
+
+class RunFolder:
+    """Its basins can be read one by one, and its network brought to each."""
+
+    notes: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        folder: Path,
+        epoch: int | None,
+        data_dir: str | Path | None,
+        basin_file: str | Path | None,
+        declared: Mapping[str, str],
+    ) -> None:
+        self.config = config = _configuration(folder)
+        self.periods = {name: _period(config, name) for name in ("train", "test")}
+        self.inputs, self.declared = config.dynamic_inputs_flattened, declared
+        for name, kind in declared.items():
+            require_choice("input to declare", name, self.inputs)
+            require_choice("kind of input", kind, KINDS)
+        self.target = flow_target(config.target_variables, config.dataset.lower())
+        self.scaler = load_scaler(_with_plain_file(folder, "train_data_scaler"))
+        self.numbers = (
+            load_basin_id_encoding(_with_plain_file(folder, "id_to_int"))
+            if config.use_basin_id_encoding
+            else {}
+        )
+        weights = _weights_file(folder, epoch)
+        self.model = _model(config, weights)
+        self.title = (
+            f"neuralhydrology's {config.model}, hidden size {config.hidden_size}, from {weights.name}"
+        )
+        listed = _existing(basin_file or config.as_dict().get("test_basin_file"), "--basin-file")
+        self.names = pd.Series(list(dict.fromkeys(load_basin_file(listed))), dtype=object)
+        if self.names.empty:
+            raise HydrokeError(f"{listed} lists no basin.")
+        days = [pd.Timestamp(day) for period in self.periods.values() for day in period.split(":")]
+        # One sample for each day of both periods, and of the warm-up before them.
+        span = {"test_start_date": min(days) - pd.Timedelta(days=WARMUP_DAYS), "test_end_date": max(days)}
+        changes = {key: f"{day:%d/%m/%Y}" for key, day in span.items()} | {"predict_last_n": 1}
+        config.update_config(changes | {"data_dir": _existing(data_dir or config.data_dir, "--data-dir")})
+        self._last: _Loaded | None = None
+
+    def read(self, line: int) -> Basin:
+        return self._load(self.names[line]).basin
+
+    def bring(self, basin: Basin) -> Brought:
+        loaded = self._load(basin.name)
+        centre, scale = (
+            np.asarray(self.scaler[f"xarray_feature_{part}"][self.target]).item()
+            for part in ("center", "scale")
+        )
+        target = self.config.target_variables.index(self.target), centre, scale
+        network = InBasin(self.model, self.inputs, loaded.statics, target).eval()
+        kinds = kinds_of(self.inputs, self.declared)
+        return Brought([network], loaded.inputs, network.hidden_layers, self.config.seq_length, kinds)
+
+    def _load(self, name: str) -> _Loaded:
+        if self._last is None or self._last.basin.name != name:
+            dataset = get_dataset(
+                self.config, False, "test", name, scaler=self.scaler, id_to_int=self.numbers
+            )
+            if pd.Timedelta(pd.tseries.frequencies.to_offset(dataset.frequencies[0]).nanos) != pd.Timedelta(
+                days=1
+            ):
+                raise HydrokeError(
+                    f"Its data have a step of {dataset.frequencies[0]}, and only daily runs can be judged."
+                )
+            inputs = _inputs(dataset, self.inputs, self.config.seq_length)
+            data = dataset._load_basin_data(name).loc[inputs.index[0] : inputs.index[-1]]
+            record = river_record(data, self.inputs, self.target, self.declared)
+            basin = Basin(record, name, latitude=_latitude(dataset, name))
+            self._last = _Loaded(
+                basin, inputs, {key: dataset[0][key] for key in ("x_s", "x_one_hot") if key in dataset[0]}
+            )
+        return self._last
+
+
+def _configuration(folder: Path) -> Any:
+    if not (folder / "config.yml").is_file():
+        raise HydrokeError(f"{folder} is not a neuralhydrology run: it has no config.yml.")
+    try:
+        config = Config(folder / "config.yml")
+        kinds = {"model": (config.model, MODELS), "head": (config.head, ("regression",))}
+    except (ValueError, YAMLError) as error:
+        raise HydrokeError(f"neuralhydrology cannot read {folder / 'config.yml'}: {error}") from None
+    for what, (name, covered) in kinds.items():
+        if name.lower() not in covered:
+            raise HydrokeError(
+                f"The {what} {name} is not covered, only {', '.join(covered)}. Use hk.examine_basins."
+            )
+    given = config.as_dict()
+    if config.use_frequencies not in ([], ["1D"]) or not isinstance(config.seq_length, int):
+        raise HydrokeError(
+            f"The run has the frequencies {config.use_frequencies}, and only daily runs can be judged."
+        )
+    for key in filter(given.get, (*_PICKLED, *_NOT_COVERED)):
+        reason = "names a pickle, which could run any code" if key in _PICKLED else "is not covered"
+        raise HydrokeError(f"The run's {key} {reason}. Use hk.examine_basins.")
+    return config
+
+
+def _period(config: Any, name: str) -> str:
+    ends = [np.ravel(config.as_dict().get(f"{name}_{end}_date")) for end in ("start", "end")]
+    if any(len(end) != 1 or end[0] is None for end in ends):
+        raise HydrokeError(f"The run needs one {name}_start_date and one {name}_end_date to be judged.")
+    return ":".join(f"{pd.Timestamp(end[0]):%Y-%m-%d}" for end in ends)
+
+
+def _with_plain_file(folder: Path, stem: str) -> Path:
+    """Without the YAML file, the loaders fall back on a pickle."""
+    if not (folder / "train_data" / f"{stem}.yml").is_file():
+        raise HydrokeError(
+            f"{folder} has no train_data/{stem}.yml. A pickle in its place is not read, since it could run any code."
+        )
+    return folder
+
+
+def _existing(path: str | Path | None, option: str) -> Path:
+    if path is None or not Path(path).expanduser().exists():
+        raise HydrokeError(
+            f"The run needs {path or 'a list of test basins'}, which is not there. Give its place with {option}."
+        )
+    return Path(path).expanduser()
+
+
+def _weights_file(folder: Path, epoch: int | None) -> Path:
+    saved = {int(path.stem[11:]): path for path in folder.glob("model_epoch*.pt") if path.stem[11:].isdigit()}
+    if not saved or (epoch is not None and epoch not in saved):
+        raise HydrokeError(
+            f"{folder} has no weights{f' of epoch {epoch}' * bool(saved)}. It has the epochs {sorted(saved)}."
+        )
+    return saved[max(saved) if epoch is None else epoch]
+
+
+def _model(config: Any, weights: Path) -> Any:
+    model = get_model(config)
+    try:
+        model.load_state_dict(torch.load(weights, map_location="cpu", weights_only=True))
+    except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError):
+        raise HydrokeError(
+            f"{weights} does not hold plain weights of the model that config.yml describes."
+        ) from None
+    return model.eval()
+
+
+def _inputs(dataset: Any, names: list[str], window: int) -> pd.DataFrame:
+    """The scaled days, pieced together from windows as the data set hands them to the model."""
+    samples = (dataset[number] for number in (*range(0, len(dataset), window), len(dataset) - 1))
+    table = pd.concat(
+        pd.DataFrame({name: sample["x_d"][name].flatten().numpy() for name in names}, sample["date"])
+        for sample in samples
+    )
+    return table[~table.index.duplicated()].astype(float)
+
+
+def _latitude(dataset: Any, name: str) -> float | None:
+    """For PET from temperature. A CAMELS-US forcing file starts with it, and other data sets have it as an attribute."""
+    config = dataset.cfg
+    if config.dataset.lower() == "camels_us":
+        forcing = next(
+            (config.data_dir / "basin_mean_forcing" / config.forcings[0]).glob(
+                f"**/{name}_*_forcing_leap.txt"
+            )
+        )
+        return float(forcing.read_text(encoding="utf-8").split()[0])
+    with suppress(
+        OSError, RuntimeError, ValueError, LookupError
+    ):  # a run without attributes needs none on disk
+        return float(
+            dataset._load_attributes().filter(regex=r"(?i)^(gauge_)?lat(itude|_outlet)?$").loc[name].iloc[0]
+        )
+    return None

@@ -1,0 +1,47 @@
+"""The answer over many basins, as tables to read."""
+
+import pandas as pd
+
+from hydroke_torch.analysis.laws.rules import LAWS
+from hydroke_torch.data.climate import climates
+from hydroke_torch.report.answer import store_name
+from hydroke_torch.report.law_tables import TITLES
+from hydroke_torch.report.tables import numbers
+
+
+def share_table(pooled: pd.DataFrame) -> pd.DataFrame:
+    cells = [
+        f"{row.reproduced:.0%}"
+        + f" ({row.low:.0%} to {row.high:.0%})" * pd.notna(row.low)
+        + f"; learned in {row.learned} of {row.basins}"
+        for row in pooled.itertuples()
+    ]
+    table = pooled.assign(cell=cells).pivot_table("cell", "climate", "component", "first", sort=False)
+    table = table.fillna("–").rename(columns=lambda component: store_name(component).capitalize())
+    return table.rename_axis(index="Basins", columns=None).reset_index()
+
+
+def cell_table(cells: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Store": [store_name(component).capitalize() for component in cells["component"]],
+            "Basins with the same cells": [
+                "–" if pd.isna(row.same_cells) else f"{row.same_cells} of {row.basins}"
+                for row in cells.itertuples()
+            ],
+            "Likeness": numbers(cells["likeness"], 2),
+            "Likeness to another store": numbers(cells["likeness_to_other_stores"], 2),
+        }
+    )
+
+
+def broken_in(outcomes: pd.Series) -> str:
+    return f"{outcomes.eq('broken').sum()} of {outcomes.count()}" if outcomes.count() else "–"
+
+
+def laws_by_climate(finished: pd.DataFrame) -> pd.DataFrame:
+    columns = {
+        name: [broken_in(basins[f"network_{law}"]) for law in LAWS]
+        for name, basins in climates(finished).items()
+    }
+    return pd.DataFrame({"The network breaks": TITLES.values(), **columns})
