@@ -192,6 +192,46 @@ def study(table, device):
         )
 
 
+WINDOWS = """
+import sys, time, torch, hydroke_torch as hk
+torch.set_num_threads(1)
+basin = hk.read_basin(sys.argv[1], area_km2=1870, latitude=37.48)
+periods = {"train": "1960:1972", "test": "1977:1989"}
+fit, flow = hk.calibrate(basin, **periods), basin.table["flow"]
+inputs = basin.table[["rain", "pet", "temperature"]].interpolate()
+inputs = (inputs - inputs[:"1972"].mean()) / inputs[:"1972"].std()
+lstm = hk.LSTM(3, 64)
+hk.train(lstm, inputs[:"1972"], flow["1960":"1972"] ** 0.5, epochs=40)
+start = time.process_time()
+found = hk.examine(
+    lstm, inputs, fit, observed=flow, window=365, forward=lambda net, x: net(x)[:, -1].clamp(min=0) ** 2, **periods
+)
+print([time.process_time() - start, peak()])
+"""
+
+
+def windows(table, device):
+    seconds, megabytes = measured(WINDOWS, MOPEX / "03281500.dly")
+    print(f"\nJudging 64 cells on 365-day windows: {seconds:.0f} s of one core, {megabytes:.0f} MB")
+
+
+REGION = """
+import sys, tempfile, pathlib, hydroke_torch as hk
+from hydroke_torch.study.region import Member, Region
+from hydroke_torch.study.settings import Settings
+settings = Settings.of({"regional": True, "epochs": 1, "train": "1960:1988", "test": "1989:1989"})
+basins = [hk.read_basin(file) for file in sorted(pathlib.Path(sys.argv[1]).glob("*.dly"))]
+members = {str(number): Member.of(basins[number % len(basins)], settings) for number in range(500)}
+with tempfile.TemporaryDirectory() as folder:
+    Region.of(members, settings).train(pathlib.Path(folder, "state.pt"), lambda *_: None)
+print(peak())
+"""
+
+
+def region(table, device):
+    print(f"\nTraining on 500 basins of 30 years: {measured(REGION, MOPEX):.0f} MB")
+
+
 MEMORY = """
 import sys, torch, hydroke_torch as hk
 x = torch.rand(int(sys.argv[1]), 6, dtype=torch.float64)
@@ -234,7 +274,15 @@ def batch(table, device):
     print(f"Two workers against one: {steady:.2f}× once started, {whole:.2f}× in all")
 
 
-PARTS = {"lm": lm, "awbm": awbm, "memory": memory, "study": study, "batch": batch}
+PARTS = {
+    "lm": lm,
+    "awbm": awbm,
+    "memory": memory,
+    "study": study,
+    "windows": windows,
+    "region": region,
+    "batch": batch,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -18,6 +18,7 @@ from neuralhydrology.evaluation import get_tester
 from neuralhydrology.training.train import start_training
 from neuralhydrology.utils.config import Config
 
+from hydroke_torch.foreign.columns import river_record
 from hydroke_torch.foreign.run_folder import RunFolder
 
 FLOW, GAUGES = "QObs(mm/d)", ("03439000", "09035900", "02064000")
@@ -174,6 +175,7 @@ def test_no_code_in_the_folder_is_run(run, tmp_path, file):
         ("epochs:", "use_frequencies: [1h]\nepochs:", "only daily"),
         ("epochs:", "per_basin_test_periods_file: days.p\nepochs:", "pickle"),
         ("- QObs(mm/d)", "- QObs(cfs)", "flow in mm/day"),
+        ("- Tmax(C)", "- QObs(mm/d)_shift1", "Past flow"),
         ("basins.txt", "gone.txt", "--basin-file"),
     ],
 )
@@ -182,3 +184,33 @@ def test_what_is_not_covered_is_refused_by_name(run, tmp_path, old, new, cause):
     config.write_text(config.read_text().replace(old, new))
     with pytest.raises(hk.HydrokeError, match=cause):
         hk.examine_neuralhydrology(config.parent, tmp_path / "out")
+
+
+def test_a_finetuned_run_is_not_judged_on_its_base_run_s_training_years(run, tmp_path):
+    config = shutil.copytree(run, tmp_path / "copy") / "config.yml"
+    swapped = config.read_text().replace("/1980", "/1979").replace("/1981", "/1980")
+    config.write_text(f"{swapped}is_finetuning: true\nbase_run_dir: {run}\n")
+    with pytest.raises(hk.HydrokeError, match="also trained on 1980-01-01"):
+        hk.examine_neuralhydrology(config.parent, tmp_path / "out")
+
+
+def test_the_last_weights_are_those_of_continued_training(run, tmp_path):
+    later = shutil.copytree(run, tmp_path / "copy") / "continue_training_from_epoch002"
+    later.mkdir()
+    shutil.copy(run / "model_epoch001.pt", later / "model_epoch003.pt")
+    assert RunFolder(later.parent, None, None, None, {}).title.endswith("epoch002/model_epoch003.pt")
+
+
+def test_caravan_s_era5_land_pet_is_not_given_to_the_water_balance_model():
+    names = [
+        "total_precipitation_sum",
+        "potential_evaporation_sum",
+        "dewpoint_temperature_2m_mean",
+        "temperature_2m_mean",
+    ]
+    data = pd.DataFrame([[1, 2, 3, 4, 5]], columns=[*names, "streamflow"])
+    assert river_record(data, names, "streamflow", {}).iloc[0].to_dict() == {
+        "flow": 5,
+        "rain": 1,
+        "temperature": 4,
+    }

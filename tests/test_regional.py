@@ -17,6 +17,7 @@ import hydroke_torch as hk
 from hydroke_torch.batch.attributes import read_attributes
 from hydroke_torch.batch.pooling import pooled_shares, shared_cells
 from hydroke_torch.instrument.hooks import Recorder
+from hydroke_torch.instrument.striding import strided_units
 from hydroke_torch.networks import regional
 from hydroke_torch.progress import silent
 from hydroke_torch.study.region import Member, Region
@@ -64,7 +65,9 @@ def test_a_basin_s_days_within_another_s_test_period_are_not_trained_on(rivers):
     region = region_of(staggered, train=None, test=None)
     # The short record trains on 1980-1982 and is tested from 1983, when the long one would still train.
     assert int(region.pool.targets.isfinite().sum()) == 2 * len(pd.date_range("1980", "1982-12-31"))
-    assert "731 of" in region.notes[0]
+    assert "731 of" in region.notes[0] and "1,096 of this basin's 1,827" in region.description_for("0202")
+    staggered["0202"] = edited(rivers["0202"], "flow", slice("1983", "1984"), lambda flow: 1.3 * flow)
+    assert region_of(staggered, train=None, test=None).digest == region.digest
 
 
 @given(st.lists(st.tuples(st.integers(181, 900), st.integers(1, 400)), min_size=1, max_size=3))
@@ -167,6 +170,11 @@ def test_a_faulty_table_of_attributes_names_the_cause(text, cause, tmp_path):
         read_attributes([tmp_path / "table.csv"], ["1", "2"])
 
 
+def test_attributes_go_by_name_and_not_by_a_column_of_other_numbers(tmp_path):
+    (tmp_path / "table.csv").write_text("id,name,basin,clay\n1,2,Potomac,10\n2,1,Potomac,20\n")
+    assert read_attributes([tmp_path / "table.csv"], ["1", "2"])[0].to_dict("list") == {"clay": [20, 10]}
+
+
 def test_the_pooled_share_is_the_median_of_the_judged_basins():
     table = pd.DataFrame(
         {"baseflow_reproduced": [0.1, 0.5, 0.6, 0.9, np.nan], "aridity": [0.5, 0.5, 0.5, 2, 2]}
@@ -201,25 +209,25 @@ def test_the_same_cells_are_found_only_where_each_store_has_its_own(truth, least
 
 
 class Windowed(nn.Module):
-    def __init__(self, forget_bias=0.0):
+    def __init__(self, looks_ahead=False):
         super().__init__()
         torch.manual_seed(0)
-        self.lstm, self.head = nn.LSTM(2, 3, batch_first=True), nn.Linear(3, 1)
-        self.lstm.bias_hh_l0.data[3:6] = forget_bias
+        self.lstm, self.head, self.looks_ahead = nn.LSTM(2, 3, batch_first=True), nn.Linear(3, 1), looks_ahead
 
     def forward(self, windows):
-        return self.head(self.lstm(windows)[0][:, -1])
+        return self.head(self.lstm(windows - self.looks_ahead * windows[:, -1:])[0][:, -1])
 
 
-@pytest.mark.parametrize(("forget_bias", "one_pass"), [(0.0, True), (8.0, False)])
-def test_one_long_sequence_stands_for_the_windows_only_where_it_gives_the_same(fulda, forget_bias, one_pass):
-    network, steps = Windowed(forget_bias), []
-    recorder = Recorder.of(network, fulda.table[["rain", "temperature"]] / 10, "lstm:cell", window=40)
+@pytest.mark.parametrize("looks_ahead", [False, True])
+def test_one_window_serves_several_days_only_where_later_days_do_not_reach_them(fulda, looks_ahead):
+    network, steps = Windowed(looks_ahead), []
+    inputs = (fulda.table[["rain", "temperature"]][:1500] / 10).drop(pd.Timestamp("1980-06-01"))
+    recorder = Recorder.of(network, inputs, "lstm:cell", window=120)
     with torch.no_grad():
         exact = recorder.units(network)
         network.lstm.register_forward_pre_hook(lambda _, given: steps.append(given[0][..., 0].numel()))
-        torch.testing.assert_close(recorder.units_in_one_pass(network), exact, atol=1e-3, rtol=0)
-    assert (sum(steps) < 10 * len(fulda.table)) == one_pass
+        torch.testing.assert_close(strided_units(recorder, network), exact, atol=1e-4, rtol=0)
+    assert (sum(steps) > 60 * len(inputs)) == looks_ahead
 
 
 def test_a_user_s_network_is_judged_in_each_basin_as_examine_judges_it(rivers, scheduler, tmp_path):

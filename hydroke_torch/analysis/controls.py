@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from hydroke_torch.instrument.feed import Feed
 from hydroke_torch.instrument.hooks import Recorder, Units
 from hydroke_torch.instrument.layout import day_axis
+from hydroke_torch.instrument.striding import strided_units
 from hydroke_torch.runtime import seeded
 
 Moments = dict[int, tuple[Tensor, Tensor]]
@@ -57,7 +58,7 @@ def fresh_controls(network: nn.Module, recorder: Recorder, seeds: list[int]) -> 
     """The units of networks initialised as their layers do it themselves."""
     control = copy.deepcopy(network)
     for _ in _variants(network, control, True, seeds):
-        yield recorder.units_in_one_pass(control)
+        yield strided_units(recorder, control)
 
 
 def matched_controls(
@@ -77,7 +78,7 @@ def matched_controls(
         rescaling = _Rescaling(control, rows, trained.found)
         if recorder.feed.is_batched:
             sample.units(control, rescaling)
-        yield recorder.units_in_one_pass(control, rescaling)
+        yield strided_units(recorder, control, rescaling)
 
 
 class _Rescaling:

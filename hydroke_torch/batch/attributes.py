@@ -11,7 +11,8 @@ from hydroke_torch.errors import HydrokeError
 from hydroke_torch.readers.sheet import Sheet
 from hydroke_torch.readers.values import decimal_mark, numbers
 
-KEYS = ("gauge_id", "basin_id", "station_id", "basin", "gauge", "station", "id", "name")
+KEYS = ("gauge_id", "name")
+_LABELS = re.compile(r"name|index|(.*_)?id")
 _FROM_THE_RECORD = re.compile(
     r"q_?(mean|\d+)|(high|low|zero)_q_.*|runoff_ratio|slope_fdc|baseflow_index.*|bfi|stream_elas|hfd_mean|dis_m3_.*|run_mm_.*"
     r"|(p|pet)_mean.*|aridity.*|frac_snow.*|(p_)?seasonality.*|moisture_index.*|(high|low)_prec_.*"
@@ -31,7 +32,11 @@ def read_attributes(paths: Sequence[str | Path], names: Sequence[str]) -> tuple[
         key = sheet.headers.index(next(name for name in KEYS if name in sheet.headers))
         lines = _lines_of(sheet, key, names)
         columns = {name: position for position, name in enumerate(sheet.headers) if name and position != key}
-        texts = [name for name, position in columns.items() if _is_text(sheet.cells[position])]
+        texts = [
+            name
+            for name, position in columns.items()
+            if _LABELS.fullmatch(name) or _is_text(sheet.cells[position])
+        ]
         computed = [name for name in columns if _FROM_THE_RECORD.fullmatch(name)]
         used = {name: position for name, position in columns.items() if name not in (*texts, *computed)}
         words, fitted = words + texts, fitted + computed
@@ -48,7 +53,7 @@ def read_attributes(paths: Sequence[str | Path], names: Sequence[str]) -> tuple[
             parts[name] = earlier.combine_first(values)
     table = pd.DataFrame(parts, list(names), dtype=float)
     remarks = {
-        "These attributes are text, and were not used": words,
+        "These attributes are text or labels, and were not used": words,
         "These attributes were not used, since they are computed from records that include test years": fitted,
         "These basins lack some attributes, and got the mean of the others": list(
             table.index[table.isna().any(axis=1)]

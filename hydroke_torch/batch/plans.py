@@ -130,7 +130,9 @@ class RegionalPlan(Plan):
         if basin.name in self.failures:
             raise HydrokeError(self.failures[basin.name])
         constants = self.region.constants.loc[basin.name].to_dict()
-        share = Share(self.arrays, constants, self.region.scalings[basin.name], self.region.description)
+        share = Share(
+            self.arrays, constants, self.region.scalings[basin.name], self.region.description_for(basin.name)
+        )
         return partial(
             regional_files, basin, self.settings, share, reference_to(self.path, constants), __version__
         )

@@ -14,6 +14,8 @@ _KINDS = {
     "temperature": r"^t_?(max|min|mean|avg)|temperature(?<!dewpoint_temperature)",
     "weather": r"rad|^vp|dayl|wind|pressure|humidity|dewpoint|wave",
 }
+_FAR_TOO_HIGH = r"potential_evaporation_sum(_ERA5_LAND)?"
+"""Caravan's PET from ERA5-Land, which is no use to a water-balance model."""
 _FLOW_IN_MM = r"(?i).*mm.*|discharge_spec"
 
 
@@ -49,8 +51,8 @@ def river_record(
             f"None of its columns is known to be rain: {', '.join(data)}. Use --declare NAME=rain."
         )
     record = {"flow": data[target], "rain": data[named["rain"][0]]}
-    if named["pet"]:
-        record["pet"] = data[named["pet"][0]]
+    if usable := [name for name in named["pet"] if not re.fullmatch(_FAR_TOO_HIGH, name)]:
+        record["pet"] = data[usable[0]]
     highs, lows = (
         [name for name in named["temperature"] if end in name.casefold()] for end in ("max", "min")
     )

@@ -19,12 +19,14 @@ from ruamel.yaml import YAMLError
 
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.forcing import WARMUP_DAYS
+from hydroke_torch.data.periods import parse_period
 from hydroke_torch.errors import HydrokeError, require_choice
 from hydroke_torch.foreign.columns import flow_target, kinds_of, river_record
 from hydroke_torch.foreign.network import MODELS, InBasin
 from hydroke_torch.simulators.declaring import KINDS
 from hydroke_torch.study.brought import Brought
 
+_CONTINUED = "continue_training_from_epoch*/**/"
 _PICKLED = ("additional_feature_files", *(f"per_basin_{period}_periods_file" for period in ("train", "test")))
 _NOT_COVERED = (
     *("autoregressive_inputs", "evolving_attributes", "mass_inputs", "forecast_inputs", "hindcast_inputs"),
@@ -54,11 +56,16 @@ class RunFolder:
     ) -> None:
         self.config = config = _configuration(folder)
         self.periods = {name: _period(config, name) for name in ("train", "test")}
+        _check_test_is_unseen(folder, config, self.periods["test"])
         self.inputs, self.declared = config.dynamic_inputs_flattened, declared
         for name, kind in declared.items():
             require_choice("input to declare", name, self.inputs)
             require_choice("kind of input", kind, KINDS)
         self.target = flow_target(config.target_variables, config.dataset.lower())
+        if past_flow := [name for name in self.inputs if name.startswith(self.target)]:
+            raise HydrokeError(
+                f"Past flow as an input, {past_flow[0]}, is not covered. Use hk.examine_basins."
+            )
         self.scaler = load_scaler(_with_plain_file(folder, "train_data_scaler"))
         self.numbers = (
             load_basin_id_encoding(_with_plain_file(folder, "id_to_int"))
@@ -67,9 +74,8 @@ class RunFolder:
         )
         weights = _weights_file(folder, epoch)
         self.model = _model(config, weights)
-        self.title = (
-            f"neuralhydrology's {config.model}, hidden size {config.hidden_size}, from {weights.name}"
-        )
+        source = weights.relative_to(folder).as_posix()
+        self.title = f"neuralhydrology's {config.model}, hidden size {config.hidden_size}, from {source}"
         listed = _existing(basin_file or config.as_dict().get("test_basin_file"), "--basin-file")
         self.names = pd.Series(list(dict.fromkeys(load_basin_file(listed))), dtype=object)
         if self.names.empty:
@@ -147,6 +153,25 @@ def _period(config: Any, name: str) -> str:
     return ":".join(f"{pd.Timestamp(end[0]):%Y-%m-%d}" for end in ends)
 
 
+def _check_test_is_unseen(folder: Path, config: Any, test: str) -> None:
+    """The weights also come from continued training, and from the runs that this one was finetuned from."""
+    others = [Config(path) for path in folder.glob(f"{_CONTINUED}config.yml")]
+    bases: list[Path] = []
+    while config.as_dict().get("is_finetuning") and config.base_run_dir not in bases:
+        bases.append(config.base_run_dir)
+        if not (config.base_run_dir / "config.yml").is_file():
+            raise HydrokeError(
+                f"The run was finetuned from {config.base_run_dir}, which is not there to show what it was trained on."
+            )
+        others.append(config := Config(config.base_run_dir / "config.yml"))
+    tested = parse_period(test)
+    for trained in (parse_period(_period(other, "train")) for other in others):
+        if trained.first <= tested.last and tested.first <= trained.last:
+            raise HydrokeError(
+                f"The weights were also trained on {trained}, which overlaps the test period {tested}."
+            )
+
+
 def _with_plain_file(folder: Path, stem: str) -> Path:
     """Without the YAML file, the loaders fall back on a pickle."""
     if not (folder / "train_data" / f"{stem}.yml").is_file():
@@ -165,7 +190,10 @@ def _existing(path: str | Path | None, option: str) -> Path:
 
 
 def _weights_file(folder: Path, epoch: int | None) -> Path:
-    saved = {int(path.stem[11:]): path for path in folder.glob("model_epoch*.pt") if path.stem[11:].isdigit()}
+    files = [*sorted(folder.glob(f"{_CONTINUED}model_epoch*.pt")), *folder.glob("model_epoch*.pt")]
+    saved = {
+        int(number): path for path in files if (number := path.stem.removeprefix("model_epoch")).isdigit()
+    }
     if not saved or (epoch is not None and epoch not in saved):
         raise HydrokeError(
             f"{folder} has no weights{f' of epoch {epoch}' * bool(saved)}. It has the epochs {sorted(saved)}."

@@ -24,14 +24,14 @@ BATCH_NUMBERS = 4_000_000
 class Windows:
     """`source` holds windows along `axis`, and is often a view of a table. `rows` picks one for each day.
 
-    `whole` is that table as a single sequence.
+    `table` is that table, if there is one.
     """
 
     source: Tensor
     rows: np.ndarray
     axis: int
     batch_size: int
-    whole: "Feed | None" = None
+    table: Tensor | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +73,8 @@ class Feed:
         if not unbroken.any():
             raise HydrokeError(f"The inputs have no {window} days in a row without a gap.")
         source = table.unfold(0, window, 1).mT
-        rows, whole = np.flatnonzero(unbroken) - window + 1, replace(self, inputs=table.nan_to_num()[None])
-        windows = Windows(source, rows, 0, batch_size(network, source, 0), whole)
+        rows = np.flatnonzero(unbroken) - window + 1
+        windows = Windows(source, rows, 0, batch_size(network, source, 0), table)
         return replace(self, inputs=windows, dates=self.dates[unbroken])
 
     def _batched_if_windows(self, network: nn.Module) -> "Feed":
@@ -124,12 +124,6 @@ class Feed:
             return self
         spread = np.linspace(0, len(days) - 1, self.inputs.batch_size).astype(int)
         return next(self.on(days[spread]).batches())[0]
-
-    def thinned(self, network: nn.Module, count: int) -> "Feed":
-        """About `count` evenly spaced windows, in batches no larger than they need."""
-        few = self.on(self.dates[:: max(1, len(self.dates) // count)])
-        size = batch_size(network, few.inputs.source[: len(few.dates)], 0)
-        return replace(few, inputs=replace(few.inputs, batch_size=size))
 
     def batches(self) -> Iterator[tuple["Feed", int]]:
         """Feeds that the network can take in one call, each with the number of its days that count."""

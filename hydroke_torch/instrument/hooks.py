@@ -24,11 +24,7 @@ from hydroke_torch.instrument.layout import (
     unpacked,
     width_of,
 )
-from hydroke_torch.instrument.recurrent import CELL, cell_states, is_simple, with_sequence
-
-CHECKED_WINDOWS = 100
-MOST_DRIFT = 0.1
-"""How far the average unit of a long sequence may be from that of the windows, in its own spread."""
+from hydroke_torch.instrument.recurrent import CELL, cell_states, with_sequence
 
 Layers = str | Sequence[str] | None
 Units = dict[str, Tensor]
@@ -138,23 +134,6 @@ class Recorder:
 
     def units(self, network: nn.Module, meddling: Meddling | None = None) -> Units:
         return _joined([units for _, units in self._each_batch(network, meddling, with_flow=False)])
-
-    def units_in_one_pass(self, network: nn.Module, meddling: Meddling | None = None) -> Units:
-        """As `units`, but from one long sequence in place of all the windows, if a sample of them gives the same."""
-        whole = self.feed.inputs.whole if self.feed.is_batched else None
-        layers = [network.get_submodule(name.removesuffix(CELL)) for name in self.layers]
-        if whole is None or not all(map(is_simple, layers)):
-            return self.units(network, meddling)
-        sample = replace(self, feed=self.feed.thinned(network, CHECKED_WINDOWS))
-        try:
-            passed = replace(self, feed=whole).units(network, meddling)
-        except Exception:  # a network that is tied to its window's length can fail in any way
-            return self.units(network, meddling)
-        for label, exact in sample.units(network, meddling).items():
-            errors = passed[label][whole.dates.get_indexer(sample.dates)] - exact
-            if not (errors.std(0) / exact.std(0).clamp(min=1e-9)).mean() <= MOST_DRIFT:
-                return self.units(network, meddling)
-        return {label: units[whole.dates.get_indexer(self.dates)] for label, units in passed.items()}
 
     def run(self, network: nn.Module, meddling: Meddling | None = None) -> tuple[Tensor, Units]:
         """The flow on each day, and the units."""

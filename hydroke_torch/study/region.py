@@ -25,7 +25,7 @@ from hydroke_torch.study.settings import Settings
 
 SPREAD_FLOOR = 0.1
 """In mm/day. It keeps the driest basins from ruling the training."""
-FEWEST_DAYS = 365
+FEWEST_DAYS, FEWEST_FROM_A_BASIN = 365, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +55,16 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """`constants` has a row for each basin, and `scalings` connects the networks to it."""
+    """`constants` has a row for each basin, and `scalings` connects the networks to it.
+
+    `days` counts its training days that are used, and those that it has.
+    """
 
     settings: Settings
     pool: Pool
     constants: pd.DataFrame
     scalings: Mapping[str, Scaling]
+    days: Mapping[str, tuple[int, int]]
     description: str
     notes: tuple[str, ...]
 
@@ -78,9 +82,9 @@ class Region:
         means, spreads = scored.mean(0, dtype=float), scored.std(0, dtype=float)
         spreads[spreads == 0] = 1
         shared = Scaling(lags, {}, tuple(means.tolist()), tuple(spreads.tolist()), 0.0, 1.0, has_memory=True)
-        scalings = {
-            name: replace(shared, flow_spread=one.flow.std() + SPREAD_FLOOR) for name, one in members.items()
-        }
+        # A basin that the networks never see needs a spread only to turn their output into flow.
+        sizes = {name: (flow if flow.count() else members[name].flow).std() for name, flow in flows.items()}
+        scalings = {name: replace(shared, flow_spread=size + SPREAD_FLOOR) for name, size in sizes.items()}
         constants = _constants(members, attributes)
         pool = Pool.of(
             [((one.inputs[columns] - means) / spreads).to_numpy("float32") for one in members.values()],
@@ -92,7 +96,14 @@ class Region:
             f"{constants.shape[1]} constant attributes ({', '.join(constants) or 'none varies'}). Inputs were standardised "
             f"over all basins, and flow was divided by its basin's standard deviation plus {SPREAD_FLOOR} mm/day."
         )
-        return cls(settings, pool, constants, scalings, description, tuple(notes))
+        days = {name: (flows[name].count(), one.flow.count()) for name, one in members.items()}
+        return cls(settings, pool, constants, scalings, days, description, tuple(notes))
+
+    def description_for(self, name: str) -> str:
+        seen, offered = self.days[name]
+        return self.description + (
+            f" They saw only {seen:,} of this basin's {offered:,} training days, to stay out of other basins' test periods."
+        ) * bool(seen < offered)
 
     @property
     def epochs(self) -> int:
@@ -129,6 +140,9 @@ def _outside_every_test_period(members: Mapping[str, Member]) -> tuple[dict[str,
         np.unique(np.concatenate([pd.date_range(one.first, one.last) for one in periods]))
     )
     flows = {name: one.flow.mask(one.flow.index.isin(tested)) for name, one in members.items()}
+    flows = {
+        name: flow if flow.count() >= FEWEST_FROM_A_BASIN else flow * np.nan for name, flow in flows.items()
+    }
     offered, kept = (
         sum(flow.count() for flow in each)
         for each in ((one.flow for one in members.values()), flows.values())

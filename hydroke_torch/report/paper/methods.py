@@ -213,6 +213,8 @@ class Methods:
         if not parts:
             return []
         own = " The network ran on its own forecasts." * bool(laws.models["on_own_forecasts"].any())
+        untested = laws.table.groupby("model")["holds"].count().get("network") == 0
+        own += " None of this could be tested on the network." * bool(untested)
         return [
             f"After {self._cite('reichert2024', True)}, we {'; '.join(parts)}.",
             f"A law was taken to hold if it was broken in under 5% of the trials.{own}",
