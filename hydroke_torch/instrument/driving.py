@@ -56,10 +56,15 @@ class _Driver:
         size = batch_size(self.network, windows[:, 0], 0)
         order = torch.arange(len(stretches) * last, device=stretches.device)
         padded = torch.cat([order, order.new_zeros(-len(order) % size)])
-        batches = [
-            self.each_day(windows[rows // last, rows % last].contiguous()) for rows in padded.split(size)
-        ]
-        return _shaped(batches, len(stretches), last)
+        # Filled in place: a thousand small results, kept between the batches' large ones, fragment memory by gigabytes.
+        flows, terms = stretches.new_empty(len(padded)), None
+        for first in range(0, len(padded), size):
+            rows, place = padded[first : first + size], slice(first, first + size)
+            flows[place], own_terms = self.each_day(windows[rows // last, rows % last].contiguous())
+            if own_terms is not None:
+                terms = own_terms.new_empty(len(padded), own_terms.shape[1]) if terms is None else terms
+                terms[place] = own_terms
+        return _shaped([(flows, terms)], len(stretches), last)
 
     def by_single_sequences(self, stretches: Tensor, last: int) -> Outputs:
         each = (self.each_day(stretch) for stretch in stretches)
