@@ -25,7 +25,8 @@ from hydroke_torch.study.settings import Settings
 
 GAUGES = SETS["published"].split()
 NETWORKS = [
-    *((copy, "whole", None) for copy in range(3)),
+    *((copy, "whole", None) for copy in range(4)),
+    (4, "held", "soil"),  # three basins have no soil to lose, so the soil needs a network more
     *(
         (copy, change, store)
         for store in ("slow", "soil", "snow")
