@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 from known_rivers import MOPEX, River, calibrated_parameters
-from measure_verdict import LONG, SETS, WITHOUT_SOIL, judged, learned
+from measure_verdict import LONG, SETS, has_store, judged, learned
 
 from hydroke_torch.batch.attributes import read_attributes
 from hydroke_torch.progress import silent
@@ -49,15 +49,10 @@ def trials_of(copy, change, store, folder):
         tables = [
             judge(river, basins[gauge], region, arrays, folder)
             for gauge, river in rivers.items()
-            if had_it(river, folder)
+            if has_store(gauge, store, folder)
         ]
         pd.concat(tables).to_csv(path, index=False)
     return pd.read_csv(path)
-
-
-def had_it(river, folder):
-    snowless = "melt_factor" not in calibrated_parameters(river.gauge, folder)
-    return not (river.store == "soil" and river.gauge in WITHOUT_SOIL or river.store == "snow" and snowless)
 
 
 def judge(river, basin, region, arrays, folder):

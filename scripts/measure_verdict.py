@@ -48,10 +48,14 @@ SCALINGS = {
 LINEAR_MODELS = list(product(SCALINGS, (3, 30)))
 
 
+def has_store(gauge, store, folder):
+    snowless = "melt_factor" not in calibrated_parameters(gauge, folder)
+    return not (store == "soil" and gauge in WITHOUT_SOIL or store == "snow" and snowless)
+
+
 def rivers(gauges, folder):
     for gauge, (store, copies) in product(gauges, COPIES.items()):
-        snowless = "melt_factor" not in calibrated_parameters(gauge, folder)
-        if not (store == "soil" and gauge in WITHOUT_SOIL or store == "snow" and snowless):
+        if has_store(gauge, store, folder):
             for (record, copy), change in product(copies, ("held", "removed") if store else ("whole",)):
                 yield River(gauge, record, copy, change, store)
     for gauge, copy in product(gauges, range(HBV_COPIES)):

@@ -13,7 +13,7 @@ import pandas as pd
 from hydroke_torch import __version__
 from hydroke_torch.analysis.laws.rules import LAWS
 from hydroke_torch.analysis.transplant import STORES
-from hydroke_torch.analysis.verdict import LEARNED
+from hydroke_torch.analysis.verdict import LEARNED, UNDETERMINED
 from hydroke_torch.batch.workers import RunFiles
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.climate import aridity, snow_fraction
@@ -175,7 +175,7 @@ def _by_component(verdicts: pd.DataFrame, prefix: str) -> dict[str, Any]:
     for row in verdicts.to_dict("records"):
         name = prefix + row["component"]
         cells[name] = row["verdict"]
-        if row["verdict"] != "undetermined" and pd.notna(row["reproduced"]):
+        if row["verdict"] != UNDETERMINED and pd.notna(row["reproduced"]):
             cells |= {f"{name}_{figure}": row[figure] for figure in _STORE_FIGURES}
     return cells
 

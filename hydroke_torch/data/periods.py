@@ -26,6 +26,9 @@ class Period:
     def covers(self, dates: pd.DatetimeIndex) -> np.ndarray:
         return np.asarray((dates >= self.first) & (dates <= self.last))
 
+    def overlaps(self, other: "Period") -> bool:
+        return self.first <= other.last and other.first <= self.last
+
 
 PeriodLike = Period | str | tuple[object, object]
 
@@ -83,7 +86,7 @@ def split_periods(
                 raise HydrokeError(f"The {other} period {given} leaves no {name} days. {exists}")
             periods[name] = Period(rest[0], rest[-1])
     training, testing = periods["training"], periods["test"]
-    if training.first <= testing.last and testing.first <= training.last:
+    if training.overlaps(testing):
         raise HydrokeError(f"The test period {testing} overlaps the training period {training}. {exists}")
     return training, testing
 

@@ -37,7 +37,7 @@ def write_manifest(folder: Path, content: dict[str, Any], files: Collection[str]
     """The report and its figures get no checksum, since nothing is read from them."""
     data = [name for name in sorted(files) if name != REPORT and not name.startswith(f"{FIGURES}/")]
     manifest = {"format_version": FORMAT_VERSION, **content, "files": sorted(files)}
-    manifest[_OF_FILES] = {name: _file_checksum(folder / name) for name in data}
+    manifest[_OF_FILES] = {name: file_checksum(folder / name) for name in data}
     manifest[_OF_ITSELF] = _manifest_checksum(manifest)
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
@@ -75,12 +75,12 @@ def verified_manifest(folder: Path) -> dict[str, Any]:
     for name, checksum in manifest.get(_OF_FILES, {}).items():
         if not (folder / name).is_file():
             raise DamagedRun(folder, f"{name} is missing")
-        if _file_checksum(folder / name) != checksum:
+        if file_checksum(folder / name) != checksum:
             raise DamagedRun(folder, f"{name} has been cut, edited or saved again by another program")
     return manifest
 
 
-def _file_checksum(path: Path) -> str:
+def file_checksum(path: Path) -> str:
     content = path.read_bytes()
     if path.suffix == ".csv":  # git and file transfers change line endings, and `read_table` takes any
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

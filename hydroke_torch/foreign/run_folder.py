@@ -166,7 +166,7 @@ def _check_test_is_unseen(folder: Path, config: Any, test: str) -> None:
         others.append(config := Config(config.base_run_dir / "config.yml"))
     tested = parse_period(test)
     for trained in (parse_period(_period(other, "train")) for other in others):
-        if trained.first <= tested.last and tested.first <= trained.last:
+        if trained.overlaps(tested):
             raise HydrokeError(
                 f"The weights were also trained on {trained}, which overlaps the test period {tested}."
             )

@@ -193,12 +193,7 @@ def _weather_among(inputs: pd.DataFrame | None) -> pd.DataFrame | None:
 
 def _check_unseen(calibration: Calibration, test: Period) -> None:
     train = calibration.train
-    if (
-        train
-        and calibration.fit.history is not None
-        and train.first <= test.last
-        and test.first <= train.last
-    ):
+    if train and calibration.fit.history is not None and train.overlaps(test):
         raise HydrokeError(
             f"The calibration was fitted on {train}, which overlaps the test period {test}. "
             "Calibrate with the network's own train and test periods."

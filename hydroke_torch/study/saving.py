@@ -97,10 +97,10 @@ def load_study(folder: str | Path, *, models: Iterable[WaterBalanceModel] = ()) 
     """
     folder = Path(folder).expanduser()
     manifest, known = verified_manifest(folder), {model.name: model for model in models} | MODELS
-    verified_weights(manifest, folder)
+    shared = verified_weights(manifest, folder)
     try:
         if manifest["format_version"] != 1:
-            return from_tree(with_weights(read_files(manifest, folder), folder), known)
+            return from_tree(with_weights(read_files(manifest, folder), shared), known)
         version_1.check_files(folder, manifest)
         tree = read_files(manifest, folder)
         version_1.check_tables(folder, tree)
