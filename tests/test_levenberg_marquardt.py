@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from torch import atan, cos, exp, nn, pi, sin
 
 import hydroke_torch as hk
-from hydroke_torch.networks.jacobian import Chain
+from hydroke_torch.networks.chain import Chain
 
 
 def gauss(b, x):

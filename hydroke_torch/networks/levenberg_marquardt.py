@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
 import torch
-from scipy.linalg.lapack import dposv, sposv
+from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 from torch import Tensor, nn
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.networks.jacobian import Chain, Inputs, Route, choose_route, trainable
+from hydroke_torch.networks.chain import Array, Chain
+from hydroke_torch.networks.jacobian import Inputs, Route, choose_route, trainable
 from hydroke_torch.networks.running import in_mode
 
 MAX_WEIGHTS = 10_000
@@ -22,7 +24,7 @@ STALLED = "no step lowers the error"
 
 def gram(rows: Tensor) -> Tensor:
     """rows @ rows.T. numpy sees that it is symmetric and does half the work; torch does not."""
-    if rows.device.type == "cpu" and rows.ndim == 2:
+    if rows.is_cpu and rows.ndim == 2:
         array = rows.numpy()
         return torch.from_numpy(array @ array.T)
     return rows @ rows.mT
@@ -35,14 +37,30 @@ def damped_factor(matrix: Tensor, amount: float | Tensor) -> tuple[Tensor, Tenso
     return torch.linalg.cholesky_ex(matrix)
 
 
-def next_penalty(curvature: Tensor, penalty: Tensor, sse: Tensor, weights: Tensor, rows: int) -> Tensor:
-    """λ = γ eᵀe / ((n - γ) wᵀw), where γ counts the weights that the data determine."""
-    factor, failed = damped_factor(curvature, penalty[..., None])
+def _damped(matrix: np.ndarray, amount: float) -> np.ndarray:
+    """A copy for LAPACK to overwrite. It is called directly, since at these sizes any wrapper costs more than it does."""
+    damped = matrix.copy()
+    damped.flat[:: len(damped) + 1] += amount
+    return damped.T
+
+
+def _inverse_trace(matrix: Array, amount: Any) -> Any:
+    """Of matrix + amount I. NaN where that is numerically singular."""
+    if isinstance(matrix, np.ndarray):
+        factor, failed = dpotrf(_damped(matrix, amount), overwrite_a=True)
+        return np.nan if failed else np.square(dtrtri(factor, overwrite_c=True)[0]).sum()
+    factor, failed = damped_factor(matrix, amount[..., None] if isinstance(amount, Tensor) else amount)
     identity = torch.eye(factor.shape[-1], dtype=factor.dtype, device=factor.device)
     trace = torch.linalg.solve_triangular(factor, identity, upper=False).square().sum((-2, -1))
-    effective = factor.shape[-1] - penalty * trace
-    estimate = effective * sse / ((rows - effective) * weights.square().sum(-1))
-    return torch.where((failed == 0) & (estimate > 0) & estimate.isfinite(), estimate, penalty)
+    return torch.where(failed == 0, trace, torch.nan)
+
+
+def next_penalty(curvature: Array, penalty: Any, sse: Any, weights: Array, rows: int) -> Any:
+    """λ = γ eᵀe / ((n - γ) wᵀw), where γ counts the weights that the data determine."""
+    effective = curvature.shape[-1] - penalty * _inverse_trace(curvature, penalty)
+    estimate = effective * sse / ((rows - effective) * (weights * weights).sum(-1))
+    where: Any = torch.where if isinstance(estimate, Tensor) else np.where
+    return where((estimate > 0) & (estimate < math.inf), estimate, penalty)
 
 
 def is_accepted(fall: Any) -> Any:
@@ -107,7 +125,6 @@ class LevenbergMarquardt:
         self.stop_reason: str | None = None
         self.route: Route | None = None
         self._problem: object = None
-        self._buffer = torch.empty(0)
 
     def state_dict(self) -> dict[str, Any]:
         history = [dict(row) for row in self.history]
@@ -130,48 +147,47 @@ class LevenbergMarquardt:
         parameters = chain or list(trainable(self.module).values())
         weights = torch.cat([weight.reshape(-1) for weight in parameters])
         with nullcontext() if chain else _differentiable_evaluation(self.module):
-            problem = [part.shape for part in (weights, targets, *inputs)], bool(chain)
+            problem = [part.shape for part in (weights, targets, *inputs)], bool(chain), weights.device
             if self.route is None or problem != self._problem:
                 self.route, self._problem = choose_route(self.module, weights, inputs, targets), problem
-            inputs = (Chain.arrange(inputs[0], weights.dtype),) if chain else inputs
+            inputs = (inputs[0].to(weights.dtype),) if chain else inputs
             targets = targets.to(weights).reshape(-1)
-            weights, sse = self._descend(self.route, weights, inputs, targets)
+            if chain and weights.is_cpu and weights.dtype == torch.float64 and len(weights) <= len(targets):
+                by_columns = np.asfortranarray(inputs[0].numpy(force=True))
+                with np.errstate(all="ignore"):  # a trial step may overflow, and is then not kept
+                    array, sse = self._descend(
+                        self.route, weights.numpy(), (by_columns,), targets.numpy(force=True)
+                    )
+                weights = torch.from_numpy(array)
+            else:
+                weights, sse = self._descend(self.route, weights, inputs, targets)
         for weight, part in zip(parameters, weights.split([w.numel() for w in parameters]), strict=True):
             weight.copy_(part.view_as(weight))
         self.history.append({"loss": sse / len(targets), "damping": self.damping, "penalty": self.penalty})
         return weights.new_tensor(sse / len(targets))
 
     def _descend(
-        self, route: Route, weights: Tensor, inputs: tuple[Tensor, ...], targets: Tensor
-    ) -> tuple[Tensor, float]:
+        self, route: Route, weights: Array, inputs: tuple[Array, ...], targets: Array
+    ) -> tuple[Array, float]:
         chunks = list(self._chunks(route, weights, inputs, targets))
         row_space = len(weights) > len(targets)
-        sse = 0.0
-        parts: list[Tensor] = []
-        for chunk in chunks:
-            block, chunk_sse = self._linearised(route, weights, *chunk)
-            sse += chunk_sse
-            if row_space or not parts:
-                parts.append(block.clone() if row_space else gram(block))
-            else:
-                parts[0] += gram(block)
         if row_space:
-            whole = torch.cat(parts, 1)
+            whole = torch.cat([route.linearised(weights, *chunk) for chunk in chunks], 1)
             jacobian, errors = whole[:-1], whole[-1]
-            curvature, gradient = gram(jacobian.T), jacobian @ errors
+            curvature, gradient, sse = gram(jacobian.T), jacobian @ errors, _squared(errors)
         else:
-            curvature, gradient = parts[0][:-1, :-1], parts[0][-1, :-1]
+            products, sse = _products(route, weights, chunks)
+            curvature, gradient = products[:-1, :-1], products[-1, :-1]
         scale = float(curvature.trace())
         if not math.isfinite(sse + scale):
             raise HydrokeError(
                 "The error or its gradient is not finite: look for NaN in the inputs and targets."
             )
         if self.penalty:
-            state = weights.new_tensor([self.penalty, sse])
-            self.penalty = float(next_penalty(curvature, state[0], state[1], weights, len(targets)))
+            self.penalty = float(next_penalty(curvature, self.penalty, sse, weights, len(targets)))
             gradient = gradient + self.penalty * weights
 
-        def cost(sse: float, weights: Tensor) -> float:
+        def cost(sse: float, weights: Array) -> float:
             return sse + self.penalty * float(weights @ weights) if self.penalty else sse
 
         current, growth = cost(sse, weights), 2.0
@@ -188,7 +204,7 @@ class LevenbergMarquardt:
             trial_sse = sum(_squared(route.outputs(trial, x) - y) for x, y in chunks)
             fall = current - cost(trial_sse, trial)
             if is_accepted(fall):
-                predicted = float(move @ gradient.add(move, alpha=damping))
+                predicted = float(move @ (gradient + damping * move))
                 self.damping, self.stop_reason = damping_after(damping, fall, predicted), None
                 return trial, trial_sse
             damping, growth = damping * growth, 2 * growth
@@ -196,9 +212,9 @@ class LevenbergMarquardt:
         return weights, sse
 
     def _chunks(
-        self, route: Route, weights: Tensor, inputs: tuple[Tensor, ...], targets: Tensor
-    ) -> Iterator[tuple[tuple[Tensor, ...], Tensor]]:
-        size = weights.element_size() * (len(weights) + 1) * len(targets)
+        self, route: Route, weights: Array, inputs: tuple[Array, ...], targets: Array
+    ) -> Iterator[tuple[tuple[Array, ...], Array]]:
+        size = weights.itemsize * (len(weights) + 1) * len(targets)
         if size <= self.memory_mb * 2**20 or not route.independent_rows:
             yield inputs, targets
             return
@@ -208,19 +224,6 @@ class LevenbergMarquardt:
             last = first + rows
             yield tuple(part[first:last] for part in inputs), targets[first * width : last * width]
 
-    def _linearised(
-        self, route: Route, weights: Tensor, inputs: tuple[Tensor, ...], targets: Tensor
-    ) -> tuple[Tensor, float]:
-        """The Jacobian with the errors as one more row, so that one product gives JᵀJ and Jᵀe; and eᵀe."""
-        size = (len(weights) + 1) * len(targets)
-        if (self._buffer.dtype, self._buffer.device) != (weights.dtype, weights.device) or len(
-            self._buffer
-        ) < size:
-            self._buffer = weights.new_empty(size)  # kept: fresh pages cost more than filling them
-        block = self._buffer[:size].view(-1, len(targets))
-        block[-1] = errors = route.linearise(weights, inputs, block[:-1]) - targets
-        return block, _squared(errors)
-
 
 @contextmanager
 def _differentiable_evaluation(module: nn.Module) -> Iterator[None]:
@@ -229,17 +232,31 @@ def _differentiable_evaluation(module: nn.Module) -> Iterator[None]:
         yield
 
 
-def _solve(matrix: Tensor, damping: float, vector: Tensor) -> Tensor:
+def _products(
+    route: Route, weights: Array, chunks: list[tuple[tuple[Array, ...], Array]]
+) -> tuple[Array, float]:
+    """JᵀJ with Jᵀe as one more row, and eᵀe. That is summed just as a trial step's is, or rounding could pass for a fall."""
+    total: Array = 0
+    sse = 0.0
+    for chunk in chunks:
+        if isinstance(route, Chain) and isinstance(weights, np.ndarray):
+            products, errors = route.products(weights, *chunk)
+        else:
+            block = route.linearised(weights, *chunk)
+            products, errors = gram(block), block[-1].clone()
+        products += total
+        total, sse = products, sse + _squared(errors)
+    return total, sse
+
+
+def _solve(matrix: Array, damping: float, vector: Array) -> Array:
     """Solve (matrix + damping I) x = vector. No step at all where that is numerically singular."""
-    if matrix.device.type == "cpu":  # LAPACK directly: at these sizes torch's own overhead dominates
-        damped = matrix.numpy().copy()
-        damped.flat[:: len(damped) + 1] += damping
-        solver = dposv if matrix.dtype == torch.float64 else sposv
-        _, solution, failed = solver(damped.T, vector.numpy(), overwrite_a=True)
-        return torch.zeros_like(vector) if failed else torch.from_numpy(solution)
+    if isinstance(matrix, np.ndarray):
+        _, solution, failed = dposv(_damped(matrix, damping), vector, overwrite_a=True)
+        return np.zeros_like(vector) if failed else solution
     factor, failed = damped_factor(matrix, damping)
     return torch.where(failed == 0, torch.cholesky_solve(vector[:, None], factor)[:, 0], 0)
 
 
-def _squared(errors: Tensor) -> float:
+def _squared(errors: Array) -> float:
     return float(errors @ errors)

@@ -6,6 +6,7 @@ An epoch returns tensors and reads none of them, so that a GPU is never kept wai
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from torch.func import functional_call, vmap
 from hydroke_torch.data.basin import runs
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.networks import levenberg_marquardt as lm
-from hydroke_torch.networks.jacobian import Chain, check_targets, trainable
+from hydroke_torch.networks.chain import Chain
+from hydroke_torch.networks.jacobian import check_targets, trainable
 from hydroke_torch.networks.running import in_mode
 from hydroke_torch.runtime import seeded
 
@@ -67,9 +69,7 @@ class StackedLM:
         self.penalty = inputs.new_full((len(networks),), lm.FIRST_PENALTY * bayesian)
         self.ladder = 2 ** torch.arange(self.RUNGS, device=inputs.device).cumsum(0).to(inputs)
         rows = max(1, self.CHUNK_NUMBERS // (4 * sum(weight.numel() for weight in self.parameters)))
-        self.chunks = list(
-            zip(Chain.arrange(inputs, inputs.dtype).split(rows), targets.reshape(-1).split(rows), strict=True)
-        )
+        self.chunks = list(zip(inputs.split(rows), targets.reshape(-1).split(rows), strict=True))
 
     def state_dict(self) -> dict[str, Tensor]:
         return {"damping": self.damping, "penalty": self.penalty}
@@ -80,11 +80,9 @@ class StackedLM:
     @torch.no_grad()
     def epoch(self, number: int) -> Epoch:
         weights = torch.cat([weight.reshape(-1) for weight in self.parameters]).view(len(self.damping), -1)
-        products = weights.new_zeros(())
-        for x, y in self.chunks:
-            block = weights.new_empty(len(weights), weights.shape[1] + 1, len(y))
-            block[:, -1] = self.chain.linearise(weights, (x,), block[:, :-1]) - y
-            products = products + lm.gram(block)
+        products = reduce(
+            Tensor.add_, (lm.gram(self.chain.linearised(weights, (x,), y)) for x, y in self.chunks)
+        )
         curvature, sse = products[:, :-1, :-1], products[:, -1, -1]
         if self.bayesian:
             self.penalty = lm.next_penalty(curvature, self.penalty, sse, weights, self.rows)

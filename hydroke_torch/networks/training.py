@@ -14,8 +14,9 @@ from torch import Tensor, nn
 
 from hydroke_torch.data.periods import on_plain_dates
 from hydroke_torch.errors import HydrokeError, require_choice, require_within
+from hydroke_torch.networks.chain import Chain
 from hydroke_torch.networks.checkpoint import Checkpoint
-from hydroke_torch.networks.jacobian import Chain, trainable
+from hydroke_torch.networks.jacobian import trainable
 from hydroke_torch.networks.levenberg_marquardt import STALLED
 from hydroke_torch.networks.running import as_tensor, in_mode
 from hydroke_torch.networks.trainers import Adam, Batches, Epoch, SingleLM, StackedLM, run_together

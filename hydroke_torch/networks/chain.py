@@ -1,0 +1,166 @@
+"""The layer-wise route to the Jacobian, for a stack of linear layers and elementwise activations with one output.
+
+`torch.func.jvp` gives each activation's slope, and one pass back through them gives the output's slope by each unit.
+A weight's derivative is that times its source. (`vjp` would do, but its first call spends a second importing torch's compiler.)
+"""
+
+import warnings
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.func import jvp
+
+from hydroke_torch.networks.curvature import symmetric_product
+from hydroke_torch.networks.mlp import MLP
+
+Array = Any
+"""A tensor, or for one network on the CPU a numpy array, whose small operations cost a third as much."""
+
+_PLAIN_LAYERS = (
+    *(nn.Linear, nn.Identity, nn.Sigmoid, nn.Tanh),
+    *(nn.ReLU, nn.GELU, nn.ELU, nn.SiLU, nn.Softplus, nn.LeakyReLU),
+)
+_ONES, _ERRORS = 0, 1
+"""The first two factors."""
+
+
+@cache
+def prepare_forward_mode() -> None:
+    """torch's first jvp warns about torch's own internals. Get that over with quietly."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="torch")
+        jvp(torch.neg, (torch.ones(1),), (torch.ones(1),))
+
+
+class _Linear(NamedTuple):
+    """Where a layer's weights lie in the flat vector, and its sources and its units' slopes among the factors."""
+
+    matrix: range
+    bias: range
+    sources: range
+    slopes: range
+
+    def apply(self, weights: Array, values: Array) -> tuple[Array, Array]:
+        """Its output, and its matrix."""
+        matrix = weights[..., _span(self.matrix)].reshape(*weights.shape[:-1], len(self.bias), -1)
+        output = matrix @ values
+        output += weights[..., _span(self.bias), None]
+        return output, matrix
+
+
+def _span(rows: range) -> slice:
+    return slice(rows.start, rows.stop)
+
+
+class Chain:
+    """Tensors of `weights` may have leading axes, for several networks of one shape."""
+
+    independent_rows = True
+
+    def __init__(self, module: nn.Module) -> None:
+        prepare_forward_mode()
+        self.layers: list[_Linear | nn.Module] = []
+        weight, factor = 0, _ERRORS + 1
+        for layer in module.children():
+            if not isinstance(layer, nn.Linear):
+                self.layers.append(layer)
+                continue
+            matrix = range(weight, weight + layer.weight.numel())
+            sources = range(factor, factor + layer.in_features)
+            weight, factor = matrix.stop + layer.out_features, sources.stop + layer.out_features
+            self.layers.append(
+                _Linear(matrix, range(matrix.stop, weight), sources, range(sources.stop, factor))
+            )
+        self._factor_count = factor
+        self._layout = _layout([layer for layer in self.layers if isinstance(layer, _Linear)])
+        by_place = torch.from_numpy(self._layout[1:3, self._layout[3].argsort()])
+        self._sources, self._slopes = by_place.to(next(module.parameters()).device)
+
+    @staticmethod
+    def weights_of(module: nn.Module, inputs: tuple[Tensor, ...]) -> list[nn.Parameter]:
+        """The module's weights if it is such a stack, else none.
+
+        Exact types only: a subclass, a hook or a shared weight could change what a layer computes.
+        """
+        if type(module) not in (MLP, nn.Sequential) or len(inputs) != 1 or inputs[0].ndim != 2:
+            return []
+        layers = [layer for layer in module._modules.values() if layer is not None]
+        linear = [layer for layer in layers if type(layer) is nn.Linear]
+        weights = [
+            w for layer in linear for w in layer._parameters.values() if w is not None and w.requires_grad
+        ]
+        plain = (
+            bool(linear)
+            and layers[0] is linear[0]
+            and linear[-1].out_features == 1
+            and not module._parameters
+            and len(set(layers)) == len(layers)
+            and len(set(map(id, weights))) == 2 * len(linear)
+            and all(type(layer) in _PLAIN_LAYERS for layer in layers)
+            and not any(part._forward_hooks or part._forward_pre_hooks for part in (module, *layers))
+        )
+        return weights if plain else []
+
+    def outputs(self, weights: Array, inputs: tuple[Array, ...]) -> Array:
+        values = inputs[0].T
+        for layer in self.layers:
+            if isinstance(layer, _Linear):
+                values = layer.apply(weights, values)[0]
+            else:
+                values = _like(values, layer.forward(torch.as_tensor(values)))
+        return values[..., 0, :]
+
+    def linearised(self, weights: Tensor, inputs: tuple[Tensor, ...], targets: Tensor) -> Tensor:
+        factors = self._factors(weights, inputs[0], targets)
+        return factors.index_select(-2, self._slopes).mul_(factors.index_select(-2, self._sources))
+
+    def products(
+        self, weights: np.ndarray, inputs: tuple[np.ndarray, ...], targets: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`linearised` times its own transpose, and the errors."""
+        factors = self._factors(weights, inputs[0], targets)
+        return symmetric_product(factors, self._layout), factors[_ERRORS]
+
+    def _factors(self, weights: Array, inputs: Array, targets: Array) -> Array:
+        """Rows of samples, of which each row of `linearised` is the product of two."""
+        shape = (*weights.shape[:-1], self._factor_count, len(inputs))
+        factors = weights.new_empty(shape) if isinstance(weights, Tensor) else np.empty(shape)
+        values, derivatives = inputs.T, []
+        for layer in self.layers:
+            if isinstance(layer, _Linear):
+                factors[..., _span(layer.sources), :] = values
+                values, derivative = layer.apply(weights, values)
+            else:
+                given = torch.as_tensor(values)
+                both = jvp(layer.forward, (given,), (torch.ones_like(given),))
+                values, derivative = _like(values, both[0]), _like(values, both[1])
+            derivatives.append(derivative)
+        factors[..., _ONES, :], factors[..., _ERRORS, :] = 1, values[..., 0, :] - targets
+        slope = factors[..., _ONES, None, :]
+        for layer, derivative in zip(self.layers[::-1], derivatives[::-1], strict=True):
+            if not isinstance(layer, _Linear):
+                derivative *= slope
+                slope = derivative
+                continue
+            factors[..., _span(layer.slopes), :] = slope
+            if layer is not self.layers[0]:
+                slope = derivative.mT * slope if len(layer.bias) == 1 else derivative.mT @ slope
+        return factors
+
+
+def _like(kind: Array, values: Tensor) -> Array:
+    return values if isinstance(kind, Tensor) else values.numpy()
+
+
+def _layout(layers: list[_Linear]) -> np.ndarray:
+    """As `symmetric_product` takes it. The errors come after the last weight."""
+    columns = [(len(layers), _ONES, _ERRORS, layers[-1].bias.stop)]
+    for number, layer in enumerate(layers):
+        places = iter(layer.matrix)
+        for slope, bias in zip(layer.slopes, layer.bias, strict=True):
+            columns += [(number, source, slope, next(places)) for source in layer.sources]
+            columns.append((number, _ONES, slope, bias))
+    return np.array(sorted(columns)).T.copy()
