@@ -41,11 +41,11 @@ def test_probes_from_sums_equal_plain_ridge(seed):
     random = np.random.default_rng(seed)
     units, forecast = random.normal(size=(600, 3)) + [0, 5, 0], random.lognormal(size=600)
     y = units @ random.normal(0, 0.3, 3) + np.sqrt(forecast) + random.normal(size=600)
-    scores = Prober(pd.DataFrame(y, DAYS[:600]), 400, forecast, torch.device("cpu")).score(
-        torch.tensor(units.T[None])
+    scores = Prober(pd.DataFrame(y, DAYS[:600]), 400, [forecast[::-1], forecast], torch.device("cpu")).score(
+        torch.tensor(units.T[None]), [0, 1]
     )
     assert scores.r2.item() == pytest.approx(ridge_r2(units[:, :0], units, y, 400), abs=1e-6)
-    assert scores.joint_r2.item() == pytest.approx(
+    assert scores.joint_r2[1].item() == pytest.approx(
         ridge_r2(forecast_basis(forecast, DAYS[:600], 400), units, y, 400), abs=1e-6
     )
     best = np.abs(np.corrcoef(y[:400], units[:400].T)[0, 1:]).argmax()
@@ -56,8 +56,7 @@ def test_a_constant_unit_is_never_the_best():
     noise = np.random.default_rng(0).normal(size=(2, 600))
     units = torch.tensor(np.array([[1 - 1e-16 * (noise[0] > 0), noise[1]]]))
     assert (
-        Prober(pd.DataFrame(noise[0], DAYS[:600]), 400, None, torch.device("cpu")).score(units).unit.item()
-        == 1
+        Prober(pd.DataFrame(noise[0], DAYS[:600]), 400, [], torch.device("cpu")).score(units).unit.item() == 1
     )
 
 
@@ -72,7 +71,8 @@ def test_the_year_swap_test_holds_its_level_on_persistent_seasonal_noise(first, 
     def series():
         return season + 0.2 * np.convolve(random.normal(size=len(days) + 29), np.ones(30), "valid")
 
-    p_values = np.array([years.swap_test(series()[-len(years.test) :], series(), swaps) for _ in range(400)])
+    predicted, true = np.array([(series(), series()) for _ in range(400)]).swapaxes(0, 1)
+    p_values = years.swap_test(true, swaps)(predicted[:, -len(years.test) :])
     assert (len(years.pool), len(years.tested)) == sizes
     assert 0.02 < (p_values <= 0.05).mean() < 0.085 and 0.4 < p_values.mean() < 0.6
 
@@ -136,7 +136,9 @@ def test_sensitivities_equal_autograd(quick_study):
 def test_no_two_controls_can_turn_a_settled_standing(lead, seed):
     fisher = np.random.default_rng(seed).normal(1, 0.1, 200)
     trained, controls = np.tanh(1 + 0.1 * lead) ** 2, np.sort(np.tanh(fisher) ** 2)
-    standing, without_best = Standing.among(trained, controls), Standing.among(trained, controls[:-2])
+    standing, without_best = (
+        Standing.among(np.array([trained]), some[:, None])[0] for some in (controls, controls[:-2])
+    )
     assert standing.lead == pytest.approx(lead, abs=4 * standing.error * lead / 2 + 0.3)
     assert abs(without_best.lead - standing.lead) * 2.33 / lead < 2 * standing.error
 

@@ -64,7 +64,7 @@ def test_kernel_and_batched_module_give_one_loss_across_gaps(fulda, name):
     forcing = fulda.table.assign(et=1.5).iloc[:1200].copy()
     forcing.iloc[500:600] = np.nan
     observed = forcing["flow"].where(np.arange(1200) % 7 > 0)
-    objective = Objective(AWBM_MODEL, name, forcing, observed, torch.device("cpu"))
+    objective = Objective(AWBM_MODEL, name, forcing, observed)
     population = SearchSpace(AWBM_MODEL, {name: one.searched for name, one in PARAMETERS.items()}).decode(
         np.random.default_rng(0).random((150, 12))
     )

@@ -7,7 +7,6 @@ import known_rivers
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from conftest import QUICK, assert_same
 from hypothesis import given
 from hypothesis import strategies as st
@@ -109,9 +108,7 @@ def test_the_fast_route_scores_as_one_run_at_a_time_does(fulda, name, objective)
     space = space_of(MODELS[name]).including(["et_factor", "melt_factor"])
     population = space.decode(np.random.default_rng(0).random((13, len(space.free))))
     fast, plain = (
-        Objective(model, objective, forcing, forcing["flow"][::2], torch.device("cpu")).of_population(
-            population
-        )
+        Objective(model, objective, forcing, forcing["flow"][::2]).of_population(population)
         for model in (MODELS[name], replace(MODELS[name], population_sums=None))
     )
     np.testing.assert_allclose(fast, plain, rtol=1e-7)

@@ -15,7 +15,13 @@ from hypothesis import strategies as st
 from torch import nn
 
 import hydroke_torch as hk
-from hydroke_torch.analysis.transplant import Response, draw_pairs, respond, shares, split_response
+from hydroke_torch.analysis.transplant import (
+    Regression,
+    Response,
+    draw_pairs,
+    respond,
+    split_response,
+)
 from hydroke_torch.instrument.driving import network_simulator
 from hydroke_torch.models.awbm import AWBM_MODEL
 from hydroke_torch.models.simulation import ModelSimulator
@@ -111,7 +117,7 @@ def test_a_restarted_model_equals_the_module_on_spliced_weather(model, pairs):
 def test_the_parts_add_up_and_a_perfect_copy_reproduces_them_all(model, pairs):
     parts, response = split_response(model, pairs), respond(model, pairs)
     np.testing.assert_allclose(sum(parts.values()), response.total, atol=1e-12)
-    for share in shares(response, parts, [], pairs).values():
+    for share in Regression(parts, [], pairs).shares(response).values():
         assert (share.low, share.reproduced, share.high) == pytest.approx((1, 1, 1), abs=1e-6)
 
 
@@ -120,7 +126,7 @@ def test_shares_equal_plain_least_squares(pairs, seed):
     random = np.random.default_rng(seed)
     slow, soil, control, noise = random.normal(size=(4, 600, 27)) * [[[1]], [[30]], [[0.1]], [[1]]]
     total = 0.4 * slow + 2 * control + noise
-    found = shares(Response(total, 0), {"slow": slow, "soil": soil}, [control], pairs)["slow"]
+    found = Regression({"slow": slow, "soil": soil}, [control], pairs).shares(Response(total, 0))["slow"]
     design = np.stack([slow, soil, control], -1).reshape(-1, 3)
     (slopes, (error,)), (without,) = (
         np.linalg.lstsq(design, total.ravel())[:2],

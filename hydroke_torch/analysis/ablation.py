@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 from torch import nn
 
-from hydroke_torch.instrument.holding import flow_holding
+from hydroke_torch.instrument.holding import flows_holding_each
 from hydroke_torch.instrument.hooks import Recorder, unit_names, unit_table
 
 PHASES = ("rising limb", "crest", "falling limb", "low flow")
@@ -48,8 +48,8 @@ def ablate(
     at_stake, intact = parts @ (truth - truth.mean()) ** 2, (flow[test_rows] - truth) ** 2
     costs, labels = [], []
     for layer, units in layers.items():
-        for unit, mean in enumerate(units[train_rows].mean(0)):
-            error = (flow_holding(network, testing, layer, unit, mean)[test_rows] - truth) ** 2
+        for held in flows_holding_each(network, testing, layer, units[train_rows].mean(0)):
+            error = (held[test_rows] - truth) ** 2
             costs.append(torch.where(at_stake > 0, parts @ (error - intact) / at_stake, torch.nan))
         labels += [(layer, name) for name in unit_names(layer, units.shape[1])]
     table = pd.DataFrame(labels, columns=["layer", "unit"])
@@ -69,8 +69,8 @@ def neuron_statistics(network: nn.Module, recorder: Recorder, days: pd.Index) ->
     flow, layers = recorder.passed_on(network)
     rows, contributions = recorder.rows(days, flow.device), []
     for layer, units in layers.items():
-        for unit, lowest in enumerate(units[rows].amin(0)):
-            added = (flow - flow_holding(network, recorder, layer, unit, lowest))[rows]
+        for held in flows_holding_each(network, recorder, layer, units[rows].amin(0)):
+            added = (flow - held)[rows]
             contributions.append(torch.stack([added.mean(), added.max()]))
     table = unit_table(recorder.units(network), recorder.dates).loc[days].agg(["min", "mean", "max", "std"]).T
     table[["mean_contribution", "max_contribution"]] = torch.stack(contributions).cpu().numpy()

@@ -44,14 +44,16 @@ class Standing:
     error: float
 
     @classmethod
-    def among(cls, trained_r2: float, controls_r2: np.ndarray) -> "Standing":
+    def among(cls, trained_r2: np.ndarray, controls_r2: np.ndarray) -> list["Standing"]:
+        """One for each series. `controls_r2` is (controls, series)."""
         trained, controls = (
             np.arctanh(np.sqrt(np.clip(r2, 0, 1 - 1e-9))) for r2 in (trained_r2, controls_r2)
         )
-        middle = np.median(controls)
-        spread = np.sqrt(2 * np.mean(np.maximum(controls - middle, 0) ** 2))
+        middle = np.median(controls, axis=0)
+        spread = np.sqrt(2 * np.mean(np.maximum(controls - middle, 0) ** 2, axis=0))
         # The error is that of a normal sample's, at a lead near the usual thresholds.
-        return cls(float((trained - middle) / max(spread, 1e-3)), 2.2 / len(controls) ** 0.5)
+        error = 2.2 / len(controls) ** 0.5
+        return [cls(lead, error) for lead in ((trained - middle) / spread.clip(1e-3)).tolist()]
 
     @property
     def p(self) -> float:

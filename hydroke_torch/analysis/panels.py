@@ -51,16 +51,16 @@ class Panel:
         rows = subject.dates.get_indexer(days)
         device = next(iter(subject.trained[0].layers.values())).device
         self.rows = torch.tensor(rows, device=device)
-        self.probers = [
-            Prober(
-                series.loc[days], len(fitted), None if one.forecast is None else one.forecast[rows], device
-            )
-            for one in subject.trained
-        ]
+        forecasts = [one.forecast[rows] for one in subject.trained if one.forecast is not None]
+        self.prober = Prober(series.loc[days], len(fitted), forecasts, device)
         self._controls: dict[tuple[int, str, str], list[Tensor]] = defaultdict(list)
 
     def _arranged(self, tables: Sequence[Tensor]) -> Tensor:
-        return torch.stack([table.index_select(0, self.rows).T for table in tables]).double()
+        """(tables, units, days) in float64."""
+        arranged = self.rows.new_empty(len(tables), tables[0].shape[1], len(self.rows), dtype=torch.float64)
+        for place, table in zip(arranged, tables, strict=True):
+            place.copy_(table.index_select(0, self.rows).T)
+        return arranged
 
     def _plain_scores(self, table: pd.DataFrame | None) -> tuple[np.ndarray, np.ndarray]:
         """The best |r| and the R² that a table gives in place of units."""
@@ -69,64 +69,62 @@ class Panel:
         values = torch.tensor(
             table.reindex(self.subject.dates).to_numpy(float).copy(), device=self.rows.device
         )
-        scores = self.probers[0].score(self._arranged([values]))
+        scores = self.prober.score(self._arranged([values]))
         return _first(scores.r.abs()), _first(scores.r2)
 
     def probe(
         self, smoothed_weather: pd.DataFrame | None, level: float, random: np.random.Generator
     ) -> dict[tuple[int, str], Probed]:
         """For each network and layer."""
+        prober, trained = self.prober, self.subject.trained
         swaps = self.years.swaps(random, max(DRAWS, int(20 / level)))
+        swap_test = self.years.swap_test(self.series.to_numpy().T, swaps)
         inputs_r, inputs_r2 = self._plain_scores(self.subject.inputs)
-        smoothed_r2 = self._plain_scores(smoothed_weather)[1]
-        unknown = np.full(self.series.shape[1], np.nan)
+        shared = {
+            "inputs_r": inputs_r,
+            "inputs_r2": inputs_r2,
+            "smoothed_weather_r2": self._plain_scores(smoothed_weather)[1],
+        }
+        actual, unknown = prober.test_series.cpu().numpy(), np.full(self.series.shape[1], np.nan)
+        no_units = prober.test_series.new_zeros(1, 1, len(self.rows))
         found = {}
-        for seed, (network, prober) in enumerate(zip(self.subject.trained, self.probers, strict=True)):
-            actual = prober.test_series.cpu().numpy()
+        for seed, network in enumerate(trained):
+            own = [] if network.forecast is None else [seed]
+            forecast_r2 = _first(prober.score(no_units, own).joint_r2[0]) if own else unknown
             for layer, values in network.layers.items():
                 units = self._arranged([values])
-                scores = prober.score(units)
-                r, r2, best = _first(scores.r), _first(scores.r2), _first(scores.unit)
-                joint_r2, forecast_r2 = unknown, unknown
-                if network.forecast is not None:
-                    joint_r2, forecast_r2 = (
-                        _first(scores.joint_r2),
-                        _first(prober.score(units[:, :1] * 0).joint_r2),
-                    )
+                scores = prober.score(units, own)
+                r, best = _first(scores.r), _first(scores.unit)
                 predicted = prober.predict(units[0], scores.weights[0]).cpu().numpy()
-                tested = units[0, :, prober.train_days :].cpu().numpy()
+                tested = units[0, scores.unit[0], prober.train_days :].cpu().numpy()
+                figures = {
+                    **shared,
+                    **self.years.intervals(actual, predicted, tested, random),
+                    "r": r,
+                    "r2": _first(scores.r2),
+                    "p_years": swap_test(predicted),
+                    "forecast_r2": forecast_r2,
+                    "joint_r2": _first(scores.joint_r2[0]) if own else unknown,
+                }
                 probes = {
                     key: Probe(
                         unit="" if np.isnan(r[n]) else network.names[layer][best[n]],
-                        r=r[n],
-                        r2=r2[n],
-                        p_years=self.years.swap_test(predicted[n], whole.to_numpy(), swaps),
-                        forecast_r2=forecast_r2[n],
-                        joint_r2=joint_r2[n],
-                        inputs_r=inputs_r[n],
-                        inputs_r2=inputs_r2[n],
-                        smoothed_weather_r2=smoothed_r2[n],
-                        **self.years.intervals(
-                            actual[n], predicted[n], tested[best[n]] - tested[best[n]].mean(), random
-                        ),
+                        **{name: values[n] for name, values in figures.items()},
                     )
-                    for n, (key, whole) in enumerate(self.series.items())
+                    for n, key in enumerate(self.series)
                 }
-                estimates = predicted.T * prober.spread + prober.mean
-                found[seed, layer] = Probed(
-                    probes, pd.DataFrame(estimates, self.years.test, self.series.columns)
+                estimates = pd.DataFrame(
+                    predicted.T * prober.spread + prober.mean, self.years.test, self.series.columns
                 )
+                found[seed, layer] = Probed(probes, estimates)
         return found
 
     def add_controls(self, kind: str, batch: Sequence[Units], seeds: Sequence[int]) -> None:
         """Probe untrained units, beside the forecasts of the trained networks `seeds`."""
         for layer in batch[0]:
-            units = self._arranged([control[layer] for control in batch])
-            for seed in seeds:
-                scores = self.probers[seed].score(units)
-                self._controls[seed, layer, kind].append(
-                    torch.stack([scores.r.abs(), scores.r2, scores.joint_r2])
-                )
+            scores = self.prober.score(self._arranged([control[layer] for control in batch]), seeds)
+            for seed, joint_r2 in zip(seeds, scores.joint_r2, strict=True):
+                self._controls[seed, layer, kind].append(torch.stack([scores.r.abs(), scores.r2, joint_r2]))
 
     def control_scores(self, seeds: Sequence[int], layer: str, kind: str) -> ControlScores | None:
         parts = [part for seed in seeds for part in self._controls[seed, layer, kind]]
@@ -139,6 +137,11 @@ class Panel:
         r_low, r_high = np.quantile(np.concatenate([kind.r for kind in kinds]), (0.05, 0.95), axis=0)
         typical_r2 = np.max([np.median(kind.r2, axis=0) for kind in kinds], axis=0)
         typical_joint = np.max([np.median(kind.joint_r2, axis=0) for kind in kinds], axis=0)
+        alone = [Standing.among(np.array([one.r2 for one in probes.values()]), kind.r2) for kind in kinds]
+        joint = [
+            Standing.among(np.array([one.joint_r2 for one in probes.values()]), kind.joint_r2)
+            for kind in kinds
+        ]
         return {
             key: Controls(
                 count=min(len(kind.r2) for kind in kinds),
@@ -147,10 +150,8 @@ class Panel:
                 r2=typical_r2[n],
                 joint_r2=typical_joint[n],
                 gain=probe.joint_r2 - max(typical_joint[n], probe.forecast_r2),
-                alone=_hardest([Standing.among(probe.r2, kind.r2[:, n]) for kind in kinds]),
-                beside_forecast=_hardest(
-                    [Standing.among(probe.joint_r2, kind.joint_r2[:, n]) for kind in kinds]
-                ),
+                alone=_hardest([kind[n] for kind in alone]),
+                beside_forecast=_hardest([kind[n] for kind in joint]),
             )
             for n, (key, probe) in enumerate(probes.items())
         }

@@ -3,6 +3,7 @@
 A probe needs only sums of products over blocks of days, so hundreds of controls are cheap.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from hydroke_torch.analysis.correlation import FLAT
+from hydroke_torch.runtime import gram
 
 FOLDS = 4
 PENALTIES = (1e-6, 1e-4, 1e-2, 1e-1, 1.0)
@@ -23,8 +25,8 @@ HARMONICS = 3
 class Scores:
     """Each is (networks, series). `unit` is picked on training days, and the rest are for test days.
 
-    `r2` is the probe on the units alone, and `joint_r2` that on forecast, season and units.
-    `weights` is (networks, 1 + units, series): the first probe, for `Prober.predict`.
+    `r2` is the probe on the units alone, and `weights`, (networks, 1 + units, series), are its own.
+    `joint_r2` is the probe on forecast, season and units, with a first axis for the forecasts.
     """
 
     unit: Tensor
@@ -37,99 +39,136 @@ class Scores:
 def forecast_basis(forecast: np.ndarray, dates: pd.DatetimeIndex, train_days: int) -> np.ndarray:
     """What a model of flow knows without any physics: a free curve of its forecast, and the season."""
     known = forecast[:train_days]
-    knots = np.unique(np.quantile(known, KNOTS))
+    knots = np.quantile(known, KNOTS)
     angles = 2 * np.pi / 365.25 * np.outer(dates.day_of_year, np.arange(1, HARMONICS + 1))
     season = np.column_stack([np.sin(angles), np.cos(angles)])
     rank = np.searchsorted(np.sort(known), forecast) / train_days - 0.5
-    hinges = np.maximum(forecast[:, None] - knots, 0)
+    hinges = np.maximum(forecast[:, None] - knots, 0) * (
+        np.diff(knots, prepend=-np.inf) > 0
+    )  # each knot once
     return np.column_stack([forecast, hinges, season, rank[:, None] * season[:, ::HARMONICS]])
 
 
+@dataclass(frozen=True, eq=False)
+class _Sums:
+    """Sums of products, with the blocks of days on the third axis from the end.
+
+    `fitted` holds, for each fold, the sums over the rest of training, and for the test block those over all of it.
+    """
+
+    held_out: Tensor
+    fitted: Tensor
+
+    @classmethod
+    def of(cls, blocks: Sequence[Tensor]) -> "_Sums":
+        held_out = torch.stack(list(blocks), -3)
+        folds = held_out[..., :FOLDS, :, :]
+        total = folds.sum(-3, keepdim=True)
+        return cls(held_out, torch.cat([total - folds, total], -3))
+
+
 class Prober:
-    """Probes for `series`, whose rows are `train_days` training days and then the test days."""
+    """Probes for `series`, whose rows are `train_days` training days and then the test days.
+
+    Each of the `forecasts` has a joint probe of its own. In names, x is a constant and the units, y the series,
+    and b a forecast's basis.
+    """
 
     def __init__(
-        self, series: pd.DataFrame, train_days: int, forecast: np.ndarray | None, device: torch.device
+        self, series: pd.DataFrame, train_days: int, forecasts: Sequence[np.ndarray], device: torch.device
     ) -> None:
         self.train_days = train_days
         edges = [*np.linspace(0, train_days, FOLDS + 1).astype(int).tolist(), len(series)]
         self.blocks = [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
-        basis = (
-            np.empty((len(series), 0))
-            if forecast is None
-            else forecast_basis(forecast, series.index, train_days)
-        )
-        self.mean, self.spread = (
-            series.iloc[:train_days].mean().to_numpy(),
-            series.iloc[:train_days].std(ddof=0).to_numpy(),
-        )
-        columns = self._standardised(
-            torch.tensor(np.hstack([basis, series.to_numpy()]).T.copy(), device=device)
-        )
-        self.known = torch.cat([torch.ones_like(columns[:1]), columns])
-        self.basis = 1 + basis.shape[1]
-        self.products = torch.stack([self.known[:, block] @ self.known[:, block].T for block in self.blocks])
+        training = series.iloc[:train_days]
+        self.mean, self.spread = training.mean().to_numpy(), training.std(ddof=0).to_numpy()
+
+        def rows(columns: np.ndarray) -> Tensor:
+            return self._with_constant(torch.tensor(columns.T.copy(), device=device))[1:]
+
+        self._y = rows(series.to_numpy(float))
+        self._yy = torch.stack([self._y[:, block].square().sum(1) for block in self.blocks])
+        self._test_spread = (self.test_series - self.test_series.mean(1, keepdim=True)).square().sum(1)
+        self._bases = [rows(forecast_basis(forecast, series.index, train_days)) for forecast in forecasts]
+        self._bb = [self._sums(basis, basis) for basis in self._bases]
+        self._by = [self._sums(basis, self._y) for basis in self._bases]
 
     @property
     def test_series(self) -> Tensor:
-        return self.known[self.basis :, self.train_days :]
+        return self._y[:, self.train_days :]
 
-    def _standardised(self, rows: Tensor) -> Tensor:
-        """Rows of days, scaled by their training days. A constant row, or one that is not finite, is 0."""
-        known = rows[..., : self.train_days]
-        mean = known.mean(-1, keepdim=True)
-        spread = torch.linalg.vector_norm(known - mean, dim=-1, keepdim=True) / self.train_days**0.5
-        live = (spread > FLAT * mean.abs()) & rows.sum(-1, keepdim=True).isfinite()
-        return ((rows - mean) * torch.where(live, 1 / spread, 0)).nan_to_num_(0, 0, 0)
+    def _with_constant(self, rows: Tensor) -> Tensor:
+        """A row of ones, and then `rows` scaled by their training days. A constant row, or one that is not finite, is 0."""
+        result = rows.new_empty(*rows.shape[:-2], rows.shape[-2] + 1, rows.shape[-1])
+        result[..., 0, :] = 1
+        mean = rows[..., : self.train_days].mean(-1, keepdim=True)
+        centred = torch.sub(rows, mean, out=result[..., 1:, :])
+        spread = (
+            torch.linalg.vector_norm(centred[..., : self.train_days], dim=-1, keepdim=True)
+            / self.train_days**0.5
+        )
+        live = (spread > FLAT * mean.abs()) & centred.sum(-1, keepdim=True).isfinite()
+        centred.mul_(torch.where(live, 1 / spread, 0)).nan_to_num_(0, 0, 0)
+        return result
 
-    def score(self, units: Tensor) -> Scores:
-        """`units` is (networks, units, days) in float64."""
-        units = self._standardised(units)
-        own = torch.stack([units[..., block] @ units[..., block].mT for block in self.blocks], 1)
-        cross = torch.stack([units[..., block] @ self.known[:, block].T for block in self.blocks], 1)
-        r2, weights = self._fit(own, cross, 1)
-        joint_r2, _ = self._fit(own, cross, self.basis)
+    def _sums(self, first: Tensor, second: Tensor) -> _Sums:
+        flat = first.flatten(0, -2)
+        return _Sums.of(
+            [(flat[:, block] @ second[:, block].T).view(*first.shape[:-1], -1) for block in self.blocks]
+        )
 
-        with_series = cross[..., self.basis :]
-        unit = with_series[:, :FOLDS].sum(1).abs().argmax(1)
-        days, sums = self.products[-1, 0, 0], cross[:, -1, :, :1]
-        covariance = with_series[:, -1] - sums * self.products[-1, 0, self.basis :] / days
-        spread = own[:, -1].diagonal(dim1=-2, dim2=-1)[..., None] - sums**2 / days
-        r = torch.where(spread > 1e-12 * days, covariance / (spread * self._test_spread()).sqrt(), torch.nan)
-        return Scores(unit, r.gather(1, unit[:, None])[:, 0], r2, joint_r2, weights)
+    def score(self, units: Tensor, forecasts: Sequence[int] = ()) -> Scores:
+        """`units` is (networks, units, days) in float64. `forecasts` numbers those that get a joint probe."""
+        x = self._with_constant(units)
+        xx, xy = _Sums.of([gram(x[..., block]) for block in self.blocks]), self._sums(x, self._y)
+        xb = {number: self._sums(x, self._bases[number]) for number in forecasts}
+        weights, errors = [], []
+        for penalty in PENALTIES:
+            damped = xx.fitted.clone()
+            diagonal = damped.diagonal(dim1=-2, dim2=-1)
+            diagonal[..., 0] += BASIS_PENALTY * self.train_days
+            diagonal[..., 1:] += penalty * self.train_days
+            factor = torch.linalg.cholesky_ex(damped).L
+            for_y = torch.cholesky_solve(xy.fitted, factor)
+            misfit = xx.held_out @ for_y - xy.held_out
+            alone = self._yy + (for_y * (misfit - xy.held_out)).sum(-2)
+            changes = [self._change_by(number, xb[number], xx, factor, for_y, misfit) for number in forecasts]
+            errors.append(torch.stack([alone, *(alone + change for change in changes)]))
+            weights.append(for_y[:, -1])
+
+        # Held-out training blocks choose the penalty.
+        error = torch.stack(errors)
+        best = error[..., :FOLDS, :].sum(-2).argmin(0, keepdim=True)
+        r2 = 1 - error[..., -1, :].gather(0, best)[0] / self._test_spread
+        chosen = torch.stack(weights).take_along_dim(best[:, 0, :, None], 0)[0]
+        return Scores(*self._best_units(xx, xy), r2[0], r2[1:], chosen)
+
+    def _change_by(
+        self, number: int, xb: _Sums, xx: _Sums, factor: Tensor, for_y: Tensor, misfit: Tensor
+    ) -> Tensor:
+        """How a forecast changes the held-out error.
+
+        Ridge on x and b together is ridge of what x leaves of y on what x leaves of b. So the units' costly
+        `factor` serves every forecast.
+        """
+        bb, by, for_b = self._bb[number], self._by[number], torch.cholesky_solve(xb.fitted, factor)
+        left = bb.fitted - xb.fitted.mT @ for_b
+        left.diagonal(dim1=-2, dim2=-1).add_(BASIS_PENALTY * self.train_days)
+        slopes = torch.linalg.solve_ex(left, by.fitted - xb.fitted.mT @ for_y).result
+        held_by = by.held_out - xb.held_out.mT @ for_y + for_b.mT @ misfit
+        held_bb = bb.held_out - xb.held_out.mT @ for_b + for_b.mT @ (xx.held_out @ for_b - xb.held_out)
+        return (slopes * (held_bb @ slopes - 2 * held_by)).sum(-2)
+
+    def _best_units(self, xx: _Sums, xy: _Sums) -> tuple[Tensor, Tensor]:
+        """The unit that is nearest each series on training days, and its r on test days."""
+        unit = xy.fitted[:, -1, 1:].abs().argmax(1)
+        test_xx, test_xy = xx.held_out[:, -1], xy.held_out[:, -1]
+        days, sums = test_xx[:, :1, :1], test_xx[:, 1:, :1]
+        covariance = test_xy[:, 1:] - sums * test_xy[:, :1] / days
+        spread = test_xx.diagonal(dim1=-2, dim2=-1)[:, 1:, None] - sums**2 / days
+        r = torch.where(spread > 1e-12 * days, covariance / (spread * self._test_spread).sqrt(), torch.nan)
+        return unit, r.gather(1, unit[:, None])[:, 0]
 
     def predict(self, units: Tensor, weights: Tensor) -> Tensor:
         """One network's probe on test days, (series, days), on the scale of `test_series`."""
-        return weights[:1].T + weights[1:].T @ self._standardised(units)[:, self.train_days :]
-
-    def _test_spread(self) -> Tensor:
-        test = self.products[-1]
-        return test.diagonal()[self.basis :] - test[0, self.basis :] ** 2 / test[0, 0]
-
-    def _fit(self, own: Tensor, cross: Tensor, basis: int) -> tuple[Tensor, Tensor]:
-        """Ridge on the first `basis` known rows and the units. Held-out training blocks choose the penalty."""
-        known = self.products[:, :basis].expand(len(own), -1, -1, -1)
-        top = torch.cat([known[..., :basis], cross[..., :basis].mT], -1)
-        xx = torch.cat([top, torch.cat([cross[..., :basis], own], -1)], -2)
-        xy = torch.cat([known[..., self.basis :], cross[..., self.basis :]], -2)
-        yy = self.products.diagonal(dim1=-2, dim2=-1)[:, self.basis :]
-
-        def others(blocks: Tensor) -> Tensor:
-            """For each fold the rest of training, and for the test block all of it."""
-            total = blocks[:, :FOLDS].sum(1, keepdim=True)
-            return torch.cat([total - blocks[:, :FOLDS], total], 1)
-
-        fit_xx, fit_xy = others(xx), others(xy)
-        errors, solutions = [], []
-        for penalty in PENALTIES:
-            damped = fit_xx.clone()
-            diagonal = damped.diagonal(dim1=-2, dim2=-1)
-            diagonal[..., :basis] += BASIS_PENALTY * self.train_days
-            diagonal[..., basis:] += penalty * self.train_days
-            weights = torch.linalg.solve_ex(damped, fit_xy).result
-            errors.append(yy + (weights * (xx @ weights - 2 * xy)).sum(-2))
-            solutions.append(weights[:, -1])
-        error, solution = torch.stack(errors), torch.stack(solutions)
-        best = error[:, :, :FOLDS].sum(2).argmin(0, keepdim=True)
-        r2 = 1 - error[:, :, -1].gather(0, best)[0] / self._test_spread()
-        return r2, solution.take_along_dim(best[:, :, None], 0)[0]
+        return weights.T @ self._with_constant(units)[:, self.train_days :]

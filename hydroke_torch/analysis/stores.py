@@ -10,7 +10,7 @@ from hydroke_torch.analysis import transplant
 from hydroke_torch.analysis.driven import Driven
 from hydroke_torch.analysis.evidence import Transplant
 from hydroke_torch.analysis.subject import Subject, Yardstick
-from hydroke_torch.analysis.transplant import RAN_AWAY, STORES, Pairs, respond
+from hydroke_torch.analysis.transplant import RAN_AWAY, STORES, Pairs, Regression, respond
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.progress import Progress, silent
 from hydroke_torch.simulators.linear import Persistence, linear_filter, linear_twins
@@ -70,11 +70,12 @@ def run_transplants(
     tests = StoreTests(pairs, {}, {}, [readout.units if readout else [] for readout in driven.readouts])
     for name, model in models.items():
         parts, components = transplant.split_response(model, pairs), yardsticks[name].components
+        regression = Regression(parts, [one.total for one in handed], pairs)
         each = [
-            transplant.shares(response, parts, [one.total for one in handed], pairs) if sound else {}
+            regression.shares(response) if sound else {}
             for response, sound in zip(responses, stable, strict=True)
         ]
-        of_filter, importance = transplant.shares(filtered, parts, [], pairs), transplant.importance(parts)
+        of_filter, importance = Regression(parts, [], pairs).shares(filtered), transplant.importance(parts)
         for component, kind in STORES.items():
             if kind in parts and component in components:
                 shares = tuple(one.get(kind, RAN_AWAY) for one in each)

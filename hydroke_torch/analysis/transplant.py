@@ -150,40 +150,44 @@ RAN_AWAY = Share(math.nan, math.nan, math.nan, math.nan, np.zeros(0), np.zeros(0
 """The share of a network whose flow grows without bound on its own forecasts."""
 
 
-def shares(
-    response: Response, parts: Mapping[str, np.ndarray], controls: Sequence[np.ndarray], pairs: Pairs
-) -> dict[str, Share]:
-    """Regress `response` on the model's `parts` and on the `controls`' responses, with no intercept."""
-    regressors = np.stack([*parts.values(), *controls], axis=-1)
-    sizes = np.sqrt(np.sum(regressors**2, axis=(0, 1)))
-    sizes[sizes == 0] = 1
-    regressors /= sizes
-    pair_xx = regressors.mT @ regressors
-    pair_xy = np.einsum("pdr,pd->pr", regressors, response.total)
-    jitter = 1e-10 * np.eye(len(sizes))  # a store with no effect, or twin controls, must not make it singular
-    inverse = np.linalg.inv(pair_xx.sum(0) + jitter)
-    slopes = inverse @ pair_xy.sum(0)
-    residual = response.total - regressors @ slopes
+class Regression:
+    """Of responses on the model's `parts` and on the `controls`' responses, with no intercept."""
 
-    weights = pairs.resampled[pairs.resampled.any(axis=1)].astype(float)
-    redrawn = np.linalg.solve(np.tensordot(weights, pair_xx, 1) + jitter, (weights @ pair_xy)[..., None])[
-        ..., 0
-    ]
-    low, high = np.quantile(redrawn / sizes, (0.05, 0.95), axis=0)
-    units = np.zeros((*response.total.shape, 0)) if response.by_unit is None else response.by_unit
-    unit_slopes = inverse @ np.tensordot(regressors, units, ((0, 1), (0, 1)))
-    purity = unit_slopes**2 / np.maximum(np.einsum("pdu,pdu->u", units, units), 1e-300)
+    def __init__(self, parts: Mapping[str, np.ndarray], controls: Sequence[np.ndarray], pairs: Pairs) -> None:
+        regressors = np.stack([*parts.values(), *controls], axis=-1)
+        self.kinds, self.sizes = list(parts), np.sqrt(np.sum(regressors**2, axis=(0, 1)))
+        self.sizes[self.sizes == 0] = 1
+        self.regressors = regressors / self.sizes
+        self.draws = pairs.resampled[pairs.resampled.any(axis=1)].astype(float)
+        pair_xx = self.regressors.mT @ self.regressors
+        jitter = 1e-10 * np.eye(
+            len(self.sizes)
+        )  # a store with no effect, or twin controls, must not make it singular
+        self.inverse = np.linalg.inv(pair_xx.sum(0) + jitter)
+        self.redrawn_xx = np.tensordot(self.draws, pair_xx, 1) + jitter
 
-    found = {}
-    for n, kind in enumerate(parts):
-        explained = slopes[n] ** 2 / inverse[n, n]
-        found[kind] = Share(
-            reproduced=float(slopes[n] / sizes[n]),
-            low=float(low[n]),
-            high=float(high[n]),
-            partial_r2=float(explained / ((explained + np.sum(residual**2)) or 1)),
-            left=residual + slopes[n] * regressors[..., n],
-            by_unit=unit_slopes[n] / sizes[n],
-            purity=purity[n].clip(max=1),
-        )
-    return found
+    def shares(self, response: Response) -> dict[str, Share]:
+        regressors, sizes, inverse = self.regressors, self.sizes, self.inverse
+        pair_xy = (response.total[:, None] @ regressors)[:, 0]
+        slopes = inverse @ pair_xy.sum(0)
+        residual = response.total - regressors @ slopes
+
+        redrawn = np.linalg.solve(self.redrawn_xx, (self.draws @ pair_xy)[..., None])[..., 0]
+        low, high = np.quantile(redrawn / sizes, (0.05, 0.95), axis=0)
+        units = np.zeros((*response.total.shape, 0)) if response.by_unit is None else response.by_unit
+        unit_slopes = inverse @ np.tensordot(regressors, units, ((0, 1), (0, 1)))
+        purity = unit_slopes**2 / np.maximum(np.einsum("pdu,pdu->u", units, units), 1e-300)
+
+        found = {}
+        for n, kind in enumerate(self.kinds):
+            explained = slopes[n] ** 2 / inverse[n, n]
+            found[kind] = Share(
+                reproduced=float(slopes[n] / sizes[n]),
+                low=float(low[n]),
+                high=float(high[n]),
+                partial_r2=float(explained / ((explained + np.sum(residual**2)) or 1)),
+                left=residual + slopes[n] * regressors[..., n],
+                by_unit=unit_slopes[n] / sizes[n],
+                purity=purity[n].clip(max=1),
+            )
+        return found

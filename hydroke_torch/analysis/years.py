@@ -1,6 +1,7 @@
 """Resampling whole years, because neighbouring days are far from independent."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,6 @@ import pandas as pd
 DRAWS = 1999
 YEAR = 365.25
 NEAREST_DAYS = 16
-_POWERS = ((0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1))
-"""Of x and y, in the six sums that a correlation needs."""
 
 
 class Years:
@@ -34,13 +33,14 @@ class Years:
         year, day = np.divmod((dates - self.origin).days.to_numpy() + 0.5, YEAR)
         return year.astype(int), day.astype(int)
 
-    def _grid(self, values: np.ndarray, dates: pd.DatetimeIndex, years: np.ndarray) -> np.ndarray:
-        """(3, years, days of the year): 1, the value and its square where there is one, and otherwise 0."""
+    def _grid(self, values: np.ndarray, dates: pd.DatetimeIndex, years: np.ndarray) -> list[np.ndarray]:
+        """1, the value and its square where there is one, and otherwise 0. Each ends in (years, days of the year)."""
         year, day = self._place(dates)
         kept = np.isin(year, years)
-        grid = np.zeros((3, len(years), 366))
-        grid[:, np.searchsorted(years, year[kept]), day[kept]] = values[kept] ** np.arange(3)[:, None]
-        return grid
+        known, grid = np.zeros((1, len(years), 366)), np.zeros((len(values), len(years), 366))
+        places = np.searchsorted(years, year[kept]), day[kept]
+        known[:, *places], grid[:, *places] = 1, values[:, kept]
+        return [known, grid, grid**2]
 
     @property
     def arrangements(self) -> int:
@@ -53,41 +53,55 @@ class Years:
         swaps[0] = np.searchsorted(self.pool, self.tested)
         return swaps
 
-    def swap_test(self, predicted: np.ndarray, series: np.ndarray, swaps: np.ndarray) -> float:
-        """How often other years of `series` correlate with the test days' `predicted` as well as its own."""
-        x = self._grid(predicted - predicted.mean(), self.test, self.tested)
-        y = self._grid((series - series.mean())[self.nearest], self.filled, self.pool)
-        sums = np.zeros((len(_POWERS), len(swaps)))
-        for part, days in enumerate(np.array_split(np.arange(366), self.parts)):
-            pairs = np.stack([x[i][:, days] @ y[j][:, days].T for i, j in _POWERS])
-            sums += pairs[:, np.arange(len(self.tested)), swaps[:, part]].sum(-1)
-        n, sx, sy, sxx, syy, sxy = sums
-        with np.errstate(divide="ignore", invalid="ignore"):
-            r = (n * sxy - sx * sy) / np.sqrt((n * sxx - sx**2) * (n * syy - sy**2))
-        return float(np.mean(~(r < r[0] - 1e-9)))
+    def swap_test(self, series: np.ndarray, swaps: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """A test of predictions for the test days: how often other years of `series` correlate as well as its own.
+
+        Both have a row for each series.
+        """
+        y = self._grid(_centred(series)[:, self.nearest], self.filled, self.pool)
+        edges = np.linspace(0, 366, self.parts + 1).astype(int)
+
+        def summed(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+            """(swaps, series)"""
+            total = np.zeros((len(swaps), max(len(x), len(y))))
+            for part, days in enumerate(map(slice, edges[:-1], edges[1:])):
+                pairs = np.moveaxis(x[..., days] @ y[..., days].mT, 0, -1).copy()
+                for year, with_others in enumerate(pairs):
+                    total += with_others.take(swaps[:, part, year], axis=0)
+            return total
+
+        test_days = self._grid(np.zeros((0, len(self.test))), self.test, self.tested)[0]
+        n, sy, syy = (summed(test_days, power) for power in y)
+
+        def p_values(predicted: np.ndarray) -> np.ndarray:
+            _, x, squares = self._grid(_centred(predicted), self.test, self.tested)
+            sx, sxx, sxy = summed(x, y[0]), summed(squares, y[0]), summed(x, y[1])
+            with np.errstate(divide="ignore", invalid="ignore"):
+                r = (n * sxy - sx * sy) / np.sqrt((n * sxx - sx**2) * (n * syy - sy**2))
+            return np.mean(~(r < r[0] - 1e-9), axis=0)
+
+        return p_values
 
     def intervals(
-        self, series: np.ndarray, predicted: np.ndarray, unit: np.ndarray, random: np.random.Generator
-    ) -> dict[str, float]:
-        """90% intervals for the probe's R² and the unit's r, from resampled test years."""
-        year = self._place(self.test)[0]
-        terms = (
-            np.ones_like(unit),
-            series,
-            series**2,
-            (series - predicted) ** 2,
-            unit,
-            unit**2,
-            unit * series,
-        )
-        sums = np.stack([np.bincount(year, term) for term in terms])[:, np.unique(year)]
-        counts = random.multinomial(sums.shape[1], np.full(sums.shape[1], 1 / sums.shape[1]), 500)
-        n, sy, syy, error, sx, sxx, sxy = sums @ counts.T
+        self, series: np.ndarray, predicted: np.ndarray, units: np.ndarray, random: np.random.Generator
+    ) -> dict[str, np.ndarray]:
+        """90% intervals for the probe's R² and the unit's r, from resampled test years. Each has a row for each series."""
+        years = self._place(self.test)[0]
+        in_year = (years[:, None] == np.unique(years)).astype(float)
+        counts = random.multinomial(in_year.shape[1], np.full(in_year.shape[1], 1 / in_year.shape[1]), 500)
+        x, y = _centred(units), series
+        terms = (np.ones(len(years)), y, y**2, (y - predicted) ** 2, x, x**2, x * y)
+        n, sy, syy, error, sx, sxx, sxy = (term @ in_year @ counts.T for term in terms)
         with np.errstate(divide="ignore", invalid="ignore"):
             r2 = 1 - n * error / (n * syy - sy**2)
             r = np.abs(n * sxy - sx * sy) / np.sqrt((n * sxx - sx**2) * (n * syy - sy**2))
-        ends = [
-            np.quantile(x[np.isfinite(x)], (0.05, 0.95)) if np.isfinite(x).any() else (np.nan,) * 2
-            for x in (r2, r)
-        ]
-        return dict(zip(("r2_low", "r2_high", "r_low", "r_high"), np.array(ends).ravel(), strict=True))
+        return dict(zip(("r2_low", "r2_high", "r_low", "r_high"), (*_ends(r2), *_ends(r)), strict=True))
+
+
+def _centred(rows: np.ndarray) -> np.ndarray:
+    return rows - rows.mean(-1, keepdims=True)
+
+
+def _ends(draws: np.ndarray) -> np.ndarray:
+    """The 5% and 95% points of each row's finite values."""
+    return pd.DataFrame(np.where(np.isfinite(draws), draws, np.nan).T).quantile([0.05, 0.95]).to_numpy()

@@ -120,9 +120,9 @@ def _refined(objective: Objective, space: SearchSpace, start: np.ndarray) -> np.
 
     @torch.enable_grad()
     def log_loss(genes: np.ndarray) -> tuple[float, np.ndarray]:
-        leaf = torch.tensor(genes, device=objective.device, requires_grad=True)
+        leaf = torch.tensor(genes, requires_grad=True)
         value = (objective.through_module(space.decode(leaf)) + 1e-30).log()
-        return value.item(), torch.autograd.grad(value, leaf)[0].cpu().numpy()
+        return value.item(), torch.autograd.grad(value, leaf)[0].numpy()
 
     options = {"maxfun": REFINEMENT_STEPS}
     return minimize(log_loss, start, jac=True, bounds=[(0, 1)] * len(start), options=options).x

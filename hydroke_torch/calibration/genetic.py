@@ -28,6 +28,20 @@ class Evolution:
         return self.genes[self.losses.argmin()]
 
 
+class _InBatches(pygad.GA):
+    """pygad checks each candidate's fitness in Python, twice a generation, which costs as much as the model does."""
+
+    def cal_pop_fitness(self) -> np.ndarray:
+        if self.last_generation_elitism_indices is None:
+            return self.fitness_func(self, self.population, None)
+        of_elites = self.previous_generation_fitness[self.last_generation_elitism_indices]
+        return np.concatenate([of_elites, self.fitness_func(self, self.population[len(of_elites) :], None)])
+
+    def best_solution(self, pop_fitness: np.ndarray) -> tuple[np.ndarray, float, int]:
+        best = int(pop_fitness.argmax())
+        return self.population[best].copy(), pop_fitness[best], best
+
+
 def _fittest(fitness: np.ndarray, count: int, ga: pygad.GA) -> tuple[np.ndarray, np.ndarray]:
     chosen = np.argsort(-fitness, kind="stable")[:count]
     return ga.population[chosen], chosen
@@ -63,9 +77,9 @@ def evolve(
     evenness = 0.3 if corners else 1.0
     seen: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def fitness(ga: pygad.GA, candidates: np.ndarray, indices: list[int]) -> list[float]:
+    def fitness(ga: pygad.GA, candidates: np.ndarray, indices: None) -> np.ndarray:
         seen.append((np.array(candidates), loss(candidates)))
-        return (-seen[-1][1]).tolist()
+        return -seen[-1][1]
 
     def stop_when_converged(ga: pygad.GA) -> str | None:
         elite = np.sort(ga.last_generation_fitness)[-elites:]
@@ -73,11 +87,10 @@ def evolve(
 
     logger = logging.Logger(__name__)  # unregistered, so that pygad leaves the user's logging alone
     logger.addHandler(logging.NullHandler())
-    pygad.GA(
+    _InBatches(
         num_generations=generations,
         initial_population=np.random.default_rng(seed).beta(evenness, evenness, (3 * elites, genes)),
         fitness_func=fitness,
-        fitness_batch_size=3 * elites,
         num_parents_mating=elites // 4,
         keep_elitism=elites,
         parent_selection_type=_fittest,

@@ -29,12 +29,9 @@ class Objective:
         name: str,
         forcing: pd.DataFrame,
         observed: pd.Series,
-        device: torch.device,
-        batched: bool = False,
     ) -> None:
         require_choice("objective", name, OBJECTIVES)
-        self.model, self.name, self.device = model, name, device
-        self.batched = model.torch_flow is not None and (batched or device.type != "cpu")
+        self.model, self.name = model, name
         self._sums = model.population_sums or one_by_one(model)
         target = observed.reindex(forcing.index).to_numpy()
         target = np.sqrt(target) if name == "sqrt_sse" else target
@@ -48,17 +45,12 @@ class Objective:
             if scored[start:stop].any()
         ]
         self._days = pack_days(stretches)
-        self._stretches = [torch.tensor(stretch.copy(), device=device) for stretch in stretches]
+        self._stretches = [torch.tensor(stretch.copy()) for stretch in stretches]
 
     def of_population(self, population: Mapping[str, np.ndarray]) -> np.ndarray:
-        """By the compiled kernel, or by the batched module."""
-        if not self.batched:
-            losses = self._loss(
-                *self._sums(population, self._days, self.name == "sqrt_sse", self.name == "kge")
-            )
-            return np.nan_to_num(losses, nan=_HOPELESS, posinf=_HOPELESS)
-        columns = torch.tensor(np.stack(list(population.values())), device=self.device)
-        return self.through_module(dict(zip(population, columns, strict=True))).cpu().numpy()
+        """By the compiled kernel, on the CPU: each generation waits for the last, and takes under a millisecond there."""
+        losses = self._loss(*self._sums(population, self._days, self.name == "sqrt_sse", self.name == "kge"))
+        return np.nan_to_num(losses, nan=_HOPELESS, posinf=_HOPELESS)
 
     def through_module(self, parameters: Mapping[str, Tensor]) -> Tensor:
         """The same loss with gradients."""

@@ -1,5 +1,7 @@
 """The commands. Heavy imports wait until a command needs them."""
 
+import atexit
+import gc
 import io
 import shlex
 import sys
@@ -322,6 +324,9 @@ def fetch(
 
 
 def main() -> None:
+    # Python would search the million objects of torch and its kin for cycles: often as they load, and again on exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it lacks characters such as √
             stream.reconfigure(errors="replace")

@@ -1,15 +1,20 @@
 """Tables as CSV files that come back with the same values and types, under pandas 2 or 3."""
 
+import csv
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import orjson
 
 if TYPE_CHECKING:  # the command imports this package before it knows that it needs pandas
     import pandas as pd
 
 TEXT = "str"
 """The stored name of a text column's type, which pandas 2 calls `object`."""
+_CELLS_AT_ONCE = 200_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\n", "'")
 
 
@@ -17,8 +22,28 @@ def write_table(table: "pd.DataFrame", path: Path) -> dict[str, str]:
     """Write a CSV in which a spreadsheet sees no formula. Returns the types that `read_table` needs."""
     table = table.reset_index(drop=table.index.name is None).rename(columns=_escaped)
     types = {column: _type_name(dtype) for column, dtype in table.dtypes.items()}
-    _with_text_changed(table, types, _escaped).to_csv(path, index=False, lineterminator="\n")
+    table, rows = _with_text_changed(table, types, _escaped), _CELLS_AT_ONCE // max(1, len(types)) + 1
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(table.columns)
+        columns = [_cells(column) for _, column in table.items()]
+        for first in range(0, len(table), rows):
+            writer.writerows(zip(*(cells(slice(first, first + rows)) for cells in columns), strict=True))
     return types
+
+
+def _cells(column: "pd.Series") -> Callable[[slice], Sequence]:
+    """Some rows of a column, ready to be written. A missing value is blank."""
+    if column.dtype != "float64" or (column.abs() == math.inf).any():  # JSON has no infinity
+        return column.astype(str).where(column.notna(), "").tolist().__getitem__
+    # orjson finds each number's shortest exact digits twenty times as fast as Python does.
+    values = column.to_numpy(copy=True)
+    return lambda rows: (
+        orjson.dumps(values[rows], option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+        .decode()
+        .replace("null", "")
+        .split(",")
+    )
 
 
 def read_table(path: Path, types: dict[str, str], index: str | None) -> "pd.DataFrame":

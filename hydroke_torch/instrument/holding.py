@@ -1,15 +1,55 @@
 """Taking one unit out of a network, by holding its output still."""
 
 import copy
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import count
 
+import torch
 from torch import Tensor, nn
 
 from hydroke_torch.instrument.feed import Feed
+from hydroke_torch.instrument.holding_all import outputs_holding_each
 from hydroke_torch.instrument.hooks import Recorder, visiting
+from hydroke_torch.instrument.layout import off_mps
 from hydroke_torch.instrument.recurrent import CELL, freeze_feedback, is_simple
+
+FEWEST_TO_BATCH = 8
+
+
+def flows_holding_each(
+    network: nn.Module, recorder: Recorder, label: str, values: Tensor
+) -> Iterator[Tensor]:
+    """`flow_holding` for each unit of the layer, at its own of the `values`."""
+    if len(values) >= FEWEST_TO_BATCH and not recorder.feed.is_batched:
+        flows = _in_one_batch(network, recorder, label, values)
+        if flows is not None:
+            return iter(flows)
+    return (flow_holding(network, recorder, label, unit, value) for unit, value in enumerate(values))
+
+
+def _in_one_batch(network: nn.Module, recorder: Recorder, label: str, values: Tensor) -> Tensor | None:
+    """All the outputs take the place of the network's own, end to end, so that `forward` turns them into flow.
+
+    That is right only if `forward` treats each day alone, so the unit that matters most is also held the slow way.
+    """
+    calls: list[tuple[tuple, Tensor]] = []
+    try:
+        with network.register_forward_hook(lambda _, given, output: calls.append((given, output))):
+            recorder.feed.call(network)
+        (((inputs,), usual),) = calls
+        outputs = outputs_holding_each(network, inputs, label, values)
+        if outputs is None:
+            return None
+        with network.register_forward_hook(lambda *_: outputs.reshape(-1, 1).to(usual)):
+            flows = off_mps(recorder.feed.call(network)).reshape(outputs.shape).double()
+    except Exception:  # a `forward` that is tied to the number of days can fail in any way
+        return None
+    unit = int((outputs - usual.T).nan_to_num().abs().mean(1).argmax())
+    exact = flow_holding(network, recorder, label, unit, values[unit])
+    tolerance = 1e-4 * float(exact.nan_to_num().std())
+    return flows if torch.allclose(flows[unit], exact, rtol=1e-4, atol=tolerance, equal_nan=True) else None
 
 
 def flow_holding(network: nn.Module, recorder: Recorder, label: str, unit: int, value: Tensor) -> Tensor:

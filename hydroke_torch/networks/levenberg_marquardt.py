@@ -14,20 +14,13 @@ from hydroke_torch.errors import HydrokeError
 from hydroke_torch.networks.chain import Array, Chain
 from hydroke_torch.networks.jacobian import Inputs, Route, choose_route, trainable
 from hydroke_torch.networks.running import in_mode
+from hydroke_torch.runtime import gram
 
 MAX_WEIGHTS = 10_000
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1.0, 1e-20, 1e10
 LEAST_RELIEF = 1 / 3
 FIRST_PENALTY = 1e-2
 STALLED = "no step lowers the error"
-
-
-def gram(rows: Tensor) -> Tensor:
-    """rows @ rows.T. numpy sees that it is symmetric and does half the work; torch does not."""
-    if rows.is_cpu and rows.ndim == 2:
-        array = rows.numpy()
-        return torch.from_numpy(array @ array.T)
-    return rows @ rows.mT
 
 
 def damped_factor(matrix: Tensor, amount: float | Tensor) -> tuple[Tensor, Tensor]:

@@ -20,7 +20,7 @@ from hydroke_torch.networks import levenberg_marquardt as lm
 from hydroke_torch.networks.chain import Chain
 from hydroke_torch.networks.jacobian import check_targets, trainable
 from hydroke_torch.networks.running import in_mode
-from hydroke_torch.runtime import seeded
+from hydroke_torch.runtime import gram, seeded
 
 Epoch = dict[str, Tensor]
 """Figures for the history, with one value for each network."""
@@ -81,7 +81,7 @@ class StackedLM:
     def epoch(self, number: int) -> Epoch:
         weights = torch.cat([weight.reshape(-1) for weight in self.parameters]).view(len(self.damping), -1)
         products = reduce(
-            Tensor.add_, (lm.gram(self.chain.linearised(weights, (x,), y)) for x, y in self.chunks)
+            Tensor.add_, (gram(self.chain.linearised(weights, (x,), y)) for x, y in self.chunks)
         )
         curvature, sse = products[:, :-1, :-1], products[:, -1, -1]
         if self.bayesian:

@@ -14,6 +14,7 @@ from hydroke_torch.report.style import (
     GREEN,
     ORANGE,
     PINK,
+    Margins,
     Plot,
     blank,
     date_axis,
@@ -57,7 +58,7 @@ def draw_storms(axes: Any, laws: Physics) -> None:
 
 
 def storms(laws: Physics) -> Plot:
-    figure, panels = blank(3.5, 1, 2)
+    figure, panels = blank(3.5, 1, 2, margins=Margins(right=0.25))
     large, small = panels.flat
     draw_storms(large, laws)
     large.set_title("Storms of up to three times the wettest day")
@@ -101,7 +102,7 @@ def draw_recession(axes: Any, laws: Physics) -> None:
 
 
 def recession(laws: Physics) -> Plot:
-    figure, panels = blank(2.8)
+    figure, panels = blank(2.8, margins=Margins(top=0.12, bottom=0.3))
     draw_recession(panels[0, 0], laws)
     first = laws.recessions["date"].iloc[0].date()
     reading = (

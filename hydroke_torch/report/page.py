@@ -49,7 +49,9 @@ def figures(run: Run) -> dict[str, Figure]:
 def embedded(plot: Plot, path: Path | None = None) -> dict[str, str]:
     """What the template needs to show a plot, which is also saved at `path`."""
     png = BytesIO()
-    plot.figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
+    plot.figure.savefig(
+        png, format="png", dpi=DPI, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
+    )
     if path:
         path.write_bytes(png.getvalue())
     return {"title": plot.title, "reading": plot.reading, "png": base64.b64encode(png.getvalue()).decode()}

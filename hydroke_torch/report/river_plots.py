@@ -16,6 +16,7 @@ from hydroke_torch.report.style import (
     GREY,
     ORANGE,
     SKY,
+    Margins,
     Plot,
     blank,
     date_axis,
@@ -70,7 +71,7 @@ def typical_year(observed: pd.Series) -> slice:
 def hydrographs(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
     spans = {f"{name_of(name)} period": slice(days[0], days[-1]) for name, days in _periods(run).items()}
     spans["A typical year in close-up"] = _close_up(run)
-    figure, panels = blank(2.2 * len(spans), len(spans))
+    figure, panels = blank(2.2 * len(spans), len(spans), margins=Margins(bottom=0.3))
     for axes, (title, span) in zip(panels.flat, spans.items(), strict=True):
         for label, colour, flow in _flows(run, model):
             axes.plot(
@@ -88,7 +89,9 @@ def hydrographs(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
 
 def components(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
     year = run.series.loc[_close_up(run)]
-    figure, panels = blank(5.6, 3, sharex=True, height_ratios=(1, 2, 1))
+    figure, panels = blank(
+        5.6, 3, margins=Margins(bottom=0.3, down=0.4), sharex=True, height_ratios=(1, 2, 1)
+    )
     rain, flow, stores = panels.flat
     rain.fill_between(year.index, year["rain"], step="mid", color=SKY, linewidth=0, label="Rain")
     if "excess" in year:
@@ -123,7 +126,7 @@ def draw_duration(axes: Any, flow: pd.Series, **look: Any) -> None:
 
 def flow_duration(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
     flows, periods = _flows(run, model), _periods(run)
-    figure, panels = blank(3.4, 1, len(periods), sharey=True)
+    figure, panels = blank(3.4, 1, len(periods), margins=Margins(across=0.35), sharey=True)
     for axes, (period, days) in zip(panels.flat, periods.items(), strict=True):
         for label, colour, flow in flows:
             draw_duration(axes, flow.loc[days], color=colour, label=label)
@@ -140,7 +143,7 @@ def flow_duration(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
 
 
 def convergence(run: Calibration, networks: TrainedNetworks | None) -> Plot:
-    figure, panels = blank(3.2, 1, 2 if networks else 1)
+    figure, panels = blank(3.2, 1, 2 if networks else 1, margins=Margins())
     axes = panels[0, 0]
     axes.set(
         title=f"{run.model.title}: runs of the genetic algorithm",

@@ -3,13 +3,24 @@
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.report.style import BLUE, COLOURS, GREY, ORANGE, SKY, Plot, blank, date_axis, name_of
+from hydroke_torch.report.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    ORANGE,
+    SKY,
+    Margins,
+    Plot,
+    blank,
+    date_axis,
+    name_of,
+)
 
 SHOWN_YEARS = 4
 
 
 def response(pairs: pd.DataFrame, component: str, store: str) -> Plot:
-    figure, panels = blank(3.3, width=4.2)
+    figure, panels = blank(3.3, width=4.2, margins=Margins(left=0.72, right=0.1))
     axes = panels[0, 0]
     for rainless, colour, label in ((False, BLUE, "Real rain follows"), (True, ORANGE, "No rain follows")):
         own = pairs[pairs["rainless"] == rainless]
@@ -35,7 +46,11 @@ def estimate(days: pd.DataFrame, component: str, unit: str, beside_response: boo
     step = series.index.diff().median()
     breaks = series.index[1:][series.index.diff()[1:] > 3 * step] - step
     series = series.reindex(series.index.union(breaks))  # no line across a gap
-    figure, panels = blank(3.3, width=5.8) if beside_response else blank(2.2)
+    figure, panels = (
+        blank(3.3, width=5.8, margins=Margins())
+        if beside_response
+        else blank(2.2, margins=Margins(bottom=0.3))
+    )
     axes = panels[0, 0]
     axes.plot(series["estimate"], color=SKY, linewidth=1.2, label="Read from the neurons")
     axes.plot(series["value"], color=COLOURS["observed"], linewidth=0.9, label=name_of(component)[:30])

@@ -40,6 +40,7 @@ _STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
@@ -75,11 +76,51 @@ def styled() -> Iterator[None]:
         yield
 
 
+@dataclass(frozen=True)
+class Margins:
+    """Inches around the panels, and between them `across` and `down`. They leave room for an axis of numbers."""
+
+    left: float = 0.8
+    right: float = 0.2
+    top: float = 0.32
+    bottom: float = 0.48
+    across: float = 0.85
+    down: float = 0.62
+
+
 def blank(
-    height: float, rows: int = 1, columns: int = 1, width: float = 10, **options: Any
+    height: float,
+    rows: int = 1,
+    columns: int = 1,
+    width: float = 10,
+    margins: Margins | None = None,
+    **options: Any,
 ) -> tuple[Figure, Any]:
-    figure = ShownFigure(figsize=(width, height), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False, **options)
+    """Without `margins` they are fitted to the labels, which takes as long again as the drawing."""
+    figure = ShownFigure(figsize=(width, height), layout=None if margins else "constrained")
+    panels = figure.subplots(rows, columns, squeeze=False, **options)
+    if margins:
+        _place(figure, panels, margins)
+    for axes in panels[:, 1:].flat if options.get("sharey") else ():
+        axes.yaxis.set_visible(False)
+    return figure, panels
+
+
+def _place(figure: Figure, panels: Any, margins: Margins) -> None:
+    (width, height), (rows, columns) = figure.get_size_inches(), panels.shape
+    panel_width = (width - margins.left - margins.right - (columns - 1) * margins.across) / columns
+    panel_height = (height - margins.top - margins.bottom - (rows - 1) * margins.down) / rows
+    figure.subplots_adjust(
+        left=margins.left / width,
+        right=1 - margins.right / width,
+        bottom=margins.bottom / height,
+        top=1 - margins.top / height,
+        wspace=margins.across / panel_width,
+        hspace=margins.down / panel_height,
+    )
+    for axes in panels.flat:
+        axes.xaxis.set_label_coords(0.5, -0.28 / panel_height)
+        axes.yaxis.set_label_coords((0.2 - margins.left) / panel_width, 0.5)
 
 
 def name_of(key: str, symbol: bool = False, capital: bool = True) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.report.style import BLUE, GREEN, Plot, blank, name_of, unit_label
+from hydroke_torch.report.style import BLUE, GREEN, Margins, Plot, blank, name_of, unit_label
 
 if TYPE_CHECKING:
     from hydroke_torch.study.result import Study
@@ -41,9 +41,9 @@ def scatter(study: Study, unit: str) -> Plot:
     )
     table = inputs.loc[days, inputs.columns.isin(strongest)].join(study.series.filter(PAPER_COMPONENTS))
     rows = -(-table.shape[1] // 3)
-    figure, panels = blank(2.15 * rows, rows, 3, sharey=True)
-    figure.set_layout_engine(None)  # a fixed grid draws in half the time
-    figure.subplots_adjust(0.07, 0.21 / rows, 0.99, 1 - 0.12 / rows, wspace=0.08, hspace=0.55)
+    figure, panels = blank(
+        2.15 * rows, rows, 3, margins=Margins(left=0.7, across=0.25, down=0.75), sharey=True
+    )
     for axes, (name, values) in zip(panels.flat, table.items(), strict=False):
         label = name_of(name, symbol=True)
         if name.startswith("Q(") or name in ("surface_flow", "baseflow"):

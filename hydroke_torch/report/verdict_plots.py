@@ -10,7 +10,19 @@ from matplotlib.patches import Patch
 from hydroke_torch.analysis.ablation import NO_ROLE
 from hydroke_torch.analysis.evidence import MAIN
 from hydroke_torch.analysis.findings import Findings
-from hydroke_torch.report.style import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, Plot, blank, name_of
+from hydroke_torch.report.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    RED,
+    SKY,
+    Margins,
+    Plot,
+    blank,
+    name_of,
+)
 
 ROLE_COLOURS = {
     "rising limb": ORANGE,
@@ -33,7 +45,7 @@ def against_controls(findings: Findings, component: str, layer: str) -> Plot:
         table[(table["component"] == component) & (table["layer"] == layer)]
         for table in (findings.evidence[findings.evidence["yardstick"] == MAIN], findings.controls)
     )
-    figure, panels = blank(1.35, 1, 3, sharey=True)
+    figure, panels = blank(1.35, 1, 3, margins=Margins(left=1.4, bottom=0.28, across=0.35), sharey=True)
     for axes, (score, title) in zip(panels.flat, _PANELS.items(), strict=True):
         trained = (evidence[score].abs() if score == "r" else evidence[score]).clip(lower=0)
         axes.plot(trained, np.zeros(len(trained)), "o", color=BLUE, alpha=0.6, markersize=6, clip_on=False)

@@ -82,7 +82,7 @@ class TableSimulator:
         columns = []
         for one, values in zip(self.declared.inputs, table.to_numpy().T, strict=True):
             rows = np.where(ahead <= one.lag, past_rows, future_rows) + ahead
-            columns.append(_changed(values[rows], rows, one, scenario))
+            columns.append(_changed(values, rows, one, scenario))
         return np.stack(columns, axis=-1)
 
     def _checked(self, stretches: np.ndarray, days: int) -> Flows:
@@ -107,16 +107,19 @@ class TableSimulator:
         return _joined(parts, axis=1)
 
 
-def _changed(column: np.ndarray, rows: np.ndarray, one: Input, scenario: Scenario) -> np.ndarray:
-    change = scenario.changes.get(one.variable or "")
+def _changed(recorded: np.ndarray, rows: np.ndarray, one: Input, scenario: Scenario) -> np.ndarray:
+    """Those `rows` of an input's `recorded` column, in the scenario's weather."""
+    column, change = recorded[rows], scenario.changes.get(one.variable or "")
     if change is None or one.scale is None or one.lag >= scenario.days:
         return column
-    values = one.scale.to_value(column)
+    values = one.scale.to_value(recorded)
     if one.source is not None:
-        values = np.where(np.isnan(one.source[rows]), values, one.source[rows])
+        values = np.where(np.isnan(one.source), values, one.source)
     # The change is by the day of the weather, which a lagged input shows later.
-    shown = np.roll(values, -one.lag, axis=1)
-    column[:, one.lag :] = one.scale.to_input(change.apply(shown))[:, : scenario.days - one.lag]
+    usual = values[np.roll(rows, -one.lag, axis=1)]
+    changed = change.apply(usual)[:, : scenario.days - one.lag]
+    differs = changed != usual[:, : scenario.days - one.lag]
+    column[:, one.lag :][differs] = one.scale.to_input(changed[differs])
     return column
 
 

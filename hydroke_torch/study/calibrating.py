@@ -101,8 +101,8 @@ def fit_calibration(
 ) -> Calibration:
     forcing = split.rule.apply(split.fitting)
     observed = split.fitting.table["flow"].where(forcing["scored"] & split.train.covers(forcing.index))
-    space, device = search_space(model, settings), resolve_device(settings.device)
-    objective = Objective(model, settings.objective, forcing, observed, device, settings.in_batches)
+    space = search_space(model, settings)
+    objective = Objective(model, settings.objective, forcing, observed)
     search = Search(objective, settings.generations, settings.seed)
     choices: tuple[str, ...] = ()
     if may_extend(model, settings) and space.free:

@@ -106,6 +106,7 @@ def calibrated(
                 f"{one.title} has no series to judge a network against. Give it one of: {', '.join(COMPONENTS[:-1])}."
             )
     settings = Settings.of(options | {"model": [one.name for one in models]})
+    resolve_device(settings.device)
     each = settings_for_each(models, settings.for_calibration())
     split = split_for(basin, settings, models)
     input_lags(split, settings)  # refuses an unknown input before the long work

@@ -65,7 +65,7 @@ class CalibrationSettings:
 
     @property
     def in_batches(self) -> bool:
-        """Whether candidates and seeds run side by side in torch, as suits a GPU."""
+        """Whether seeds run side by side in torch, as suits a GPU."""
         return self.batched or not self.device.startswith("cpu")
 
     @classmethod

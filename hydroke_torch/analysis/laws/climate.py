@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.stats import linregress, t
+from scipy.special import stdtrit
 
 from hydroke_torch.analysis.laws.experiments import CLIMATES
 from hydroke_torch.data.scenarios import Climate, flow_statistics, percent_change
@@ -45,14 +45,23 @@ def record_rows(rain: pd.Series, flow: pd.Series) -> list[tuple]:
     for name in cuts[0].columns.drop("rain") if cuts else ():
         if not all((years[["rain", name]] > 0).all(axis=None) for years in cuts):
             continue
-        lines = [linregress(np.log(years["rain"]), np.log(years[name])) for years in cuts]
-        best = int(np.argmax([line.rvalue for line in lines]))
-        error = np.hypot(lines[best].stderr, np.std([line.slope for line in lines]))
-        slopes = lines[best].slope + t.ppf(0.95, len(cuts[best]) - 2) * error * np.array([0, -1, 1])
+        slope, slope_error, r = np.transpose(
+            [_line(*np.log(years[["rain", name]].to_numpy().T)) for years in cuts]
+        )
+        best = r.argmax()
+        error = np.hypot(slope_error[best], slope.std())
+        slopes = slope[best] + stdtrit(len(cuts[best]) - 2, 0.95) * error * np.array([0, -1, 1])
         for climate in (one for one in CLIMATES if one.rain):
             change, *ends = 100 * ((1 + climate.rain / 100) ** slopes - 1)
             rows.append((RECORD, str(climate), name, change, *sorted(ends)))
     return rows
+
+
+def _line(x: np.ndarray, y: np.ndarray) -> tuple[float, float, float]:
+    """The slope, its standard error and r. Importing scipy.stats for these would add a fifth of a second."""
+    (xx, xy), (_, yy) = np.cov(x, y)
+    r = xy / np.sqrt(xx * yy) if yy else 0.0
+    return xy / xx, np.sqrt(max(1 - r**2, 0) * yy / xx / (len(x) - 2)), r
 
 
 def _yearly(both: pd.DataFrame, last_month: int) -> pd.DataFrame:
