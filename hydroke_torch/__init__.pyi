@@ -36,6 +36,7 @@ from .study.examining import examine as examine
 from .study.physics import Physics as Physics
 from .study.pipeline import run_study as run_study
 from .study.result import Study as Study
+from .study.saving import draw_report as draw_report
 from .study.saving import load_study as load_study
 from .study.simulating import simulate as simulate
 from .study.simulation import Simulation as Simulation

@@ -10,8 +10,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import asdict
 from pathlib import Path
 
+import against_release
 import numpy as np
 import pandas as pd
 import peers
@@ -23,7 +25,12 @@ from hydroke_torch.calibration.genetic import evolve
 from hydroke_torch.calibration.objective import Objective
 from hydroke_torch.calibration.space import SearchSpace
 from hydroke_torch.models.awbm import AWBM_MODEL
+from hydroke_torch.progress import silent
 from hydroke_torch.runtime import one_thread, resolve_device
+from hydroke_torch.study.pipeline import calibrated
+from hydroke_torch.study.region import Member, Region
+from hydroke_torch.study.regional import Share, share_judged
+from hydroke_torch.study.settings import Settings
 
 MOPEX = Path(os.environ.get("HYDROKE_DATA", Path(__file__).parents[2] / "shared" / "data")) / "mopex"
 SPACE = SearchSpace(AWBM_MODEL, AWBM_MODEL.classic_ranges)
@@ -49,8 +56,13 @@ def race(contenders, rounds):
 
 def show(work, times):
     peer = times.drop("ours").idxmin()
-    ours, theirs = 1e3 * times["ours"], 1e3 * times[peer]
-    print(f"| {work} | {ours:,.2f} ms | {theirs:,.2f} ms ({peer}) | {theirs / ours:.1f}× |", flush=True)
+    ours, theirs = (f"{t:.1f} s" if t > 2 else f"{1e3 * t:.2f} ms" for t in times[["ours", peer]])
+    print(f"| {work} | {ours} | {theirs} ({peer}) | {times[peer] / times['ours']:.2f}× |", flush=True)
+
+
+def release(table, device):
+    for work, times in against_release.races(MOPEX, device):
+        show(work, times)
 
 
 def samples(table, device):
@@ -77,7 +89,7 @@ SETTINGS = ("ours", "cholesky", "solve", "qr", "cholesky, batches of 1200")
 
 def lm(table, device):
     x, y = samples(table, device)
-    for hidden, steps, rounds in (((4,), 30, 21), ((32,), 10, 3), ((32, 32), 3, 1)):
+    for hidden, steps, rounds in (((4,), 30, 21), ((32,), 10, 3), ((32, 32), 3, 3)):
 
         def run(setting, hidden=hidden, steps=steps):
             step = stepper(setting, hidden, 0, x, y)
@@ -102,7 +114,7 @@ def lm(table, device):
 def awbm(table, device):
     years = table.loc["1959":"1972"].rename(columns={"pet": "et"})
     rain, et, flow = (years[name].to_numpy().copy() for name in ("rain", "et", "flow"))
-    objective = Objective(AWBM_MODEL, "sse", years, years["flow"]["1960":], device)
+    objective = Objective(AWBM_MODEL, "sse", years, years["flow"]["1960":])
 
     population = SPACE.decode(np.random.default_rng(0).random((128, 8)))
     rows = np.stack(list(population.values()), axis=1)
@@ -154,6 +166,44 @@ def awbm(table, device):
         for seed in range(21)
     ]
     show("Calibration to within 0.1% of the best SSE", pd.DataFrame(rows[1:]).mean())
+
+
+def gpu(table, device):
+    """The same work on the GPU and on one core."""
+    if device.type != "cuda":
+        return
+    basins = [hk.read_basin(file) for file in sorted(MOPEX.glob("*.dly"))]
+    options = {
+        "regional": True,
+        "hidden": 256,
+        "seeds": 1,
+        "epochs": 1,
+        "train": "1960:1972",
+        "test": "1977:1989",
+    }
+    works = {}
+    for name, place in (("ours", device), ("one core", torch.device("cpu"))):
+        works[name] = regional_work(basins, Settings.of(options | {"device": str(place)}))
+        works[name]["One LM step, 6-32-32-1"] = stepper("ours", (32, 32), 0, *samples(table, place))
+    for work in works["ours"]:
+        show(work, race({name: own[work] for name, own in works.items()}, 1))
+
+
+def regional_work(basins, settings):
+    """Training, and then judging what it gave. The calibration, which is on the CPU either way, is left out."""
+    region = Region.of({basin.name: Member.of(basin, settings) for basin in basins}, settings)
+    basin, arrays = next(one for one in basins if "03281500" in one.name), {}
+    calibrations = calibrated(basin, settings.model, asdict(settings), silent)[1]
+
+    def train():
+        with tempfile.TemporaryDirectory() as folder:
+            arrays.update(region.train(Path(folder, "state.pt"), silent))
+
+    def judge():
+        share = Share(arrays, region.constants.loc[basin.name].to_dict(), region.scalings[basin.name], "")
+        share_judged(settings, calibrations, share)
+
+    return {"Training a regional LSTM of 256 cells, one epoch": train, "Judging it in one basin": judge}
 
 
 PEAK = """
@@ -247,8 +297,7 @@ def memory(table, device):
 
 BATCH = """
 import json, sys, time, hydroke_torch as hk
-options = dict(seeds=1, epochs=20, hidden=1, controls=19, restarts=1, refine=False, extensions=False)
-options |= dict(train="1960:1972", test="1977:1989", workers=int(sys.argv[3]))
+options = dict(train="1960:1972", test="1977:1989", reports=False, workers=int(sys.argv[3]))
 run, marks = hk.run_batch, []
 start = time.perf_counter()
 batch = run(sys.argv[1], sys.argv[2], progress=lambda *_: marks.append(time.perf_counter()), **options)
@@ -263,7 +312,7 @@ def batch(table, device):
     basins = pd.read_csv(MOPEX / "basins.csv", dtype=str)
     basins["files"] = [MOPEX.resolve() / file for file in basins["files"]]
     runs = {}
-    for copies, workers in ((1, 1), (1, 2), (10, 2)):
+    for copies, workers in ((1, 1), (1, 2), (5, 2)):
         with tempfile.TemporaryDirectory() as folder:
             listed = pd.concat(basins.assign(name=basins["name"] + f"-{copy}") for copy in range(copies))
             listed.to_csv(path := Path(folder, "basins.csv"), index=False)
@@ -275,8 +324,10 @@ def batch(table, device):
 
 
 PARTS = {
+    "release": release,
     "lm": lm,
     "awbm": awbm,
+    "gpu": gpu,
     "memory": memory,
     "study": study,
     "windows": windows,

@@ -1,7 +1,7 @@
 """Untrained networks: what any network of this shape holds by chance."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import count
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from hydroke_torch.instrument.feed import Feed
 from hydroke_torch.instrument.hooks import Recorder, Units
 from hydroke_torch.instrument.layout import day_axis
+from hydroke_torch.instrument.stepping import sequence_for_stepping, units_in_step
 from hydroke_torch.instrument.striding import strided_units
 from hydroke_torch.runtime import seeded
 
@@ -39,25 +40,33 @@ def _reinitialise(network: nn.Module) -> None:
             reset()
 
 
-def _variants(network: nn.Module, control: nn.Module, fresh: bool, seeds: list[int]) -> Iterator[None]:
-    """Load one untrained variant after another into `control`. They are drawn on the CPU on any device."""
+def _drafts(
+    network: nn.Module, draw: Callable[[nn.Module], None], seeds: list[int]
+) -> Iterator[dict[str, Tensor]]:
+    """Untrained weights for each seed. They are drawn on the CPU, so that every device has the same controls."""
     draft = copy.deepcopy(network).cpu()
-    drafted = list(draft.state_dict().values())
-    trained = [value.clone() for value in drafted]
+    state = draft.state_dict()
+    trained = {name: value.clone() for name, value in state.items()}
     for seed in seeds:
-        for value, original in zip(drafted, trained, strict=True):
-            value.copy_(original)
+        _load(state, trained)
         with seeded(seed):
-            (_reinitialise if fresh else _redirect)(draft)
-        for value, drawn in zip(control.state_dict().values(), drafted, strict=True):
-            value.copy_(drawn, non_blocking=True)
-        yield
+            draw(draft)
+        yield {name: value.clone() for name, value in state.items()}
+
+
+def _load(state: dict[str, Tensor], values: dict[str, Tensor]) -> None:
+    for name, value in state.items():
+        value.copy_(values[name], non_blocking=True)
 
 
 def fresh_controls(network: nn.Module, recorder: Recorder, seeds: list[int]) -> Iterator[Units]:
     """The units of networks initialised as their layers do it themselves."""
-    control = copy.deepcopy(network)
-    for _ in _variants(network, control, True, seeds):
+    drafts, control = _drafts(network, _reinitialise, seeds), copy.deepcopy(network)
+    if (sequence := sequence_for_stepping(network, recorder)) is not None:
+        yield from units_in_step(list(drafts), sequence, recorder.layers)
+        return
+    for draft in drafts:
+        _load(control.state_dict(), draft)
         yield strided_units(recorder, control)
 
 
@@ -69,12 +78,16 @@ def matched_controls(
     Linear and convolutional layers are rescaled over the days `train`, or over one batch of their windows.
     Recurrent layers keep their biases and the lengths of their weights, and so the trained gates' time scales.
     """
-    control = copy.deepcopy(network)
+    drafts, control = _drafts(network, _redirect, seeds), copy.deepcopy(network)
+    if (sequence := sequence_for_stepping(network, recorder)) is not None:  # no layer before it is rescaled
+        yield from units_in_step(list(drafts), sequence, recorder.layers)
+        return
     sample = recorder.sample(train)
     rows = torch.tensor(np.flatnonzero(sample.dates.isin(train)))
     trained = _Rescaling(control, rows)
     sample.units(control, trained)  # still the trained weights: this notes their means and spreads
-    for _ in _variants(network, control, False, seeds):
+    for draft in drafts:
+        _load(control.state_dict(), draft)
         rescaling = _Rescaling(control, rows, trained.found)
         if recorder.feed.is_batched:
             sample.units(control, rescaling)
@@ -109,8 +122,8 @@ class _Rescaling:
             others = [other for other in range(output.ndim) if other != units]
             sample = output.index_select(axis, self.rows.to(output.device))
             mean = sample.mean(others, keepdim=True)
-            self.found[call] = mean, (sample - mean).square().mean(others, keepdim=True).sqrt()
+            self.found[call] = mean, sample.sub_(mean).square_().mean(others, keepdim=True).sqrt()
         if self.wanted is None:
             return None
         (mean, spread), (wanted_mean, wanted_spread) = self.found[call], self.wanted[call]
-        return (output - mean) * torch.where(spread > 0, wanted_spread / spread, 0) + wanted_mean
+        return (output - mean).mul_(torch.where(spread > 0, wanted_spread / spread, 0)).add_(wanted_mean)

@@ -2,26 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from hydroke_torch import __version__
 from hydroke_torch.batch import store
 from hydroke_torch.batch.plans import Plan
 from hydroke_torch.batch.spreading import Job
-from hydroke_torch.batch.workers import RunFiles
+from hydroke_torch.batch.workers import RunFiles, run_files
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.folders import MANIFEST, check_destination
+from hydroke_torch.folders import MANIFEST, REPORT, check_destination
 from hydroke_torch.folders.naming import folder_name
 from hydroke_torch.progress import Progress
+from hydroke_torch.study.saving import draw_report
 
 
 class Ledger:
     """The summary's rows, by line of the list. No record or result stays in memory."""
 
-    def __init__(self, plan: Plan, folder: Path, progress: Progress) -> None:
+    def __init__(self, plan: Plan, folder: Path, reports: bool, progress: Progress) -> None:
+        self.reports = reports
         self.plan, self.settings, self.folder, self.progress = plan, plan.settings, folder, progress
         self.rows: dict[int, dict[str, Any]] = {
             line: {"name": name} for line, name in plan.basins.names.items()
@@ -84,7 +88,7 @@ class Ledger:
         with self._recording(line) as folder:
             basin = self._read(line)
             check_destination(folder, overwrite=True, in_batch=True)
-            return self.plan.job(basin)
+            return partial(run_files, self.plan.work(basin), self.reports, __version__)
         return None
 
     def collect(self, line: int, outcome: RunFiles | Exception) -> None:
@@ -93,6 +97,21 @@ class Ledger:
                 raise outcome
             store.save_files(folder, outcome, self.digests[line])
             self.rows[line] |= store.results(folder)
+
+    @property
+    def unreported(self) -> list[int]:
+        finished = (line for line, row in self.rows.items() if row["status"] == "finished")
+        return [line for line in finished if not (self._folder_of(line) / REPORT).exists()]
+
+    def draw_missing_reports(self) -> None:
+        """Those that an earlier run left out."""
+        lines = self.unreported if self.reports else []
+        for done, line in enumerate(lines, start=1):
+            try:
+                draw_report(self._folder_of(line))
+            except Exception as error:  # no fault in drawing may cost the summary
+                self.rows[line]["reason"] = f"Its report could not be drawn: {type(error).__name__}: {error}"
+            self.progress("Drawing reports", done, len(lines))
 
     def _folder_of(self, line: int) -> Path:
         return self.folder / folder_name(self.rows[line]["name"])

@@ -38,19 +38,20 @@ _ALIASES = {"file": "files", "area": "area_km2", "lat": "latitude"}
 
 @dataclass(frozen=True, eq=False)
 class BasinList:
-    """`sheet` has a row for each basin, and `names` is indexed by its line numbers."""
+    """`sheet` has a row for each basin, and `names` is indexed by its line numbers. `options` are for reading them."""
 
     sheet: Sheet
     names: pd.Series
     home: Path
     decimal: str
+    options: Mapping[str, Any]
 
     @property
     def notes(self) -> tuple[str, ...]:
         unused = [name for name in self.sheet.headers if name not in ("", "name", "files", *PLACE, *OPTIONS)]
         return (f"These columns of the list were not used: {', '.join(unused)}.",) if unused else ()
 
-    def read(self, line: int, options: Mapping[str, Any]) -> Basin:
+    def read(self, line: int) -> Basin:
         """A row's own cells take the place of `options`."""
         row = self.sheet.cells.loc[[line]].set_axis(self.sheet.headers, axis=1)
         cells = {name: cell for name, cell in row.iloc[0].items() if cell}
@@ -64,7 +65,7 @@ class BasinList:
         files = [path for part in _parts(cells.get("files", "")) for path in self._paths(part)]
         if not files:
             raise self.sheet.error(line, "no file is given.")
-        return read_basin(*files, name=self.names[line], **{**options, **own})
+        return read_basin(*files, name=self.names[line], **{**self.options, **own})
 
     def _paths(self, text: str) -> list[Path]:
         """One path, unless it is no file and the words between its commas or spaces all are."""
@@ -87,7 +88,7 @@ def read_sheet(path: str | Path, is_header: Callable[[list[str]], bool], wanted:
     return Sheet(label, recognise(""), headers, cells, separator=separator)
 
 
-def read_list(path: str | Path) -> BasinList:
+def read_list(path: str | Path, options: Mapping[str, Any]) -> BasinList:
     wanted = "a list of basins. Its header must be: name,files,area_km2,latitude"
     sheet = read_sheet(path, lambda words: {"name", "files"} <= set(words), wanted)
     headers, rows = sheet.headers, sheet.cells
@@ -111,6 +112,7 @@ def read_list(path: str | Path) -> BasinList:
         names,
         Path(path).expanduser().parent,
         decimal_mark(sheet, places, "Write one more decimal, or none.") if places else ".",
+        options,
     )
 
 

@@ -22,6 +22,7 @@ def examine_neuralhydrology(
     scheduler: str | None = None,
     workers: int | None = None,
     overwrite: bool = False,
+    reports: bool = True,
     progress: ProgressOption = None,
     **options: Any,
 ) -> Batch:
@@ -36,7 +37,7 @@ def examine_neuralhydrology(
         data_dir: The data set, if it is not where the configuration says.
         basin_file: The basins to judge, in place of the run's test basins.
         declare: What inputs of unusual names are, as {"P": "rain"}. The kinds are those of `examine`.
-        scheduler, workers, overwrite, progress: As for `run_batch`.
+        scheduler, workers, overwrite, reports, progress: As for `run_batch`.
         **options: `controls`, `laws` and those of `calibrate`.
 
     Returns:
@@ -58,5 +59,11 @@ def examine_neuralhydrology(
     out = Path(out).expanduser() if out else default_folder(folder.name, f"-{digest(command)}")
     with reporting(progress) as report:
         return carry_out(
-            BroughtPlan(run, settings, run.bring, run.title), out, folder.name, cluster, overwrite, report
+            BroughtPlan(run, settings, run.bring, run.title),
+            out,
+            folder.name,
+            cluster,
+            overwrite,
+            reports,
+            report,
         )

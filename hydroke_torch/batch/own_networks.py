@@ -3,19 +3,17 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from torch import nn
 
-from hydroke_torch import __version__
 from hydroke_torch.batch.listing import OPTIONS, read_list
-from hydroke_torch.batch.plans import Basins, Listed, Plan
+from hydroke_torch.batch.plans import Basins, Plan
 from hydroke_torch.batch.runner import Batch, Cluster, carry_out, checked_settings
-from hydroke_torch.batch.spreading import Job
-from hydroke_torch.batch.workers import examination_files
+from hydroke_torch.batch.workers import Work, examination_work
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.periods import PeriodLike
 from hydroke_torch.errors import HydrokeError, require_choice
@@ -41,7 +39,7 @@ class BroughtPlan(Plan):
         self, basins: Basins, settings: Settings, bring: Callable[[Basin], Brought], title: str
     ) -> None:
         super().__init__(basins, settings)
-        self.bring, self.title = bring, title
+        self.bring, self.title = lru_cache(1)(bring), title  # a basin's digest and its work both need it
 
     @property
     def description(self) -> str:
@@ -50,8 +48,8 @@ class BroughtPlan(Plan):
     def networks_digest(self, basin: Basin) -> str:
         return hashlib.sha256(self.bring(basin).fingerprint()).hexdigest()[:16]
 
-    def job(self, basin: Basin) -> Job:
-        return partial(examination_files, basin, self.settings, self.bring(basin), __version__)
+    def work(self, basin: Basin) -> Work:
+        return partial(examination_work, basin, self.settings, self.bring(basin))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +96,7 @@ def examine_basins(
     scheduler: str | None = None,
     workers: int | None = None,
     overwrite: bool = False,
+    reports: bool = True,
     progress: ProgressOption = None,
     **options: Any,
 ) -> Batch:
@@ -116,7 +115,7 @@ def examine_basins(
         layer, window, declare: As for `examine`.
         forward: `forward(network, inputs)` replaces the plain call. Either must give flow in mm/day.
         extra_columns: Further columns to read from the basins' files.
-        scheduler, workers, overwrite, progress: As for `run_batch`.
+        scheduler, workers, overwrite, reports, progress: As for `run_batch`.
         **options: `controls`, `laws`, those of `calibrate`, and the units and columns of `read_basin`.
 
     Returns:
@@ -136,9 +135,7 @@ def examine_basins(
     cluster = Cluster.of(scheduler, workers, "cuda" if on_gpu else settings.device)
     source: Basins
     if isinstance(basins, str | Path):
-        source = Listed(
-            read_list(basins), reading | {"extra_columns": extra_columns_for(tuple(extra_columns))}
-        )
+        source = read_list(basins, reading | {"extra_columns": extra_columns_for(tuple(extra_columns))})
     else:
         source = _InMemory(list(basins))
     common = Brought(networks, pd.DataFrame(), layers, window, dict(declare or {}), forward)
@@ -152,4 +149,4 @@ def examine_basins(
 
     plan = BroughtPlan(source, settings, bring, f"your own {type(networks[0]).__name__}")
     with reporting(progress) as report:
-        return carry_out(plan, Path(out).expanduser(), Path(out).name, cluster, overwrite, report)
+        return carry_out(plan, Path(out).expanduser(), Path(out).name, cluster, overwrite, reports, report)

@@ -1,20 +1,16 @@
 """What a batch does with each basin: a study of its own, or its part in a regional one."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
-from hydroke_torch import __version__
 from hydroke_torch.batch.attributes import read_attributes
-from hydroke_torch.batch.listing import BasinList
-from hydroke_torch.batch.spreading import Job
-from hydroke_torch.batch.workers import regional_files, study_files
+from hydroke_torch.batch.workers import Work, regional_work, study_work
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.folders import staged
@@ -35,25 +31,6 @@ class Basins(Protocol):
     def notes(self) -> tuple[str, ...]: ...
 
     def read(self, line: int) -> Basin: ...
-
-
-@dataclass(frozen=True, eq=False)
-class Listed:
-    """A list of files, with the options for reading them."""
-
-    listed: BasinList
-    reading: Mapping[str, Any]
-
-    @property
-    def names(self) -> pd.Series:
-        return self.listed.names
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.listed.notes
-
-    def read(self, line: int) -> Basin:
-        return self.listed.read(line, self.reading)
 
 
 class Plan:
@@ -78,8 +55,8 @@ class Plan:
     def prepare(self, folder: Path, progress: Progress) -> None:
         """The work that comes before any basin's."""
 
-    def job(self, basin: Basin) -> Job:
-        return partial(study_files, basin, self.settings, __version__)
+    def work(self, basin: Basin) -> Work:
+        return partial(study_work, basin, self.settings)
 
 
 class RegionalPlan(Plan):
@@ -126,13 +103,11 @@ class RegionalPlan(Plan):
                 (staging / "weights.npz").replace(self.path)
             checkpoint.unlink()
 
-    def job(self, basin: Basin) -> Job:
+    def work(self, basin: Basin) -> Work:
         if basin.name in self.failures:
             raise HydrokeError(self.failures[basin.name])
         constants = self.region.constants.loc[basin.name].to_dict()
         share = Share(
             self.arrays, constants, self.region.scalings[basin.name], self.region.description_for(basin.name)
         )
-        return partial(
-            regional_files, basin, self.settings, share, reference_to(self.path, constants), __version__
-        )
+        return partial(regional_work, basin, self.settings, share, reference_to(self.path, constants))

@@ -11,7 +11,7 @@ import pandas as pd
 from hydroke_torch.batch import store
 from hydroke_torch.batch.ledger import Ledger
 from hydroke_torch.batch.listing import OPTIONS, read_list
-from hydroke_torch.batch.plans import Listed, Plan, RegionalPlan
+from hydroke_torch.batch.plans import Plan, RegionalPlan
 from hydroke_torch.batch.pooling import pooled_shares, shared_cells
 from hydroke_torch.batch.spreading import Spreader
 from hydroke_torch.batch.workers import RESTART_SECONDS, connected, default_workers
@@ -66,6 +66,7 @@ def run_batch(
     scheduler: str | None = None,
     workers: int | None = None,
     overwrite: bool = False,
+    reports: bool = True,
     progress: ProgressOption = None,
     **options: Any,
 ) -> Batch:
@@ -82,6 +83,7 @@ def run_batch(
         workers: How many local processes. By default, one for each core as far as memory allows.
         overwrite: Replace finished basins of other settings, inputs or release. Otherwise they are an error,
             raised before anything is changed.
+        reports: False saves the time and space of each basin's report. `draw_report`, or this call again, draws them later.
         progress: True for bars, or a function of a stage's name, the count done and the total.
         **options: Those of `run_study`, and the units and columns of `read_basin`.
 
@@ -98,11 +100,11 @@ def run_batch(
     if tables and not settings.regional:
         raise HydrokeError("Attributes tell basins apart, so they need --regional.")
     cluster = Cluster.of(scheduler, workers, settings.device)
-    listed = Listed(read_list(basins), reading)
+    listed = read_list(basins, reading)
     folder = Path(out).expanduser() if out else _default_folder([basins, *tables], settings, reading)
     with reporting(progress) as report:
         plan = RegionalPlan(listed, settings, tables, report) if settings.regional else Plan(listed, settings)
-        return carry_out(plan, folder, Path(basins).stem, cluster, overwrite, report)
+        return carry_out(plan, folder, Path(basins).stem, cluster, overwrite, reports, report)
 
 
 def checked_settings(options: Mapping[str, Any]) -> Settings:
@@ -128,19 +130,20 @@ class Cluster:
                     "A scheduler has its own workers: give --scheduler or --workers, not both."
                 )
             return cls(scheduler)
-        on_cpu = resolve_device(device).type == "cpu"
-        workers = (default_workers() if on_cpu else 1) if workers is None else workers
+        resolved = resolve_device(device)
+        workers = default_workers(resolved) if workers is None else workers
         require_within("workers", workers, 1, 1024)
         return cls(None, workers)
 
 
 def carry_out(
-    plan: Plan, folder: Path, title: str, cluster: Cluster, overwrite: bool, progress: Progress
+    plan: Plan, folder: Path, title: str, cluster: Cluster, overwrite: bool, reports: bool, progress: Progress
 ) -> Batch:
-    if not isinstance(overwrite, bool):  # "false" would count as leave to replace
-        raise HydrokeError(f"overwrite must be True or False, not {overwrite!r}.")
+    for name, flag in {"overwrite": overwrite, "reports": reports}.items():
+        if not isinstance(flag, bool):  # "false" would count as true
+            raise HydrokeError(f"{name} must be True or False, not {flag!r}.")
     store.claim(folder)
-    ledger = Ledger(plan, folder, progress)
+    ledger = Ledger(plan, folder, reports, progress)
     ledger.take_stock(overwrite)
     if any(map(ledger.can_read, ledger.pending)):
         plan.prepare(folder, progress)
@@ -148,11 +151,15 @@ def carry_out(
             # Someone else's cluster may be waiting in a job queue, for any length of time.
             patience = RESTART_SECONDS if cluster.scheduler is None else None
             Spreader(client, ledger.collect, patience).run(ledger.pending, ledger.job_of)
+    ledger.draw_missing_reports()
     summary, notes = ledger.summary, ledger.notes
     finished = summary[summary["status"] == "finished"]
     pooled = pooled_shares(finished)
     cells = shared_cells(store.learned_carriers(folder, finished)) if plan.shares_networks else None
-    draw = partial(summary_page, summary, pooled, cells, title, plan.description, plan.settings, notes)
+    unreported = {ledger.rows[line]["name"] for line in ledger.unreported}
+    draw = partial(
+        summary_page, summary, pooled, cells, title, plan.description, plan.settings, notes, unreported
+    )
     notes += store.write_summary(folder, {"summary": summary, "pooled": pooled, "cells": cells}, draw)
     return Batch(folder, summary, pooled, cells, ledger.skipped, notes)
 

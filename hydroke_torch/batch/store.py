@@ -27,14 +27,13 @@ from hydroke_torch.folders import (
     write_run,
     write_table,
 )
-from hydroke_torch.folders.manifest import NewerFormat
+from hydroke_torch.folders.manifest import BATCH_MARKER, NewerFormat
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.study.pipeline import FORECASTS
-from hydroke_torch.study.saving import page_in_place_of_a_report
+from hydroke_torch.study.reporting import page_in_place_of_a_report
 from hydroke_torch.study.settings import Settings
 from hydroke_torch.study.storage.shared import verified_weights
 
-MARKER = "batch.json"
 SUMMARIES = ("summary.csv", "pooled.csv", "cells.csv", "summary.html")
 _STORE_FIGURES = ("reproduced", "linear_filter_passes")
 
@@ -60,12 +59,14 @@ def columns(settings: Settings) -> list[str]:
 
 def claim(folder: Path) -> None:
     """Mark `folder` as a batch's. Only there may a rerun replace a basin or the summary."""
-    if (folder / MARKER).is_file():
+    if (folder / BATCH_MARKER).is_file():
         return
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise HydrokeError(f"{folder} holds something that is not a batch. Choose a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / MARKER).write_text(json.dumps({"format_version": FORMAT_VERSION}) + "\n", encoding="utf-8")
+    (folder / BATCH_MARKER).write_text(
+        json.dumps({"format_version": FORMAT_VERSION}) + "\n", encoding="utf-8"
+    )
 
 
 def other_origin(folder: Path, settings: Settings) -> str | None:

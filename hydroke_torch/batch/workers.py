@@ -11,19 +11,23 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from hydroke_torch import __version__
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.errors import HydrokeError, require_extra
+from hydroke_torch.folders.writing import files_in
 from hydroke_torch.study.brought import Brought, judge_brought
 from hydroke_torch.study.pipeline import run_study
 from hydroke_torch.study.regional import Share, regional_study
+from hydroke_torch.study.run import Run
 from hydroke_torch.study.saving import fill_folder
 from hydroke_torch.study.settings import Settings
 from hydroke_torch.study.storage.layout import judged_tree, to_tree
 from hydroke_torch.study.storage.shared import with_reference
 from hydroke_torch.study.storage.tree import Tree
 
-BYTES_PER_WORKER = 1.5e9
+BYTES_PER_WORKER, GPU_BYTES_PER_WORKER = 1.5e9, 8e9
 CONNECT_SECONDS = 15
 SCHEDULER_FILE_SECONDS = 120
 RESTART_SECONDS = 90
@@ -52,42 +56,43 @@ class RunFiles:
     files: dict[str, bytes]
 
 
-def study_files(basin: Basin, settings: Settings, version: str) -> RunFiles:
-    return _files(lambda folder: fill_folder(run_study(basin, **asdict(settings)), folder), version)
+Work = Callable[[], tuple[Run, Tree]]
+"""Gives one basin's result, and the tree in which it is saved."""
 
 
-def regional_files(basin: Basin, settings: Settings, share: Share, reference: Tree, version: str) -> RunFiles:
-    def fill(folder: Path) -> Tree:
-        study = regional_study(basin, settings, share)
-        return fill_folder(study, folder, with_reference(to_tree(study), reference))
-
-    return _files(fill, version)
+def study_work(basin: Basin, settings: Settings) -> tuple[Run, Tree]:
+    study = run_study(basin, **asdict(settings))
+    return study, to_tree(study)
 
 
-def examination_files(basin: Basin, settings: Settings, brought: Brought, version: str) -> RunFiles:
-    def fill(folder: Path) -> Tree:
-        judged = judge_brought(basin, settings, brought)
-        return fill_folder(judged.examination, folder, judged_tree(judged, settings))
-
-    return _files(fill, version)
+def regional_work(basin: Basin, settings: Settings, share: Share, reference: Tree) -> tuple[Run, Tree]:
+    study = regional_study(basin, settings, share)
+    return study, with_reference(to_tree(study), reference)
 
 
-def _files(fill: Callable[[Path], Tree], version: str) -> RunFiles:
+def examination_work(basin: Basin, settings: Settings, brought: Brought) -> tuple[Run, Tree]:
+    judged = judge_brought(basin, settings, brought)
+    return judged.examination, judged_tree(judged, settings)
+
+
+def run_files(work: Work, report: bool, version: str) -> RunFiles:
     if version != __version__:
         raise HydrokeError(f"A worker has hydroke_torch {__version__} and the client has {version}.")
     with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        manifest = fill(folder)
-        paths = (path for path in folder.rglob("*") if path.is_file())
-        return RunFiles(manifest, {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths})
+        folder, (run, tree) = Path(scratch), work()
+        manifest = fill_folder(run, folder, report, tree)
+        return RunFiles(manifest, {name: (folder / name).read_bytes() for name in files_in(folder)})
 
 
-def default_workers() -> int:
-    """One for each core that this process may use, as far as memory allows."""
-    cores = require_extra("dask.system", "batch").CPU_COUNT
-    return max(
-        1, min(cores, int(require_extra("distributed.system", "batch").MEMORY_LIMIT / BYTES_PER_WORKER))
-    )
+def default_workers(device: torch.device) -> int:
+    """One for each core that this process may use, as far as memory allows. Much of a study runs on the CPU on any device."""
+    limits = [
+        require_extra("dask.system", "batch").CPU_COUNT,
+        require_extra("distributed.system", "batch").MEMORY_LIMIT / BYTES_PER_WORKER,
+    ]
+    if device.type == "cuda":
+        limits.append(torch.cuda.get_device_properties(device).total_memory / GPU_BYTES_PER_WORKER)
+    return max(1, int(min(limits)))
 
 
 @contextmanager

@@ -23,6 +23,8 @@ from hydroke_torch.cli.options import (
     Out,
     Overwrite,
     OverwriteBasins,
+    Report,
+    Reports,
     Scheduler,
     Workers,
     given,
@@ -37,7 +39,7 @@ from hydroke_torch.cli.terminal import (
     summarise_batch,
 )
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.folders import MANIFEST, check_destination
+from hydroke_torch.folders import MANIFEST, REPORT, check_destination
 from hydroke_torch.folders.naming import unused_folder
 from hydroke_torch.progress import Progress, reporting
 
@@ -65,15 +67,18 @@ def _read(files: list[Path] | None, options: dict[str, Any]) -> Any:
     return hk.example_basin()
 
 
-def _run(job: Callable[[Progress], Any], name: str, out: Path | None, overwrite: bool) -> None:
+def _run(
+    job: Callable[[Progress], Any], name: str, out: Path | None, overwrite: bool, report: bool = True
+) -> None:
     check_destination(out or unused_folder(name), overwrite)
+    stage = "Drawing the report" if report else "Saving"
     with reporting(True) as progress:
         run = job(progress)
-        progress("Drawing the report", 0, 1)
-        folder = run.save(out or unused_folder(name), overwrite=overwrite)
-        progress("Drawing the report", 1, 1)
+        progress(stage, 0, 1)
+        folder = run.save(out or unused_folder(name), overwrite=overwrite, report=report)
+        progress(stage, 1, 1)
     summarise(run)
-    say(f"\nReport: {folder / 'report.html'}")
+    say(f"\nReport: {folder / REPORT}" if report else f"\nSaved in {folder}")
 
 
 @app.command()
@@ -82,6 +87,7 @@ def study(
     files: Files = None,
     out: Out = None,
     overwrite: Overwrite = False,
+    report: Report = True,
     components: Annotated[
         Path | None,
         typer.Option(help="A dated table of measured series, to judge the networks against as well."),
@@ -121,6 +127,7 @@ def study(
         basin.name,
         out,
         overwrite,
+        report,
     )
 
 
@@ -182,6 +189,13 @@ def compare(
     _run(lambda _: hk.compare(runs), "comparison", out, overwrite)
 
 
+@app.command("report")
+def draw_reports(runs: Annotated[list[Path], typer.Argument(help="The folders of saved runs.")]) -> None:
+    """Draw the report of a saved run, or draw it again."""
+    for run in runs:
+        say(f"Report: {hk.draw_report(run)}")
+
+
 @app.command()
 def paper(
     run: Annotated[Path, typer.Argument(help="The folder of any saved run.")],
@@ -234,12 +248,18 @@ def batch(
     ] = None,
     workers: Workers = None,
     overwrite: OverwriteBasins = False,
+    reports: Reports = True,
     scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
     """Study many basins. Run again, it skips those that are finished."""
     settings = given(options, READING, CALIBRATION, NETWORK)
-    cluster: dict[str, Any] = {"scheduler": scheduler, "workers": workers, "overwrite": overwrite}
+    cluster: dict[str, Any] = {
+        "scheduler": scheduler,
+        "workers": workers,
+        "overwrite": overwrite,
+        "reports": reports,
+    }
     _many(
         partial(
             hk.run_batch, basins, out, regional=regional, attributes=attributes or (), **cluster, **settings
@@ -265,13 +285,19 @@ def examine(
     ] = None,
     workers: Workers = None,
     overwrite: OverwriteBasins = False,
+    reports: Reports = True,
     scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
     """Judge a neuralhydrology run in each of its basins."""
     kinds = dict(item.rpartition("=")[::2] for item in declare or ())
     where: dict[str, Any] = {"epoch": epoch, "data_dir": data_dir, "basin_file": basin_file, "declare": kinds}
-    cluster: dict[str, Any] = {"scheduler": scheduler, "workers": workers, "overwrite": overwrite}
+    cluster: dict[str, Any] = {
+        "scheduler": scheduler,
+        "workers": workers,
+        "overwrite": overwrite,
+        "reports": reports,
+    }
     _many(partial(hk.examine_neuralhydrology, run_dir, out, **where, **cluster, **given(options, JUDGING)))
 
 

@@ -112,6 +112,8 @@ Scheduler = Annotated[str | None, typer.Option(help="A running Dask scheduler: i
 OverwriteBasins = Annotated[
     bool, typer.Option("--overwrite", help="Replace basins that were finished with other settings or inputs.")
 ]
+Reports = Annotated[bool, typer.Option(help="Draw each basin's report. The summary is drawn either way.")]
+Report = Annotated[bool, typer.Option(help="Draw the report. `hydroke report` can draw it later.")]
 Out = Annotated[Path | None, typer.Option(help="The folder to write. Default: a new one under runs/.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run in that folder.")]
 

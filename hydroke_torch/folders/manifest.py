@@ -9,6 +9,7 @@ from typing import Any
 from hydroke_torch.errors import HydrokeError
 
 MANIFEST = "study.json"
+BATCH_MARKER = "batch.json"
 REPORT = "report.html"
 FIGURES = "figures"
 FORMAT_VERSION = 2
@@ -35,16 +36,39 @@ class NewerFormat(HydrokeError):
 
 def write_manifest(folder: Path, content: dict[str, Any], files: Collection[str]) -> None:
     """The report and its figures get no checksum, since nothing is read from them."""
-    data = [name for name in sorted(files) if name != REPORT and not name.startswith(f"{FIGURES}/")]
+    data = [name for name in sorted(files) if not is_of_report(name)]
     manifest = {"format_version": FORMAT_VERSION, **content, "files": sorted(files)}
     manifest[_OF_FILES] = {name: file_checksum(folder / name) for name in data}
     manifest[_OF_ITSELF] = _manifest_checksum(manifest)
+    _write(manifest, folder)
+
+
+def _write(manifest: dict[str, Any], folder: Path) -> None:
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+
+
+def is_of_report(name: str) -> bool:
+    return name == REPORT or name.startswith(f"{FIGURES}/")
+
+
+def relist_report(folder: Path, report_files: Collection[str], scratch: Path) -> None:
+    """Make these the files of the run's report. The folder keeps its format version."""
+    manifest = unedited_manifest(folder)
+    manifest["files"] = sorted(
+        [*report_files, *(name for name in manifest["files"] if not is_of_report(name))]
+    )
+    if _OF_ITSELF in manifest:
+        manifest["report_error"] = None
+        manifest[_OF_ITSELF] = _manifest_checksum(manifest)
+    _write(manifest, scratch)
+    (scratch / MANIFEST).replace(folder / MANIFEST)
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     """What study.json says, which may have been edited. `verified_manifest` finds that out."""
     if not (folder / MANIFEST).is_file():
+        if (folder / BATCH_MARKER).is_file():
+            raise HydrokeError(f"{folder} is a batch. Name the folder of one of its basins.")
         raise HydrokeError(f"{folder} is not a saved run: it has no {MANIFEST}.")
     try:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))

@@ -53,7 +53,7 @@ def _has_remains_of_a_run(folder: Path) -> bool:
     return sum((folder / name).is_file() for name in _TELLTALE_FILES) >= _FEWEST_TELLTALES
 
 
-def _files_in(folder: Path) -> set[str]:
+def files_in(folder: Path) -> set[str]:
     paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
     return {path.relative_to(folder).as_posix() for path in paths}
 
@@ -82,12 +82,12 @@ def write_run(
     target = folder.resolve()
     with staged(target) as staging:
         content = write(staging)
-        files = _files_in(staging)
+        files = files_in(staging)
         write_manifest(staging, content, files)
         replaced = check_destination(folder, overwrite, in_batch=in_batch)  # again: writing took a while
         if replaced is None:
             replaced = {MANIFEST, *files}
-        for name in _files_in(target) - replaced:
+        for name in files_in(target) - replaced:
             if name in files:
                 raise HydrokeError(f"{folder / name} is not part of the earlier run. Move it away first.")
             (staging / name).parent.mkdir(parents=True, exist_ok=True)

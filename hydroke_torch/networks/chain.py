@@ -127,7 +127,7 @@ class Chain:
     def _factors(self, weights: Array, inputs: Array, targets: Array) -> Array:
         """Rows of samples, of which each row of `linearised` is the product of two."""
         shape = (*weights.shape[:-1], self._factor_count, len(inputs))
-        factors = weights.new_empty(shape) if isinstance(weights, Tensor) else np.empty(shape)
+        factors: Array = weights.new_empty(shape) if isinstance(weights, Tensor) else np.empty(shape)
         values, derivatives = inputs.T, []
         for layer in self.layers:
             if isinstance(layer, _Linear):

@@ -229,8 +229,9 @@ def _products(
     route: Route, weights: Array, chunks: list[tuple[tuple[Array, ...], Array]]
 ) -> tuple[Array, float]:
     """JᵀJ with Jᵀe as one more row, and eᵀe. That is summed just as a trial step's is, or rounding could pass for a fall."""
-    total: Array = 0
-    sse = 0.0
+    products: Array
+    errors: Array
+    total, sse = 0, 0.0
     for chunk in chunks:
         if isinstance(route, Chain) and isinstance(weights, np.ndarray):
             products, errors = route.products(weights, *chunk)

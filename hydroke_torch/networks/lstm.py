@@ -12,6 +12,8 @@ from hydroke_torch.runtime import seeded
 
 FORGET_BIAS = 3.0
 """Starts the cells with a memory of about three weeks."""
+MOST_CELLS_JOINED = 256
+"""Joined LSTMs cost the square of their cells, which pays only while a GPU would otherwise be waiting."""
 
 
 class LSTM(nn.Module):
@@ -51,7 +53,16 @@ class LSTM(nn.Module):
 
     @staticmethod
     def run_side_by_side(networks: Sequence["LSTM"], inputs: Tensor) -> Tensor:
-        """(networks, batch, days, inputs) to (networks, batch, days, 1), as one LSTM with block-diagonal weights."""
+        """(networks, batch, days, inputs) to (networks, batch, days, 1)."""
+        size = max(1, MOST_CELLS_JOINED // networks[0].sizes[1])
+        groups = (slice(first, first + size) for first in range(0, len(networks), size))
+        return torch.cat([LSTM._run_joined(networks[group], inputs[group]) for group in groups])
+
+    @staticmethod
+    def _run_joined(networks: Sequence["LSTM"], inputs: Tensor) -> Tensor:
+        """As one LSTM with block-diagonal weights."""
+        if len(networks) == 1:
+            return networks[0](inputs[0])[None]
 
         def joined(name: str) -> Tensor:
             gates = zip(*(network.lstm.get_parameter(name).chunk(4) for network in networks), strict=True)

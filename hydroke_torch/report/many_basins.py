@@ -156,6 +156,7 @@ def summary_page(
     description: str,
     settings: Settings,
     notes: tuple[str, ...],
+    unreported: set[str],
 ) -> str:
     finished = summary[summary["status"] == "finished"]
     with styled():
@@ -169,6 +170,7 @@ def summary_page(
         cells=cells if cells is None else cell_table(cells),
         laws_by_climate=laws_by_climate(finished) if settings.laws else None,
         notes=notes,
+        unreported=unreported,
         plots=plots,
         finished=finished.assign(link=[f"{quote(folder)}/report.html" for folder in finished["folder"]]),
         failed=summary.loc[summary["status"] == "failed", ["name", "reason"]].set_axis(

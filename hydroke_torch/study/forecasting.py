@@ -29,6 +29,7 @@ AMPLIFIED = 1.5
 FEWEST_SAMPLES = 60
 SIZE_SEARCH_SHARE = 0.75
 SIZE_TOLERANCE = 0.002
+FEWEST_WEIGHTS_JUDGED_ON_A_GPU = 50_000
 
 
 def input_lags(split: Split, settings: Settings) -> tuple[tuple[str, int], ...]:
@@ -105,6 +106,7 @@ def fit_forecaster(
     networks = [network.to(settings.device) for network in networks]
     trainings = _train(networks, inputs, scaling.targets(table), seeds, settings, progress, checkpoints)
     for network in networks:
+        place_for_judging(network, settings.device)
         if recipe.tidy:
             recipe.tidy(network, as_tensor(inputs.loc[days], network))
     cases = [inputs]
@@ -112,6 +114,12 @@ def fit_forecaster(
         cases.append(scaling.inputs(table.assign(**AMPLIFIED * table[["rain", "flow"]])))
     central = central_network(networks, scaling, cases, days)
     return Forecaster(scaling, tuple(networks), central), trainings
+
+
+def place_for_judging(network: nn.Module, device: str) -> nn.Module:
+    """Judging is thousands of short runs, so only a large network gains by a GPU."""
+    is_large = sum(weight.numel() for weight in network.parameters()) >= FEWEST_WEIGHTS_JUDGED_ON_A_GPU
+    return network.to(device if is_large else "cpu")
 
 
 def _train(

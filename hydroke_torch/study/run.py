@@ -9,14 +9,15 @@ class Run:
 
     kind: ClassVar[str]
 
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
+    def save(self, folder: str | Path, *, overwrite: bool = False, report: bool = True) -> Path:
         """Write the run folder, report included, whole or not at all, and return its path.
 
         With `overwrite`, an earlier run in `folder` is replaced. Files that you added there are kept.
+        `report=False` leaves the report for `draw_report` to draw later.
         """
         from hydroke_torch.study.saving import save_run  # it imports every kind of result
 
-        return save_run(self, folder, overwrite)
+        return save_run(self, folder, overwrite, report)
 
     def save_for_paper(self, folder: str | Path) -> Path:
         """Write material for a paper into a new folder, and return its path.

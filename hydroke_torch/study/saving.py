@@ -1,9 +1,7 @@
 """A result's folder: its data and its report."""
 
 import csv
-import html
 import platform
-import shutil
 import warnings
 from collections.abc import Iterable
 from importlib.metadata import version
@@ -13,9 +11,9 @@ from zipfile import BadZipFile
 
 from hydroke_torch import __version__
 from hydroke_torch.folders import REPORT, DamagedRun, verified_manifest, version_1, write_run
-from hydroke_torch.folders.manifest import FIGURES
 from hydroke_torch.models.model import WaterBalanceModel
 from hydroke_torch.models.registry import MODELS
+from hydroke_torch.study.reporting import replace_report, try_report
 from hydroke_torch.study.run import Run
 from hydroke_torch.study.storage.layout import WrongModel, from_tree, to_tree
 from hydroke_torch.study.storage.migration import from_version_1
@@ -30,11 +28,11 @@ class ReportWarning(UserWarning):
     """A run's data were saved, but its report could not be drawn."""
 
 
-def save_run(run: Run, folder: str | Path, overwrite: bool) -> Path:
+def save_run(run: Run, folder: str | Path, overwrite: bool, report: bool) -> Path:
     manifest: dict[str, Any] = {}
 
     def write(staging: Path) -> dict[str, Any]:
-        manifest.update(fill_folder(run, staging))
+        manifest.update(fill_folder(run, staging, report))
         return manifest
 
     saved = write_run(folder, write, overwrite)
@@ -44,7 +42,7 @@ def save_run(run: Run, folder: str | Path, overwrite: bool) -> Path:
     return saved
 
 
-def fill_folder(run: Run, folder: Path, tree: Tree | None = None) -> dict[str, Any]:
+def fill_folder(run: Run, folder: Path, report: bool, tree: Tree | None = None) -> dict[str, Any]:
     """Write the data and the report into an empty folder, and return what study.json is to hold.
 
     A batch gives a `tree` of its own, in place of the run's.
@@ -52,30 +50,7 @@ def fill_folder(run: Run, folder: Path, tree: Tree | None = None) -> dict[str, A
     versions = {"python": platform.python_version(), "hydroke_torch": __version__}
     versions |= {name: version(name) for name in _PACKAGES}
     data = write_files(tree or to_tree(run), folder)
-    return {"versions": versions, **data, "report_error": _try_report(run, folder)}
-
-
-def _try_report(run: Run, folder: Path) -> str | None:
-    """Draw the report, or return why that failed. No fault in drawing may cost the result."""
-    try:
-        from hydroke_torch.report.page import write_report  # importing matplotlib can fail too
-
-        write_report(run, folder)
-    except Exception as error:
-        fault = f"{type(error).__name__}: {error}"
-        shutil.rmtree(folder / FIGURES, ignore_errors=True)
-        (folder / REPORT).write_text(page_in_place_of_a_report(fault), encoding="utf-8")
-        return fault
-    return None
-
-
-def page_in_place_of_a_report(fault: str) -> str:
-    """Made without the templates, which may be what failed."""
-    return (
-        '<!doctype html>\n<meta charset="utf-8">\n<title>The report could not be drawn</title>\n'
-        "<p>The report could not be drawn. The results are whole, in this folder's CSV files.</p>\n"
-        f"<pre>{html.escape(fault)}</pre>\n"
-    )
+    return {"versions": versions, **data, "report_error": try_report(run, folder) if report else None}
 
 
 def load_study(folder: str | Path, *, models: Iterable[WaterBalanceModel] = ()) -> Any:
@@ -109,3 +84,20 @@ def load_study(folder: str | Path, *, models: Iterable[WaterBalanceModel] = ()) 
         raise
     except _UNREADABLE as error:
         raise DamagedRun(folder, str(error).rstrip(".")) from error
+
+
+def draw_report(folder: str | Path) -> Path:
+    """Draw the report of a saved run, into its own folder. An earlier report is replaced, and the data stay as they are.
+
+    Args:
+        folder: A run that was saved by any release, with or without a report.
+
+    Returns:
+        The path of report.html.
+
+    Example:
+        >>> hk.draw_report("runs/many/03281500")
+    """
+    folder = Path(folder).expanduser()
+    replace_report(load_study(folder), folder)
+    return folder / REPORT
