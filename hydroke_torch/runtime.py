@@ -48,14 +48,6 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def gram(rows: torch.Tensor) -> torch.Tensor:
-    """rows @ rows.mT. numpy sees that it is symmetric and does half the work; torch does not."""
-    if not rows.is_cpu:
-        return rows @ rows.mT
-    array = rows.numpy()
-    return torch.from_numpy(array @ array.mT)
-
-
 _GENERATOR_LOCK = threading.RLock()
 
 

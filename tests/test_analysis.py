@@ -110,7 +110,11 @@ def test_a_unit_that_fires_only_on_crests_has_that_role(fulda):
     network = torch.nn.Sequential(torch.nn.Identity(), torch.nn.Linear(3, 1, bias=False)).double()
     network[1].weight.copy_(torch.tensor([[1.0, 1, 0]]))
     roles = ablate(
-        network, Recorder.of(network, pd.concat([crest, flow - crest, flow], axis=1), "0"), flow, train, test
+        [network],
+        Recorder.of(network, pd.concat([crest, flow - crest, flow], axis=1), "0"),
+        flow,
+        train,
+        test,
     )
     assert roles["role"][0] == "crest" != roles["role"][1] and roles["role"][2] == "none"
     assert roles["cost"][0] == pytest.approx(

@@ -20,7 +20,7 @@ from matplotlib.figure import Figure
 
 import hydroke_torch as hk
 from hydroke_torch.batch.listing import read_list
-from hydroke_torch.batch.workers import study_files
+from hydroke_torch.batch.workers import run_files, study_work
 from hydroke_torch.folders.naming import folder_name
 
 LIGHT = QUICK | {"seeds": 1, "extensions": False, "hidden": 1, "laws": True}
@@ -166,7 +166,7 @@ def first_run_files(survived):
     study = hk.load_study(survived[1] / NAMES[0])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("hydroke_torch.batch.workers.run_study", lambda basin, **settings: study)
-        return study_files(study.basin, study.settings, hk.__version__)
+        return run_files(lambda: study_work(study.basin, study.settings), True, hk.__version__)
 
 
 def contents(folder):
@@ -192,7 +192,7 @@ def test_a_rerun_skips_what_is_finished(survived, rerun):
 @pytest.mark.parametrize("damage", [lambda path: os.truncate(path, path.stat().st_size // 2), os.unlink])
 def test_a_damaged_basin_is_done_again(rerun, first_run_files, monkeypatch, name, damage):
     home, run = rerun
-    monkeypatch.setattr("hydroke_torch.batch.plans.study_files", lambda *job: first_run_files)
+    monkeypatch.setattr("hydroke_torch.batch.ledger.run_files", lambda *job: first_run_files)
     folder = home / "out" / NAMES[0]
     (folder / "mine.txt").write_text("keep")
     damage(folder / name)
@@ -297,8 +297,8 @@ def test_a_batch_of_bad_basins_has_a_summary_and_fails(hydroke, fulda, tmp_path)
 )
 def test_a_list_is_read_as_people_save_it(text, encoding, fulda, tmp_path):
     write_list(tmp_path, fulda, ["a"]).write_bytes(text.encode(encoding))
-    listed = read_list(tmp_path / "basins.csv")
-    basin = listed.read(listed.names.index.item(), {})
+    listed = read_list(tmp_path / "basins.csv", {})
+    basin = listed.read(listed.names.index.item())
     assert (basin.name, basin.area_km2, basin.latitude) == ("007", 1870.5, 50.8)
     assert list(basin.table) == ["rain", "temperature", "flow"]
 
@@ -317,7 +317,7 @@ def test_a_list_is_read_as_people_save_it(text, encoding, fulda, tmp_path):
 def test_a_faulty_list_names_its_line(rows, cause, tmp_path):
     (tmp_path / "basins.csv").write_text(f"name,files,area_km2,latitude\n{rows}\n")
     with pytest.raises(hk.HydrokeError, match=cause):
-        read_list(tmp_path / "basins.csv")
+        read_list(tmp_path / "basins.csv", {})
 
 
 @given(

@@ -97,7 +97,7 @@ def test_uneven_spaces_and_a_day_of_the_year():
 def test_a_list_in_utf8_keeps_its_minus_sign(tmp_path):
     (tmp_path / "list.csv").write_bytes((CASES / "list-with-minus-sign.csv").read_bytes())
     (tmp_path / "c.csv").write_text("date,rain\n2001-03-01,4\n")
-    assert read_list(tmp_path / "list.csv").read(4, {}).latitude == -36.2
+    assert read_list(tmp_path / "list.csv", {}).read(4).latitude == -36.2
 
 
 def test_a_list_gives_each_basin_its_own_reading_options(tmp_path):
@@ -105,7 +105,7 @@ def test_a_list_gives_each_basin_its_own_reading_options(tmp_path):
         'name,files,header,missing,accept\nA,a.csv,"date,rain",-1;x,runoff;stuck\n'
     )
     (tmp_path / "a.csv").write_text("2001-03-01,4\n2001-03-02,-1\n2001-03-03,X\n2001-03-04,0\n")
-    basin = read_list(tmp_path / "list.csv").read(2, {})
+    basin = read_list(tmp_path / "list.csv", {}).read(2)
     assert_values(basin, "2001-03-01", rain=[4, NAN, NAN, 0])
     assert basin.accept == ("runoff", "stuck")
 

@@ -50,7 +50,9 @@ def test_inner_loops_never_read_from_the_device():
     assert StackedLM(networks, x, x[:, 0], bayesian=True).epoch(0)["loss"].is_meta
     assert Adam(networks, x, x[:, 0], Batches(30), np.arange(60), 0.01, [0, 1]).epoch(0)["loss"].is_meta
     assert hk.AWBM(c1=x[:5, 0], delay=1.5, melt_factor=2).to("meta")(*x.T).flow.is_meta
-    assert Prober(INPUTS[:60], 40, [TARGET[:60].to_numpy()], x.device).score(x.T[None], [0]).joint_r2.is_meta
+    assert (
+        Prober(INPUTS[:60], 40, [TARGET[:60].to_numpy()], x.device).score(x.T[None], [0]).joint_r2[0].is_meta
+    )
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

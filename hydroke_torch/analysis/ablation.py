@@ -1,9 +1,11 @@
 """What the flow loses without each unit: in all, and in each part of the hydrograph."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from hydroke_torch.instrument.holding import flows_holding_each
 from hydroke_torch.instrument.hooks import Recorder, unit_names, unit_table
@@ -27,33 +29,40 @@ def phases(flow: pd.Series, train: pd.Index) -> pd.Series:
 
 
 def ablate(
-    network: nn.Module, recorder: Recorder, observed: pd.Series, train: pd.Index, test: pd.Index
+    networks: Sequence[nn.Module], recorder: Recorder, observed: pd.Series, train: pd.Index, test: pd.Index
 ) -> pd.DataFrame:
-    """For each unit, the test NSE that is lost when the unit is held at its training mean.
+    """For each unit of each `seed`, the test NSE that is lost when the unit is held at its training mean.
 
     A phase's cost is the added squared error on its days, over their squared distance from the mean flow,
     so that floods do not win by size alone. The `role` is the phase that suffers most.
     """
-    training = recorder.on(train)
-    layers = training.passed_on(network)[1]
+    training, means = recorder.on(train), []
+    rows = training.rows(train)
+    for network in networks:
+        means.append({layer: units[rows].mean(0) for layer, units in training.passed_on(network)[1].items()})
     if recorder.feed.is_batched:
-        most = max(FEWEST_WINDOWS, MOST_WINDOW_RUNS // sum(units.shape[1] for units in layers.values()))
+        most = max(FEWEST_WINDOWS, MOST_WINDOW_RUNS // sum(map(len, means[0].values())))
         test = test[:: -(-len(test) // most)]
     testing = recorder.on(test)
-    flow = testing.run(network)[0]
-    train_rows, test_rows = training.rows(train, flow.device), testing.rows(test, flow.device)
-    truth = flow.new_tensor(observed.loc[test].to_numpy().copy())
+    rows, truth = testing.rows(test), observed.loc[test].to_numpy()
     phase = phases(observed, train).loc[test].to_numpy()
-    parts = flow.new_tensor(np.array([np.ones(len(test)), *(phase == name for name in PHASES)]))
-    at_stake, intact = parts @ (truth - truth.mean()) ** 2, (flow[test_rows] - truth) ** 2
-    costs, labels = [], []
-    for layer, units in layers.items():
-        for held in flows_holding_each(network, testing, layer, units[train_rows].mean(0)):
-            error = (held[test_rows] - truth) ** 2
-            costs.append(torch.where(at_stake > 0, parts @ (error - intact) / at_stake, torch.nan))
-        labels += [(layer, name) for name in unit_names(layer, units.shape[1])]
-    table = pd.DataFrame(labels, columns=["layer", "unit"])
-    table[["cost", *PHASES]] = torch.stack(costs).cpu().numpy()
+    parts = np.array([np.ones(len(test)), *(phase == name for name in PHASES)])
+    at_stake = parts @ (truth - truth.mean()) ** 2
+
+    def errors(flow: Tensor) -> np.ndarray:
+        return parts @ (flow.cpu().numpy()[rows] - truth) ** 2 / np.where(at_stake > 0, at_stake, np.nan)
+
+    found = []
+    for seed, (network, layers) in enumerate(zip(networks, means, strict=True)):
+        intact = errors(testing.run(network)[0])
+        for layer, values in layers.items():
+            held = zip(
+                unit_names(layer, len(values)),
+                flows_holding_each(network, testing, layer, values),
+                strict=True,
+            )
+            found += [(layer, name, *errors(flow) - intact, NO_ROLE, seed) for name, flow in held]
+    table = pd.DataFrame(found, columns=["layer", "unit", "cost", *PHASES, "role", "seed"])
     role = table[list(PHASES)].fillna(-np.inf).idxmax(axis=1)
     return table.assign(role=role.where(table["cost"] >= LEAST_COST, NO_ROLE))
 
@@ -67,7 +76,7 @@ def role_recurrence(roles: pd.DataFrame) -> pd.DataFrame:
 def neuron_statistics(network: nn.Module, recorder: Recorder, days: pd.Index) -> pd.DataFrame:
     """The paper's Table 2. A contribution is the flow that is lost with the unit held at its lowest value."""
     flow, layers = recorder.passed_on(network)
-    rows, contributions = recorder.rows(days, flow.device), []
+    rows, contributions = recorder.rows(days), []
     for layer, units in layers.items():
         for held in flows_holding_each(network, recorder, layer, units[rows].amin(0)):
             added = (flow - held)[rows]

@@ -100,10 +100,7 @@ def _series(trial: Trial) -> pd.DataFrame:
 def _roles(subject: Subject, trial: Trial) -> pd.DataFrame | None:
     if subject.recorder is None or subject.observed is None:
         return None
-    each = [
-        ablate(one, subject.recorder, subject.observed, trial.train, trial.test) for one in subject.networks
-    ]
-    return pd.concat([table.assign(seed=seed) for seed, table in enumerate(each)], ignore_index=True)
+    return ablate(subject.networks, subject.recorder, subject.observed, trial.train, trial.test)
 
 
 def _transplants(subject: Subject, trial: Trial, seed: int, progress: Progress) -> StoreTests | NotTestable:

@@ -79,8 +79,9 @@ class Subject:
     def median_nse(self, days: pd.Index) -> float | None:
         if self.observed is None or self.trained[0].forecast is None:
             return None
-        flows = (pd.Series(one.forecast, self.dates) for one in self.trained)
-        return float(np.median([nse(observed=self.observed.loc[days], simulated=flow) for flow in flows]))
+        observed, rows = self.observed.loc[days].to_numpy(), self.dates.get_indexer(days)
+        flows = (one.forecast[rows] for one in self.trained if one.forecast is not None)
+        return float(np.median([nse(observed=observed, simulated=flow) for flow in flows]))
 
     def forecast(self) -> pd.Series:
         """That of the network `shown`."""

@@ -1,7 +1,6 @@
 """Evidence and decisions as the tables that users get."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -39,7 +38,7 @@ Decided = Sequence[tuple[Case, Decision]]
 
 
 def _figures(evidence: Evidence, test: Transplant | None, seed: int) -> dict[str, float]:
-    figures = asdict(evidence.probe) | {"cost": evidence.cost}
+    figures = vars(evidence.probe) | {"cost": evidence.cost}
     if controls := evidence.controls:
         figures |= {
             "untrained_r_low": controls.r_low,

@@ -63,6 +63,6 @@ def flow_statistics(flow: Any) -> dict[str, Any]:
     return {"mean": flow.mean(), "high": flow.quantile(HIGH_FLOW), "low": flow.quantile(LOW_FLOW)}
 
 
-def percent_change(changed: pd.Series, baseline: pd.Series) -> pd.Series:
+def percent_change(changed: Any, baseline: Any) -> Any:
     """Missing where the baseline is next to nothing, as a dry river's low flow is."""
     return (100 * (changed / baseline - 1)).where(baseline > 1e-4 * baseline.max())

@@ -1,6 +1,5 @@
 """Tables as CSV files that come back with the same values and types, under pandas 2 or 3."""
 
-import csv
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -22,28 +21,39 @@ def write_table(table: "pd.DataFrame", path: Path) -> dict[str, str]:
     """Write a CSV in which a spreadsheet sees no formula. Returns the types that `read_table` needs."""
     table = table.reset_index(drop=table.index.name is None).rename(columns=_escaped)
     types = {column: _type_name(dtype) for column, dtype in table.dtypes.items()}
-    table, rows = _with_text_changed(table, types, _escaped), _CELLS_AT_ONCE // max(1, len(types)) + 1
+    rows = _CELLS_AT_ONCE // max(1, len(types)) + 1
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(table.columns)
+        file.write(",".join(map(_text_cell, table.columns)) + "\n")
         columns = [_cells(column) for _, column in table.items()]
         for first in range(0, len(table), rows):
-            writer.writerows(zip(*(cells(slice(first, first + rows)) for cells in columns), strict=True))
+            lines = map(",".join, zip(*(cells(slice(first, first + rows)) for cells in columns), strict=True))
+            file.writelines((line or '""') + "\n" for line in lines)  # an empty line would be skipped
     return types
 
 
 def _cells(column: "pd.Series") -> Callable[[slice], Sequence]:
     """Some rows of a column, ready to be written. A missing value is blank."""
-    if column.dtype != "float64" or (column.abs() == math.inf).any():  # JSON has no infinity
-        return column.astype(str).where(column.notna(), "").tolist().__getitem__
-    # orjson finds each number's shortest exact digits twenty times as fast as Python does.
+    if _type_name(column.dtype) == TEXT:
+        cells = column.to_numpy(object, na_value="").tolist()
+        written = {cell: _text_cell(_escaped(cell)) for cell in set(cells)}
+        return [written[cell] for cell in cells].__getitem__
     values = column.to_numpy(copy=True)
+    if column.dtype != "float64" or (abs(values) == math.inf).any():  # JSON has no infinity
+        cells = column.astype(str).to_numpy(object, copy=True)
+        cells[column.isna().to_numpy()] = ""
+        return cells.tolist().__getitem__
+    # orjson finds each number's shortest exact digits twenty times as fast as Python does.
     return lambda rows: (
         orjson.dumps(values[rows], option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
         .decode()
         .replace("null", "")
         .split(",")
     )
+
+
+def _text_cell(cell: Any) -> str:
+    text = str(cell)
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",\n]', text) else text
 
 
 def read_table(path: Path, types: dict[str, str], index: str | None) -> "pd.DataFrame":
@@ -60,8 +70,9 @@ def read_table(path: Path, types: dict[str, str], index: str | None) -> "pd.Data
     exact = {"float_precision": "round_trip"} if release < (3, 1) else {}  # or the last digit could change
     with path.open(encoding="utf-8") as lines:  # turns every line ending into \n, inside cells too
         table = pd.read_csv(lines, dtype=plain, keep_default_na=False, na_values=blank, **exact)
-    table = _with_text_changed(table.astype(dated), types, _unescaped)
-    table = table.astype({column: str for column, dtype in types.items() if dtype == TEXT})
+    table = table.astype(dated)
+    for column in (column for column, dtype in types.items() if dtype == TEXT):
+        table[column] = table[column].map(_unescaped).astype(str)
     table = table.rename(columns=_unescaped)
     return table if index is None else table.set_index(index)
 
@@ -79,13 +90,3 @@ def _escaped(cell: Any) -> Any:
 
 def _unescaped(cell: Any) -> Any:
     return cell.removeprefix("'") if isinstance(cell, str) else cell
-
-
-def _with_text_changed(
-    table: "pd.DataFrame", types: dict[str, str], change: Callable[[Any], Any]
-) -> "pd.DataFrame":
-    table = table.copy()
-    for column, dtype in types.items():
-        if dtype == TEXT:
-            table[column] = table[column].map(change)
-    return table

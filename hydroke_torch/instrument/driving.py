@@ -1,6 +1,6 @@
 """Anyone's network as a simulator, whether it takes one day, a window or a whole sequence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,12 +8,14 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector
 
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.instrument.feed import Forward, batch_size
 from hydroke_torch.instrument.layout import by_day, first_tensor, flow_by_day
 from hydroke_torch.instrument.readout import Readout
 from hydroke_torch.instrument.recurrent import remembering
+from hydroke_torch.networks.chain import Chain
 from hydroke_torch.networks.running import as_tensor, in_mode
 from hydroke_torch.simulators.declaring import DeclaredInputs
 from hydroke_torch.simulators.scenario import Flows
@@ -125,6 +127,40 @@ def network_simulator(
         )
     method = _Driver.by_batched_sequences if batches else _Driver.by_single_sequences
     return TableSimulator(declared, partial(_forecast, driver, method), SEQUENCE_MEMORY)
+
+
+class _SideBySide(nn.Module):
+    """Plain stacks of one shape as one network, whose rows go to each in turn."""
+
+    def __init__(self, networks: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.chain = Chain(networks[0])
+        self.weights = nn.Parameter(torch.stack([parameters_to_vector(one.parameters()) for one in networks]))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        each = inputs.unflatten(0, (-1, len(self.weights))).transpose(0, 1)
+        return self.chain.outputs(self.weights, (each,)).T.reshape(-1, 1)
+
+
+@torch.no_grad()
+def without_terms(
+    networks: Sequence[nn.Module], simulators: Sequence[TableSimulator], forward: Forward | None
+) -> list[TableSimulator]:
+    """Simulators of the flow alone. Plain networks that step a day at a time become one, so that they share the steps."""
+    apart = [replace(one, with_terms=False) for one in simulators]
+    first, any_rows = apart[0], (torch.empty(0, 0),)
+    steps_by_rows = first.declared.takes_past_flow and not (first.memory or first.window)
+    if not (steps_by_rows and len(networks) > 1 and all(Chain.weights_of(one, any_rows) for one in networks)):
+        return apart
+    trial = first.declared.table.dropna().to_numpy()[:_TRIAL_DAYS, None]
+    try:
+        forecast = partial(_forecast, _Driver(_SideBySide(networks), forward, None), _Driver.by_rows)
+        together = forecast(trial.repeat(len(networks), 0), 1, False).flow.reshape(len(trial), -1)
+    except Exception:  # a `forward` that reaches into its network can fail in any way
+        return apart
+    alone = np.hstack([one.forecast(trial, 1, False).flow for one in apart])
+    is_same = _agree(torch.from_numpy(alone), torch.from_numpy(together))
+    return [replace(first, forecast=forecast, seeds=len(networks))] if is_same else apart
 
 
 def _can_remember(driver: _Driver, trial: Tensor, whole: Outputs) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
@@ -129,8 +130,8 @@ class Recorder:
     def sample(self, days: pd.Index) -> "Recorder":
         return replace(self, feed=self.feed.sample(days))
 
-    def rows(self, days: pd.Index, device: torch.device) -> Tensor:
-        return torch.tensor(self.dates.get_indexer(days), device=device)
+    def rows(self, days: pd.Index) -> np.ndarray:
+        return self.dates.get_indexer(days)
 
     def units(self, network: nn.Module, meddling: Meddling | None = None) -> Units:
         return _joined([units for _, units in self._each_batch(network, meddling, with_flow=False)])

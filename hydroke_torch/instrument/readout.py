@@ -13,6 +13,7 @@ from hydroke_torch.instrument.layout import by_day, off_mps
 from hydroke_torch.instrument.recurrent import CELL
 
 TOLERANCE = 1e-4
+COMPARED_DAYS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +57,10 @@ def find_readout(network: nn.Module, recorder: Recorder) -> Readout | None:
     known = flow.isfinite() & summed.isfinite().all(1)
     if not known.any() or not _is_monotonic((summed @ layer.weight[0].to(summed))[known], flow[known]):
         return None
+    some = known.nonzero()[:, 0]
+    some = some[:: max(1, len(some) // COMPARED_DAYS)]
     for label, units in layers.items():
-        if units.shape == summed.shape and torch.allclose(units[known], summed[known].to(units), atol=1e-6):
+        if units.shape == summed.shape and torch.allclose(units[some], summed[some].to(units), atol=1e-6):
             return Readout(layer, unit_names(label, units.shape[1]), _bounds(network, label))
     return None
 

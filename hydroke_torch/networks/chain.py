@@ -6,18 +6,16 @@ A weight's derivative is that times its source. (`vjp` would do, but its first c
 
 import warnings
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import jvp
 
+from hydroke_torch.algebra import Array
 from hydroke_torch.networks.curvature import symmetric_product
 from hydroke_torch.networks.mlp import MLP
-
-Array = Any
-"""A tensor, or for one network on the CPU a numpy array, whose small operations cost a third as much."""
 
 _PLAIN_LAYERS = (
     *(nn.Linear, nn.Identity, nn.Sigmoid, nn.Tanh),
@@ -105,7 +103,7 @@ class Chain:
         return weights if plain else []
 
     def outputs(self, weights: Array, inputs: tuple[Array, ...]) -> Array:
-        values = inputs[0].T
+        values = inputs[0].mT
         for layer in self.layers:
             if isinstance(layer, _Linear):
                 values = layer.apply(weights, values)[0]

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 from torch import Tensor, nn
 
+from hydroke_torch.algebra import Array, gram, inverse_trace, solve_damped
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.networks.chain import Array, Chain
+from hydroke_torch.networks.chain import Chain
 from hydroke_torch.networks.jacobian import Inputs, Route, choose_route, trainable
 from hydroke_torch.networks.running import in_mode
-from hydroke_torch.runtime import gram
 
 MAX_WEIGHTS = 10_000
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1.0, 1e-20, 1e10
@@ -23,34 +22,9 @@ FIRST_PENALTY = 1e-2
 STALLED = "no step lowers the error"
 
 
-def damped_factor(matrix: Tensor, amount: float | Tensor) -> tuple[Tensor, Tensor]:
-    """The Cholesky factor of matrix + amount I, and a non-zero flag where there is none."""
-    matrix = matrix.clone()
-    matrix.diagonal(dim1=-2, dim2=-1).add_(amount)
-    return torch.linalg.cholesky_ex(matrix)
-
-
-def _damped(matrix: np.ndarray, amount: float) -> np.ndarray:
-    """A copy for LAPACK to overwrite. It is called directly, since at these sizes any wrapper costs more than it does."""
-    damped = matrix.copy()
-    damped.flat[:: len(damped) + 1] += amount
-    return damped.T
-
-
-def _inverse_trace(matrix: Array, amount: Any) -> Any:
-    """Of matrix + amount I. NaN where that is numerically singular."""
-    if isinstance(matrix, np.ndarray):
-        factor, failed = dpotrf(_damped(matrix, amount), overwrite_a=True)
-        return np.nan if failed else np.square(dtrtri(factor, overwrite_c=True)[0]).sum()
-    factor, failed = damped_factor(matrix, amount[..., None] if isinstance(amount, Tensor) else amount)
-    identity = torch.eye(factor.shape[-1], dtype=factor.dtype, device=factor.device)
-    trace = torch.linalg.solve_triangular(factor, identity, upper=False).square().sum((-2, -1))
-    return torch.where(failed == 0, trace, torch.nan)
-
-
 def next_penalty(curvature: Array, penalty: Any, sse: Any, weights: Array, rows: int) -> Any:
     """λ = γ eᵀe / ((n - γ) wᵀw), where γ counts the weights that the data determine."""
-    effective = curvature.shape[-1] - penalty * _inverse_trace(curvature, penalty)
+    effective = curvature.shape[-1] - penalty * inverse_trace(curvature, penalty)
     estimate = effective * sse / ((rows - effective) * (weights * weights).sum(-1))
     where: Any = torch.where if isinstance(estimate, Tensor) else np.where
     return where((estimate > 0) & (estimate < math.inf), estimate, penalty)
@@ -188,11 +162,11 @@ class LevenbergMarquardt:
         while damping <= MOST_DAMPING * max(1.0, scale):
             if row_space:  # the same step, from a rows × rows system
                 shrink = weights * (self.penalty / (damping + self.penalty))
-                move = shrink + jacobian @ _solve(
+                move = shrink + jacobian @ solve_damped(
                     curvature, damping + self.penalty, errors - shrink @ jacobian
                 )
             else:
-                move = _solve(curvature, damping + self.penalty, gradient)
+                move = solve_damped(curvature, damping + self.penalty, gradient)
             trial = weights - move
             trial_sse = sum(_squared(route.outputs(trial, x) - y) for x, y in chunks)
             fall = current - cost(trial_sse, trial)
@@ -241,15 +215,6 @@ def _products(
         products += total
         total, sse = products, sse + _squared(errors)
     return total, sse
-
-
-def _solve(matrix: Array, damping: float, vector: Array) -> Array:
-    """Solve (matrix + damping I) x = vector. No step at all where that is numerically singular."""
-    if isinstance(matrix, np.ndarray):
-        _, solution, failed = dposv(_damped(matrix, damping), vector, overwrite_a=True)
-        return np.zeros_like(vector) if failed else solution
-    factor, failed = damped_factor(matrix, damping)
-    return torch.where(failed == 0, torch.cholesky_solve(vector[:, None], factor)[:, 0], 0)
 
 
 def _squared(errors: Array) -> float:

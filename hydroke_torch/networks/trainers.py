@@ -14,13 +14,14 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
+from hydroke_torch.algebra import damped_factor, gram
 from hydroke_torch.data.basin import runs
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.networks import levenberg_marquardt as lm
 from hydroke_torch.networks.chain import Chain
 from hydroke_torch.networks.jacobian import check_targets, trainable
 from hydroke_torch.networks.running import in_mode
-from hydroke_torch.runtime import gram, seeded
+from hydroke_torch.runtime import seeded
 
 Epoch = dict[str, Tensor]
 """Figures for the history, with one value for each network."""
@@ -89,7 +90,7 @@ class StackedLM:
         penalty, dampings = self.penalty[:, None], self.damping[:, None] * self.ladder
         gradient = (products[:, -1, :-1] + penalty * weights)[:, None]
 
-        factor, failed = lm.damped_factor(
+        factor, failed = damped_factor(
             curvature[:, None].expand(-1, self.RUNGS, -1, -1), (dampings + penalty)[..., None]
         )
         half = torch.linalg.solve_triangular(factor, gradient[..., None], upper=False)

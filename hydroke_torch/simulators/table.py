@@ -27,6 +27,7 @@ class TableSimulator:
     """`forecast` is given `memory` days of inputs before the first day that it is asked for.
 
     Within `remembering`, it goes on from where its last call ended, and so needs only the new day.
+    Where it stands for several `seeds`, each run comes that many times in a row, once for each.
     """
 
     declared: DeclaredInputs
@@ -35,6 +36,7 @@ class TableSimulator:
     remembering: Callable[[], AbstractContextManager] | None = None
     with_terms: bool = True
     window: int | None = None
+    seeds: int = 1
 
     @property
     def abilities(self) -> Abilities:
@@ -63,12 +65,14 @@ class TableSimulator:
         past_rows = rows_of(self.declared.table.index, scenario.pasts)[:, None] + np.arange(
             1 - self.memory, 1
         )
-        runs = max(1, CHUNK_NUMBERS // ((self.memory + scenario.days) * values.shape[1]))
+        runs = max(1, CHUNK_NUMBERS // ((self.memory + scenario.days) * values.shape[1] * self.seeds))
         runs = min(runs, MOST_REMEMBERED) if self.remembering else runs
         parts = []
         for first in range(0, len(future), runs):
             chunk = slice(first, first + runs)
             stretches = np.concatenate([values[past_rows[chunk]], future[chunk]], axis=1)
+            if self.declared.takes_past_flow and not self.memory:  # a day's runs lie together in memory
+                stretches = stretches.T.repeat(self.seeds, -1).T
             step = self._day_by_day if self.declared.takes_past_flow else self._checked
             parts.append(step(stretches, scenario.days))
         return _joined(parts, axis=0)

@@ -1,7 +1,6 @@
 """Bringing networks and calibrated models before the laws of water."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 import pandas as pd
 
@@ -12,6 +11,7 @@ from hydroke_torch.analysis.subject import Subject
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.periods import Period
 from hydroke_torch.errors import HydrokeError, NotTestable
+from hydroke_torch.instrument.driving import without_terms
 from hydroke_torch.instrument.readout import highest_flow
 from hydroke_torch.models.simulation import WEATHER, ModelSimulator
 from hydroke_torch.progress import Progress
@@ -30,7 +30,9 @@ def network_contestant(subject: Subject, driven: Driven | NotTestable) -> Contes
         for network, readout in zip(subject.networks, driven.readouts, strict=True)
         if readout and readout.bounds
     ]
-    return Contestant("Network", [replace(one, with_terms=False) for one in driven.simulators], ceilings)
+    return Contestant(
+        "Network", without_terms(subject.networks, driven.simulators, subject.recorder.feed.forward), ceilings
+    )
 
 
 def model_contestants(calibrations: Sequence[Calibration], basin: Basin) -> dict[str, Contestant]:

@@ -25,7 +25,7 @@ _LAW_COLUMNS = [
 
 @dataclass(frozen=True, eq=False)
 class Contestant:
-    """A model with a simulator for each of its seeds, or with the `obstacle` that leaves it none.
+    """A model with simulators for its seeds, or with the `obstacle` that leaves it none.
 
     `ceilings` are the highest flows that the seeds can give at all, where that is known.
     """
@@ -104,22 +104,17 @@ def _experiments(contestant: Contestant, everyone: Sequence[Simulator], setting:
 
     def storms() -> list[Storms]:
         days = experiments.storm_days(everyone, setting)
-        return [
-            experiments.add_storms(one, days, setting.storm_sizes[: 4 if can.beyond_record else 1])
-            for one in seeds
-        ]
+        return experiments.add_storms(seeds, days, setting.storm_sizes[: 4 if can.beyond_record else 1])
 
     def droughts() -> list[pd.DataFrame]:
         days = experiments.drought_days(everyone, setting)
-        return [experiments.stop_rain(one, days) for one in seeds]
+        return experiments.stop_rain(seeds, days)
 
     if "rain" in can.in_units:
         runs.storms = runs.attempt(LAWS[:4], storms)
     if "rain" in can.takes:
         runs.droughts = runs.attempt(["recession"], droughts)
-    runs.climates = runs.attempt(
-        ["evaporation"], lambda: [experiments.run_climates(one, setting) for one in seeds]
-    )
+    runs.climates = runs.attempt(["evaporation"], lambda: experiments.run_climates(seeds, setting))
     for variable, laws, changed in (("rain", LAWS[:5], Climate(rain=10)), ("PET", LAWS[5:], Climate(pet=10))):
         if runs.climates and not _responds(runs, changed):
             runs.blank = dict.fromkeys(laws, f"its flow does not depend on {variable}") | runs.blank

@@ -18,17 +18,20 @@ def model_rows(
     name: str, seeds: Sequence[Mapping[Climate, pd.Series]], testable: Sequence[Climate]
 ) -> list[tuple]:
     """The median change over the seeds in percent, and the least and the most."""
-    rows = []
+
+    def statistics(climate: Climate) -> pd.DataFrame:
+        """With a column for each seed."""
+        return pd.DataFrame(
+            flow_statistics(pd.concat([one[climate] for one in seeds], axis=1, ignore_index=True))
+        ).T
+
+    rows, usual = [], statistics(Climate())
     for climate in CLIMATES[1:]:
-        usual, changed = (
-            [pd.Series(flow_statistics(one[key])) for one in seeds] for key in (Climate(), climate)
+        changes = percent_change(statistics(climate), usual) * (1 if climate in testable else np.nan)
+        spans = zip(
+            changes.index, changes.median(axis=1), changes.min(axis=1), changes.max(axis=1), strict=True
         )
-        each = list(map(percent_change, changed, usual))
-        changes = pd.DataFrame(each) * (1 if climate in testable else np.nan)
-        rows += [
-            (name, str(climate), flow, *changes[flow].dropna().agg(["median", "min", "max"]))
-            for flow in changes
-        ]
+        rows += [(name, str(climate), *span) for span in spans]
     return rows
 
 

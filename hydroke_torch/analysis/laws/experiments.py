@@ -47,6 +47,12 @@ def _ready(simulators: Sequence[Simulator], days: int) -> pd.DatetimeIndex:
     return ready
 
 
+def _flows(simulators: Sequence[Simulator], scenario: Scenario) -> np.ndarray:
+    """(seeds, runs, days). A simulator may stand for several seeds."""
+    each = [one.run(scenario).flow.reshape(len(scenario.pasts), -1, scenario.days) for one in simulators]
+    return np.concatenate(each, 1).swapaxes(0, 1)
+
+
 def _spread(days: pd.DatetimeIndex, most: int, what: str) -> pd.DatetimeIndex:
     if len(days) < FEWEST_TRIALS:
         raise NotTestable(f"it needs {FEWEST_TRIALS} test days that are {what}, and has {len(days)}")
@@ -81,16 +87,21 @@ def storm_days(simulators: Sequence[Simulator], setting: Setting) -> pd.Datetime
     return _spread(days, most, f"warm, with an unbroken past and {EFFECT_DAYS} days of weather after them")
 
 
-def add_storms(simulator: Simulator, days: pd.DatetimeIndex, sizes: np.ndarray) -> Storms:
+def add_storms(seeds: Sequence[Simulator], days: pd.DatetimeIndex, sizes: np.ndarray) -> list[Storms]:
     """One storm to a run, beside a run with none."""
     starts = (days - (LEAD_DAYS + 1) * _DAY).repeat(1 + len(sizes))
     rain = np.zeros((len(starts), LEAD_DAYS + EFFECT_DAYS))
     rain[:, LEAD_DAYS] = np.tile([0, *sizes], len(days))
-    flow = simulator.run(Scenario(starts, starts, rain.shape[1], {"rain": Change(added=rain)})).flow
-    flow = flow.reshape(len(days), 1 + len(sizes), -1)
-    change = flow[:, 1:] - flow[:, :1]
-    added, before = change[..., LEAD_DAYS:].sum(-1), np.abs(change[..., :LEAD_DAYS]).sum(-1)
-    return Storms(days, sizes, added, before, float(flow.max()), float(flow[:, 0].mean()))
+
+    def storms(flow: np.ndarray) -> Storms:
+        flow = flow.reshape(len(days), 1 + len(sizes), -1)
+        change = flow[:, 1:] - flow[:, :1]
+        added, before = change[..., LEAD_DAYS:].sum(-1), np.abs(change[..., :LEAD_DAYS]).sum(-1)
+        return Storms(days, sizes, added, before, float(flow.max()), float(flow[:, 0].mean()))
+
+    return list(
+        map(storms, _flows(seeds, Scenario(starts, starts, rain.shape[1], {"rain": Change(added=rain)})))
+    )
 
 
 def drought_days(simulators: Sequence[Simulator], setting: Setting) -> pd.DatetimeIndex:
@@ -109,22 +120,22 @@ def drought_days(simulators: Sequence[Simulator], setting: Setting) -> pd.Dateti
     )
 
 
-def stop_rain(simulator: Simulator, days: pd.DatetimeIndex) -> pd.DataFrame:
+def stop_rain(seeds: Sequence[Simulator], days: pd.DatetimeIndex) -> list[pd.DataFrame]:
     """The flow in each drought, with a row for each first day."""
     scenario = Scenario(days - _DAY, days - _DAY, DROUGHT_DAYS, {"rain": Change(factor=0.0)})
-    return pd.DataFrame(simulator.run(scenario).flow, days)
+    return [pd.DataFrame(flow, days) for flow in _flows(seeds, scenario)]
 
 
-def run_climates(simulator: Simulator, setting: Setting) -> Mapping[Climate, pd.Series]:
+def run_climates(seeds: Sequence[Simulator], setting: Setting) -> list[Mapping[Climate, pd.Series]]:
     """The flow on test days in each climate. Each year is a run of its own, after up to three years of that climate.
 
     A network that runs on its own forecasts steps a day at a time, and forgets fast, so it gets one year. So does one
     that sees no further back.
     """
-    can = simulator.abilities
+    can = seeds[0].abilities
     forgets = can.feeds_back or (can.window or np.inf) <= YEAR_DAYS
     for lead in (YEAR_DAYS,) if forgets else (3 * YEAR_DAYS, YEAR_DAYS):
-        starts = _yearly_starts(simulator.ready(lead + YEAR_DAYS) + (lead + 1) * _DAY, setting.test)
+        starts = _yearly_starts(seeds[0].ready(lead + YEAR_DAYS) + (lead + 1) * _DAY, setting.test)
         if len(starts) >= len(setting.test) // YEAR_DAYS:
             break
     if starts.empty:
@@ -136,11 +147,15 @@ def run_climates(simulator: Simulator, setting: Setting) -> Mapping[Climate, pd.
     )
     changes = {"rain": Change(rain), "et": Change(pet, (warming != 0) * setting.warming.to_numpy()[rows])}
     changes["temperature"] = Change(added=warming)
-    flow = simulator.run(Scenario(eves, eves, lead + YEAR_DAYS, changes)).flow[:, lead:]
-    flows = flow.reshape(len(starts), len(CLIMATES), YEAR_DAYS).transpose(0, 2, 1).reshape(-1, len(CLIMATES))
-    table = pd.DataFrame(flows, setting.weather.index[rows[:: len(CLIMATES), lead:].ravel()])
-    table = table[~table.index.duplicated() & table.index.isin(setting.test)]
-    return {climate: table[column] for column, climate in enumerate(CLIMATES)}
+    flows = _flows(seeds, Scenario(eves, eves, lead + YEAR_DAYS, changes))[..., lead:]
+    by_climate = flows.reshape(len(flows), len(starts), len(CLIMATES), YEAR_DAYS).swapaxes(1, 2)
+    dates = setting.weather.index[rows[:: len(CLIMATES), lead:].ravel()]
+    kept = ~dates.duplicated() & dates.isin(setting.test)
+    dates = dates[kept]
+    return [
+        {climate: pd.Series(flow.ravel()[kept], dates) for climate, flow in zip(CLIMATES, seed, strict=True)}
+        for seed in by_climate
+    ]
 
 
 def _numbers(climate: Climate) -> tuple[float, float, float]:

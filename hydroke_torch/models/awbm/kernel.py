@@ -118,9 +118,11 @@ def population_sums(
     values = np.zeros((len(PARAMETERS), -(-count // LANES) * LANES))
     for row, (name, parameter) in enumerate(PARAMETERS.items()):
         values[row, :count] = population.get(name, parameter.default)
+    width = -(-count // 8) * 8  # whole vectors run faster than a ragged end
+    values[:, count:width] = values[:, :1]
     flags = ("melt_factor" in population, "delay" in population, root, moments)
     blocks = [
-        _score_block(values[:, first : first + LANES].ravel(), count - first, days, *flags).reshape(4, LANES)
+        _score_block(values[:, first : first + LANES].ravel(), width - first, days, *flags).reshape(4, LANES)
         for first in range(0, count, LANES)
     ]
     return np.concatenate(blocks, axis=1)[:, :count]
