@@ -9,7 +9,7 @@ import hydroke_torch as hk
 from hydroke_torch.analysis.ablation import ablate, phases
 from hydroke_torch.analysis.controls import fresh_controls, matched_controls
 from hydroke_torch.analysis.evidence import Standing
-from hydroke_torch.analysis.probes import PENALTIES, Prober, forecast_basis
+from hydroke_torch.analysis.probes import PENALTIES, WIDE, Prober, forecast_basis
 from hydroke_torch.analysis.years import Years
 from hydroke_torch.instrument.hooks import Recorder
 
@@ -36,11 +36,11 @@ def ridge_r2(basis, units, y, cut):
     return 1 - errors(penalty, train, slice(cut, None)) / (scaled(y)[cut:].var() * (len(y) - cut))
 
 
-@given(st.integers(0, 999))
-def test_probes_from_sums_equal_plain_ridge(seed):
+@given(st.integers(0, 999), st.sampled_from([3, WIDE]))
+def test_probes_from_sums_equal_plain_ridge(seed, width):
     random = np.random.default_rng(seed)
-    units, forecast = random.normal(size=(600, 3)) + [0, 5, 0], random.lognormal(size=600)
-    y = units @ random.normal(0, 0.3, 3) + np.sqrt(forecast) + random.normal(size=600)
+    units, forecast = random.normal(size=(600, width)) + np.arange(width), random.lognormal(size=600)
+    y = units @ random.normal(0, 0.3, width) + np.sqrt(forecast) + random.normal(size=600)
     scores = Prober(pd.DataFrame(y, DAYS[:600]), 400, [forecast[::-1], forecast], torch.device("cpu")).score(
         torch.tensor(units.T[None]), [0, 1]
     )

@@ -74,7 +74,9 @@ def test_a_studys_network_takes_the_studys_inputs(quick_study):
         study.network, study.inputs, study, observed=study.series["observed"], controls=0, **PERIODS
     )
     central = study.findings.evidence.query(f"yardstick == 'main' and seed == {study.examination.shown}")
-    np.testing.assert_allclose(found.verdicts[["r2", "reproduced"]], central[["r2", "reproduced"]], atol=0.03)
+    np.testing.assert_allclose(found.verdicts["r2"], central["r2"], atol=1e-6)
+    # The linear control takes the inputs as they are given: here plain, and in the study as roots.
+    np.testing.assert_allclose(found.verdicts["reproduced"], central["reproduced"], atol=0.05)
 
 
 def test_mistaken_arguments_get_a_message(quick_study):

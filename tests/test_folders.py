@@ -99,3 +99,13 @@ def test_text_round_trips_and_is_never_a_formula(tmp_path_factory, names):
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     pd.testing.assert_frame_equal(read_table(path, types, None), table)
     assert not pd.read_csv(path, header=None, dtype=str, keep_default_na=False)[0].str.match("[=+@-]").any()
+
+
+@given(st.lists(st.floats(), min_size=1, max_size=9), st.integers(1, 3))
+def test_any_number_comes_back_exactly(tmp_path_factory, numbers, columns):
+    path = tmp_path_factory.mktemp("table") / "t.csv"
+    table = pd.DataFrame({f"a,{column}": numbers for column in range(columns)})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hydroke_torch.folders.tables._CELLS_AT_ONCE", 4)
+        types = write_table(table, path)
+    pd.testing.assert_frame_equal(read_table(path, types, None), table, check_exact=True)

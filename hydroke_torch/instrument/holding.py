@@ -36,13 +36,15 @@ def _in_one_batch(network: nn.Module, recorder: Recorder, label: str, values: Te
     """
     calls: list[tuple[tuple, Tensor]] = []
     try:
-        with network.register_forward_hook(lambda _, given, output: calls.append((given, output))):
+        with network.register_forward_hook(
+            lambda _, given, output: calls.append((given, output)), prepend=True
+        ):
             recorder.feed.call(network)
         (((inputs,), usual),) = calls
         outputs = outputs_holding_each(network, inputs, label, values)
         if outputs is None:
             return None
-        with network.register_forward_hook(lambda *_: outputs.reshape(-1, 1).to(usual)):
+        with network.register_forward_hook(lambda *_: outputs.reshape(-1, 1).to(usual), prepend=True):
             flows = off_mps(recorder.feed.call(network)).reshape(outputs.shape).double()
     except Exception:  # a `forward` that is tied to the number of days can fail in any way
         return None

@@ -102,5 +102,6 @@ class Forecaster:
 
 
 def central_seed(predictions: pd.DataFrame) -> int:
-    """Not the best fit, which is often the overfitted one."""
-    return int((predictions.sub(predictions.median(axis=1), axis=0) ** 2).mean().argmin())
+    """Not the best fit, which is often the overfitted one. Two seeds always tie, and rounding must not decide."""
+    distances = (predictions.sub(predictions.median(axis=1), axis=0) ** 2).mean()
+    return int(np.isclose(distances, distances.min(), rtol=1e-9, atol=0).argmax())

@@ -165,6 +165,6 @@ def _constants(members: Mapping[str, Member], attributes: pd.DataFrame | None) -
     """Standardised over the basins. A gap gets the mean, and a column that does not vary is left out."""
     table = pd.DataFrame([one.attributes for one in members.values()], list(members), dtype=float)
     if attributes is not None:
-        table = table.join(attributes, rsuffix=" (given)")
+        table = table.join(attributes.rename(columns={name: f"{name} (given)" for name in table}))
     table = table.loc[:, table.std() > 1e-9 * table.abs().max()]
     return ((table - table.mean()) / table.std()).fillna(0)
