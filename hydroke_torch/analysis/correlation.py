@@ -14,6 +14,13 @@ def varies(values: np.ndarray) -> np.ndarray:
     return values.std(0) > FLAT * np.abs(values).max(0)
 
 
+def _of_length_one(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which columns vary, and those, centred and scaled."""
+    live = varies(columns)
+    centred = columns[:, live] - columns[:, live].mean(0)
+    return live, centred / np.linalg.norm(centred, axis=0)
+
+
 def correlate(activations: pd.DataFrame, series: pd.DataFrame | pd.Series) -> pd.DataFrame:
     """Pearson's r of each unit (rows) with each series (columns), on the dates that both have.
 
@@ -35,14 +42,13 @@ def correlate(activations: pd.DataFrame, series: pd.DataFrame | pd.Series) -> pd
     )
     if len(units) < 3:
         raise HydrokeError("The activations and the series share fewer than three dates.")
-    columns = {}
+    values, columns, last_known = units.to_numpy(dtype=float), {}, np.zeros(0, bool)
     for name, column in table.items():
-        known = column.notna().to_numpy()
-        x, y = units.to_numpy(dtype=float)[known], column.to_numpy(dtype=float)[known]
-        r = np.full(x.shape[1], np.nan)
+        known, r = column.notna().to_numpy(), np.full(values.shape[1], np.nan)
+        y = column.to_numpy(dtype=float)[known]
         if len(y) >= 3 and varies(y):
-            live = varies(x)
-            x, y = x[:, live] - x[:, live].mean(0), y - y.mean()
-            r[live] = y @ x / (np.linalg.norm(x, axis=0) * np.linalg.norm(y))
+            if not np.array_equal(known, last_known):  # most series have the same days
+                last_known, (live, x) = known, _of_length_one(values[known])
+            r[live] = _of_length_one(y[:, None])[1][:, 0] @ x
         columns[name] = r.clip(-1, 1)
     return pd.DataFrame(columns, index=pd.Index(units.columns, name="unit"))

@@ -25,7 +25,7 @@ def sensitivities(
 
     def respond(nudge: Tensor) -> Tensor:
         flow, layers = replace(recorder, feed=replace(recorder.feed, inputs=values + nudge)).run(network)
-        return torch.cat([*(units.double() for units in layers.values()), flow[:, None]], 1)[rows]
+        return torch.cat([*(units[rows].double() for units in layers.values()), flow[rows, None]], 1)
 
     labels = [
         name for layer, units in recorder.units(network).items() for name in unit_names(layer, units.shape[1])

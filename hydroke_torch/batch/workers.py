@@ -26,6 +26,7 @@ from hydroke_torch.study.settings import Settings
 from hydroke_torch.study.storage.layout import judged_tree, to_tree
 from hydroke_torch.study.storage.shared import with_reference
 from hydroke_torch.study.storage.tree import Tree
+from hydroke_torch.tuning import tune_this_process
 
 BYTES_PER_WORKER, GPU_BYTES_PER_WORKER = 1.5e9, 8e9
 CONNECT_SECONDS = 15
@@ -103,7 +104,8 @@ def connected(scheduler: str | None, workers: int) -> Iterator[Any]:
     with ExitStack() as stack:
         # Dask keeps its last thousand messages for debugging, and each of ours holds a basin's record.
         stack.enter_context(configure({"distributed.admin.low-level-log-length": 0}))
-        if scheduler is None:
+        is_local = scheduler is None
+        if is_local:
             stack.enter_context(_environment_restored())
             stack.enter_context(configure(_LOCAL_SETTINGS))
             scheduler = stack.enter_context(_local_cluster(distributed, workers))
@@ -117,6 +119,8 @@ def connected(scheduler: str | None, workers: int) -> Iterator[Any]:
         except (OSError, ValueError) as error:
             raise HydrokeError(f"No Dask scheduler answers at {scheduler}: {error}") from None
         with client, client.as_current():
+            if is_local:
+                client.run(tune_this_process)
             yield client
 
 

@@ -1,7 +1,5 @@
 """The commands. Heavy imports wait until a command needs them."""
 
-import atexit
-import gc
 import io
 import shlex
 import sys
@@ -42,6 +40,7 @@ from hydroke_torch.errors import HydrokeError
 from hydroke_torch.folders import MANIFEST, REPORT, check_destination
 from hydroke_torch.folders.naming import unused_folder
 from hydroke_torch.progress import Progress, reporting
+from hydroke_torch.tuning import tune_this_process
 
 app = typer.Typer(
     help="Has a neural network really learned a river's physics?",
@@ -350,9 +349,7 @@ def fetch(
 
 
 def main() -> None:
-    # Python would search the million objects of torch and its kin for cycles: often as they load, and again on exit.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    tune_this_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it lacks characters such as √
             stream.reconfigure(errors="replace")
