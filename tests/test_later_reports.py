@@ -1,8 +1,10 @@
 """Runs that are saved with no report, and reports that are drawn afterwards."""
 
 import gc
+import pickle
 import tarfile
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 from conftest import QUICK, ROOT
@@ -75,20 +77,30 @@ def test_a_batch_without_reports_draws_them_when_it_is_run_again(fulda, hydroke,
 
 
 def test_the_client_keeps_no_basin_s_record_or_result(fulda, quick_study, tmp_path, monkeypatch):
-    stored = run_files(lambda: (quick_study, to_tree(quick_study)), False, hk.__version__)
-    monkeypatch.setattr("hydroke_torch.batch.ledger.run_files", lambda *job: stored)
+    """On a real local cluster, whose worker answers each basin with one stored result."""
+    stored = tmp_path / "result.pickle"
+    stored.write_bytes(
+        pickle.dumps(run_files(lambda: (quick_study, to_tree(quick_study)), False, hk.__version__))
+    )
+    monkeypatch.setattr(
+        "hydroke_torch.batch.ledger.run_files", lambda *job: pickle.loads(stored.read_bytes())
+    )
+    monkeypatch.setattr(
+        "hydroke_torch.batch.listing.read_basin",
+        lambda *_, name, **__: replace(fulda, name=name, table=fulda.table.copy()),
+    )
     held = []
 
     def note_memory(stage, done, total):
         if done == 3:
             tracemalloc.start()
-        if done == total:
+        if done in (6, 26):  # at both, as many basins are on their way
             gc.collect()
             held.append(tracemalloc.get_traced_memory()[0])
+        if done == 26:
             tracemalloc.stop()
 
     hk.run_batch(
-        list_of(20, fulda, tmp_path), tmp_path / "out", workers=1, reports=False, progress=note_memory
+        list_of(30, fulda, tmp_path), tmp_path / "out", workers=1, reports=False, progress=note_memory
     )
-    one_result = sum(map(len, stored.files.values()))
-    assert held[0] < 5 * one_result
+    assert (held[1] - held[0]) / 20 < fulda.table.to_numpy().nbytes / 2

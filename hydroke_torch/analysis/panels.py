@@ -57,6 +57,8 @@ class Panel:
 
     def _arranged(self, tables: Sequence[Tensor]) -> Tensor:
         """(tables, units, days) in float64."""
+        if len(tables) == 1:  # a wide one, which is slow to turn
+            return tables[0].index_select(0, self.rows).double().T[None]
         arranged = self.rows.new_empty(len(tables), tables[0].shape[1], len(self.rows), dtype=torch.float64)
         for place, table in zip(arranged, tables, strict=True):
             place.copy_(table.index_select(0, self.rows).T)

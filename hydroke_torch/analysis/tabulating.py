@@ -89,9 +89,10 @@ def evidence_table(
 def _verdict_row(case: Case, decision: Decision, level: float) -> dict[str, Any]:
     """Figures are medians over the seeds, and `r` is |r|."""
     seeds, test, rules = case.layers.get(decision.layer, ()), case.transplant, Rules(level)
-    each = pd.DataFrame(
-        [_figures(one, test, seed) for seed, one in enumerate(seeds)], columns=FIGURES, dtype=float
+    each = np.reshape(
+        [list(_figures(one, test, seed).values()) for seed, one in enumerate(seeds)], (-1, len(FIGURES))
     )
+    each[:, FIGURES.index("r")] = np.abs(each[:, FIGURES.index("r")])
     unasked = (
         [2, 3] * all(one.controls is None for one in seeds) + [4] * (test is None) + [5] * (len(seeds) == 1)
     )
@@ -111,7 +112,7 @@ def _verdict_row(case: Case, decision: Decision, level: float) -> dict[str, Any]
         "seeds_beats_forecast": decision.passed.beats_forecast,
         "seeds_transplant": decision.passed.transplant,
         "seeds_used": sum(rules.encoded(one) and one.cost >= LEAST_COST for one in seeds),
-        **each.assign(r=each["r"].abs()).median(),
+        **pd.DataFrame(each, columns=FIGURES).median().to_dict(),
         "given_past_flow": test is not None and test.given_past_flow,
         "importance": test.importance if test else np.nan,
         "linear_filter": test.linear_filter.reproduced if test else np.nan,

@@ -93,10 +93,11 @@ def respond(simulator: Simulator, pairs: Pairs) -> Response:
     if own.terms is None or given.terms is None:
         return response
     # Flow is a function of the sum of the terms, so each unit takes its part of the sum's change.
-    moved = (given.terms - own.terms)[:, FIRST_DAY - 1 :]
+    moved = given.terms[:, FIRST_DAY - 1 :] - own.terms[:, FIRST_DAY - 1 :]
     summed = moved.sum(-1)
     slope = np.divide(total, summed, out=np.zeros_like(total), where=summed != 0)
-    return replace(response, by_unit=moved * slope[..., None])
+    moved *= slope[..., None]
+    return replace(response, by_unit=moved)
 
 
 def split_response(model: StoreSimulator, pairs: Pairs) -> dict[str, np.ndarray]:
@@ -164,7 +165,7 @@ class Regression:
             len(self.sizes)
         )  # a store with no effect, or twin controls, must not make it singular
         self.inverse = np.linalg.inv(pair_xx.sum(0) + jitter)
-        self.redrawn_xx = np.tensordot(self.draws, pair_xx, 1) + jitter
+        self.redrawn_inverses = np.linalg.inv(np.tensordot(self.draws, pair_xx, 1) + jitter)
 
     def shares(self, response: Response) -> dict[str, Share]:
         regressors, sizes, inverse = self.regressors, self.sizes, self.inverse
@@ -172,7 +173,7 @@ class Regression:
         slopes = inverse @ pair_xy.sum(0)
         residual = response.total - regressors @ slopes
 
-        redrawn = np.linalg.solve(self.redrawn_xx, (self.draws @ pair_xy)[..., None])[..., 0]
+        redrawn = np.einsum("drs,ds->dr", self.redrawn_inverses, self.draws @ pair_xy)
         low, high = np.quantile(redrawn / sizes, (0.05, 0.95), axis=0)
         units = np.zeros((*response.total.shape, 0)) if response.by_unit is None else response.by_unit
         unit_slopes = inverse @ np.tensordot(regressors, units, ((0, 1), (0, 1)))

@@ -137,7 +137,7 @@ class Chain:
                 values, derivative = _like(values, both[0]), _like(values, both[1])
             derivatives.append(derivative)
         factors[..., _ONES, :], factors[..., _ERRORS, :] = 1, values[..., 0, :] - targets
-        slope = factors[..., _ONES, None, :]
+        slope = factors[..., _ONES, None, :1]  # the same for every sample, until an activation
         for layer, derivative in zip(self.layers[::-1], derivatives[::-1], strict=True):
             if not isinstance(layer, _Linear):
                 derivative *= slope

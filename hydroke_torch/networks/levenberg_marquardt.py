@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import increment_version
 
 from hydroke_torch.algebra import Array, gram, inverse_trace, solve_damped
 from hydroke_torch.errors import HydrokeError
@@ -112,26 +113,42 @@ class LevenbergMarquardt:
         inputs = inputs if isinstance(inputs, tuple) else (inputs,)
         chain = Chain.weights_of(self.module, inputs)
         parameters = chain or list(trainable(self.module).values())
-        weights = torch.cat([weight.reshape(-1) for weight in parameters])
+        first, sizes = parameters[0], [weight.numel() for weight in parameters]
         with nullcontext() if chain else _differentiable_evaluation(self.module):
-            problem = [part.shape for part in (weights, targets, *inputs)], bool(chain), weights.device
+            problem = sizes, [part.shape for part in (targets, *inputs)], bool(chain), first.device
             if self.route is None or problem != self._problem:
-                self.route, self._problem = choose_route(self.module, weights, inputs, targets), problem
-            inputs = (inputs[0].to(weights.dtype),) if chain else inputs
-            targets = targets.to(weights).reshape(-1)
-            if chain and weights.is_cpu and weights.dtype == torch.float64 and len(weights) <= len(targets):
-                by_columns = np.asfortranarray(inputs[0].numpy(force=True))
-                with np.errstate(all="ignore"):  # a trial step may overflow, and is then not kept
-                    array, sse = self._descend(
-                        self.route, weights.numpy(), (by_columns,), targets.numpy(force=True)
-                    )
-                weights = torch.from_numpy(array)
-            else:
-                weights, sse = self._descend(self.route, weights, inputs, targets)
+                self.route = choose_route(self.module, _flat(parameters), inputs, targets)
+                self._problem = problem
+            in_numpy = (
+                chain and first.is_cpu and first.dtype == torch.float64 and sum(sizes) <= targets.numel()
+            )
+            sse = (self._step_in_numpy if in_numpy else self._step)(self.route, parameters, inputs, targets)
+        loss = sse / targets.numel()
+        self.history.append({"loss": loss, "damping": self.damping, "penalty": self.penalty})
+        return first.new_full((), loss)
+
+    def _step(
+        self, route: Route, parameters: list[nn.Parameter], inputs: tuple[Tensor, ...], targets: Tensor
+    ) -> float:
+        weights = _flat(parameters)
+        inputs = (inputs[0].to(weights.dtype),) if isinstance(route, Chain) else inputs
+        weights, sse = self._descend(route, weights, inputs, targets.to(weights).reshape(-1))
         for weight, part in zip(parameters, weights.split([w.numel() for w in parameters]), strict=True):
             weight.copy_(part.view_as(weight))
-        self.history.append({"loss": sse / len(targets), "damping": self.damping, "penalty": self.penalty})
-        return weights.new_tensor(sse / len(targets))
+        return sse
+
+    def _step_in_numpy(
+        self, route: Route, parameters: list[nn.Parameter], inputs: tuple[Tensor, ...], targets: Tensor
+    ) -> float:
+        """The same on views of the weights. A small network's step is mostly overhead, and numpy has less."""
+        views = [weight.numpy() for weight in parameters]
+        x, y = np.asfortranarray(inputs[0].double().numpy()), targets.cpu().double().numpy().ravel()
+        with np.errstate(all="ignore"):  # a trial step may overflow, and is then not kept
+            weights, sse = self._descend(route, np.concatenate(views, axis=None), (x,), y)
+        for view in views:
+            view.flat, weights = weights[: view.size], weights[view.size :]
+        increment_version(parameters)  # tells autograd that they have changed
+        return sse
 
     def _descend(
         self, route: Route, weights: Array, inputs: tuple[Array, ...], targets: Array
@@ -190,6 +207,10 @@ class LevenbergMarquardt:
         for first in range(0, len(inputs[0]), rows):
             last = first + rows
             yield tuple(part[first:last] for part in inputs), targets[first * width : last * width]
+
+
+def _flat(parameters: list[nn.Parameter]) -> Tensor:
+    return torch.cat([weight.reshape(-1) for weight in parameters])
 
 
 @contextmanager

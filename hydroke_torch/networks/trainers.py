@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
-from hydroke_torch.algebra import damped_factor, gram
+from hydroke_torch.algebra import Array, damped_factor, gram
 from hydroke_torch.data.basin import runs
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.networks import levenberg_marquardt as lm
@@ -23,7 +23,7 @@ from hydroke_torch.networks.jacobian import check_targets, trainable
 from hydroke_torch.networks.running import in_mode
 from hydroke_torch.runtime import seeded
 
-Epoch = dict[str, Tensor]
+Epoch = dict[str, Array]
 """Figures for the history, with one value for each network."""
 
 
@@ -47,9 +47,7 @@ class SingleLM:
     def epoch(self, number: int) -> Epoch:
         self.optimizer.step(*self.batch)
         row = self.optimizer.history[-1] | {"stalled": bool(self.optimizer.stop_reason)}
-        return dict(
-            zip(row, self.batch[1].new_tensor(list(row.values()), dtype=torch.float64)[:, None], strict=True)
-        )
+        return {name: np.array([value], float) for name, value in row.items()}
 
 
 class StackedLM:

@@ -83,7 +83,7 @@ class StoreSimulator(Simulator, Protocol):
 
 
 def rows_of(calendar: pd.DatetimeIndex, dates: pd.DatetimeIndex) -> np.ndarray:
-    return (dates - calendar[0]).days.to_numpy()
+    return (dates.to_numpy() - calendar.to_numpy()[0]) // np.timedelta64(1, "D")
 
 
 def complete_over(known: np.ndarray, first: int, last: int) -> np.ndarray:

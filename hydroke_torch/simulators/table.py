@@ -128,6 +128,8 @@ def _changed(recorded: np.ndarray, rows: np.ndarray, one: Input, scenario: Scena
 
 
 def _joined(parts: list[Flows], axis: int) -> Flows:
+    if len(parts) == 1:
+        return parts[0]
     terms = [part.terms for part in parts if part.terms is not None]
     flow = np.concatenate([part.flow for part in parts], axis)
     return Flows(flow, np.concatenate(terms, axis) if len(terms) == len(parts) else None)
