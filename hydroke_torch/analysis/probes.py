@@ -152,10 +152,7 @@ class Prober:
         """Rows of days, scaled by their training days. A constant row, or one that is not finite, is 0."""
         mean = rows[..., : self.train_days].mean(-1, keepdim=True)
         centred = rows - mean
-        spread = (
-            torch.linalg.vector_norm(centred[..., : self.train_days], dim=-1, keepdim=True)
-            / self.train_days**0.5
-        )
+        spread = centred[..., : self.train_days].square().mean(-1, keepdim=True).sqrt()
         live = (spread > FLAT * mean.abs()) & centred.sum(-1, keepdim=True).isfinite()
         return centred.mul_(torch.where(live, 1 / spread, 0)).nan_to_num_(0, 0, 0)
 
