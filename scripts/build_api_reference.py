@@ -44,17 +44,19 @@ def as_markdown(docstring):
         if title == "Example":
             blocks.append(f"```pycon\n{body}\n```")
         elif title == "Returns":
-            blocks.append(f"**Returns** {body[0].lower()}{body[1:]}")
+            blocks.append(f"**Returns:** {body}")
         else:
             heading = {"Args": "Argument", "Attributes": "Attribute", "Raises": "Raises"}[title]
             blocks.append(table(heading, (entry.split(": ", 1) for entry in re.split(r"\n(?! )", body))))
-    text = "\n\n".join(blocks)
-    return re.sub(r"docs/([\w-]+\.md)", r"[\1](\1)", text)
+    return "\n\n".join(
+        block if block.startswith("```") else re.sub(r"docs/([\w-]+\.md)", r"[\1](\1)", block)
+        for block in blocks
+    )
 
 
 def table(heading, rows):
     lines = [f"| `{name}` | {' '.join(text.split()).replace('|', '&#124;')} |" for name, text in rows]
-    return "\n".join([f"| {heading} | |", "| --- | --- |", *lines])
+    return "\n".join([f"| {heading} | Meaning |", "| --- | --- |", *lines])
 
 
 def members(kind):

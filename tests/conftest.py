@@ -95,6 +95,7 @@ def hydroke(monkeypatch, capsys, tmp_path):
     from hydroke_torch.cli.main import main
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hydroke_torch.cli.main.tune_this_process", lambda: None)  # the process is pytest's
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["hydroke", *map(str, arguments)])

@@ -3,6 +3,7 @@
 import inspect
 import re
 
+import build_api_reference
 import pytest
 from conftest import ROOT
 
@@ -50,6 +51,10 @@ def test_each_public_name_explains_its_arguments_and_has_an_example(name):
             one for one in inspect.signature(public).parameters if not re.search(rf"\b{one}\b[\w, ]*:", text)
         ] == []
     assert inspect.isclass(public) or "Returns:" in text
+
+
+def test_the_api_reference_is_up_to_date():
+    assert build_api_reference.PAGE.read_text(encoding="utf-8") == build_api_reference.page()
 
 
 def test_every_link_between_pages_leads_somewhere():

@@ -153,7 +153,7 @@ def test_a_store_that_is_held_but_not_acted_on_is_not_learned(linear_fit):
     found = examined(TwoStores(slow=0), linear_fit, least_nse=None, controls=19)
     assert baseflow(found)["r2"] > 0.999 and abs(baseflow(found)["reproduced"]) < 0.1
     assert baseflow(found)["verdict"] in ("encoded", "tracked")
-    assert "No single neuron can be called a store's own." in opening(found)
+    assert "No store is carried by one neuron alone." in opening(found)
 
 
 def test_a_network_that_takes_no_batch_gives_the_same_share(linear_fit):
@@ -192,7 +192,7 @@ def test_learned_is_not_asked_with_an_input_that_cannot_be_transplanted(linear_f
 def test_a_plain_table_is_never_learned(linear_fit):
     options = {"observed": linear_fit.series["observed"], "layer": "stores", "controls": 0, **PERIODS}
     row = baseflow(hk.examine(TwoStores(), linear_fit.series[["rain"]], linear_fit.components, **options))
-    assert row["verdict"] == "tracked" and "no model" in row["reason"]
+    assert row["verdict"] == "tracked" and "only a table of series" in row["reason"]
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,9 @@ def test_a_verdict_that_changes_with_the_yardstick_says_so(quick_study):
         train="1980:1984",
         test="1985:1988",
     ).verdicts.iloc[0]
-    assert row["depends_on_yardstick"] and row["reason"].endswith("yardstick: not found with last year's.")
+    assert row["depends_on_yardstick"] and row["reason"].endswith(
+        "yardstick, and is “not found” against last year's."
+    )
 
 
 def test_examine_refuses_overlapping_periods_and_undated_tables(quick_study):
@@ -193,9 +195,9 @@ def test_the_rules(changes, verdict, stopped_at):
 @pytest.mark.parametrize(
     ("changes", "threshold", "words"),
     [
-        ({"low": 0.31}, Threshold.BOUND, "lower bound of the share (30%)"),
-        ({"low": 0.29}, Threshold.BOUND, "lower bound of the share (30%)"),
-        ({"share": [0.7, 0.7, 0.7, 0]}, Threshold.SEEDS, "one seed decides"),
+        ({"low": 0.31}, Threshold.BOUND, "interval must start (30%)"),
+        ({"low": 0.29}, Threshold.BOUND, "interval must start (30%)"),
+        ({"share": [0.7, 0.7, 0.7, 0]}, Threshold.SEEDS, "number of seeds"),
         ({"share": 0, "lead": 2.5}, Threshold.CONTROLS, "untrained networks"),
         ({"nse": 0.51}, Threshold.FIT, "NSE"),
     ],

@@ -137,9 +137,9 @@ def _case(
     if transplant:
         untested = None
     elif yardstick.model is None:
-        untested = "a table of series has no model whose stores could be transplanted"
+        untested = "that needs a water-balance model, and this is only a table of series"
     elif key[1] not in STORES:
-        untested = "only the slow store, the soil and the snow are transplanted"
+        untested = "it is not a store"
     elif isinstance(tests, StoreTests):
         untested = f"the model declares no {STORES[key[1]]} store"
     else:

@@ -135,8 +135,8 @@ def verdict_tables(decided: Decided, level: float) -> tuple[pd.DataFrame, pd.Dat
     table = pd.DataFrame([_verdict_row(case, decision, level) for case, decision in decided])
     is_main = table["yardstick"] == MAIN
     changes = [
-        "; ".join(
-            f"{rival.verdict} with {other.yardstick}"
+        " and ".join(
+            f"“{rival.verdict}” against {other.yardstick}"
             for other, rival in decided
             if other.component == case.component and _disagrees(decision, other, rival)
         )
@@ -146,7 +146,7 @@ def verdict_tables(decided: Decided, level: float) -> tuple[pd.DataFrame, pd.Dat
     verdicts = table[is_main].drop(columns="yardstick").reset_index(drop=True)
     verdicts.insert(3, "depends_on_yardstick", [bool(change) for change in changes])
     verdicts["reason"] += [
-        f" This changes with the yardstick: {change}." if change else "" for change in changes
+        f" It depends on the yardstick, and is {change}." if change else "" for change in changes
     ]
     return verdicts, table[~is_main].reset_index(drop=True)
 

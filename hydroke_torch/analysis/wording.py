@@ -35,14 +35,14 @@ def reason(case: Case, decision: Decision, level: float) -> str:
         if case.transplant:
             sentences.append(_does_not_act_on(case.transplant, decision, Rules(level)))
         elif case.untested:
-            sentences.append(f"Whether it is learned was not asked: {case.untested}.")
+            sentences.append(f"It was not tested for “learned”: {case.untested}.")
     if case.probed_within_test_years and decision.verdict != rules.UNDETERMINED:
         sentences.append(
             "The training years lack it, so the probe was fitted on its earlier years and scored on the rest."
         )
     if decision.marginal:
-        near = " and ".join(_threshold(one, case, level) for one in decision.marginal)
-        sentences.append(f"This is marginal against {near}.")
+        near = " or in ".join(_threshold(one, case, level) for one in decision.marginal)
+        sentences.append(f"The verdict is marginal: a small change in {near} would alter it.")
     return " ".join(sentences)
 
 
@@ -68,7 +68,7 @@ def _follows(case: Case, decision: Decision) -> str:
         )
         return (
             "It is easier to read from the trained neurons than from untrained ones or the forecast"
-            f"{_in_seeds(passed.beats_forecast, passed.seeds)}, as many functions of the weather are.{scale}"
+            f"{_in_seeds(passed.beats_forecast, passed.seeds)}. The same holds for many functions of the weather.{scale}"
         )
     if seeds[0].controls is None:
         return "The neurons follow it, but there were no untrained networks to tell that from coincidence."
@@ -81,47 +81,50 @@ def _follows(case: Case, decision: Decision) -> str:
 
 def _share(test: Transplant) -> str:
     middle, low, high = np.nanmedian([(one.reproduced, one.low, one.high) for one in test.shares], axis=0)
-    beyond = ", beyond what past flow hands it" * test.given_past_flow
-    return f"it reproduces {middle:z.0%} of that store's effect on flow{beyond} (90% interval {low:z.0%} to {high:z.0%})"
+    sentence = (
+        f"It reproduces {middle:z.0%} of that store's effect on flow (90% interval {low:z.0%} to {high:z.0%})"
+    )
+    return sentence + ", beyond what a linear model gets from past flow" * test.given_past_flow + "."
 
 
 def _acts_on(test: Transplant, decision: Decision, judge: Rules) -> str:
     seeds = _in_seeds(decision.passed.transplant, decision.passed.seeds)
-    sentence = (
-        f"The network acts on {STORE_NAMES[test.kind]}{seeds}: given another year's past, {_share(test)}."
-    )
+    sentences = f"The network acts on {STORE_NAMES[test.kind]}{seeds}. {_share(test)}"
     if judge.shortfall(test.linear_filter, test.kind) is None:
-        sentence += f" A linear filter of the weather does as well: it passes too, with {test.linear_filter.reproduced:.0%}."
-    return sentence
+        sentences += f" A linear filter of the weather does as well: it passes too, with {test.linear_filter.reproduced:.0%}."
+    return sentences
 
 
 def _does_not_act_on(test: Transplant, decision: Decision, judge: Rules) -> str:
     store, passed = STORE_NAMES[test.kind], decision.passed
     if judge.most(passed.transplant, passed.seeds):
-        return f"Its flow does change as {store} would change it: {_share(test)}."
+        return f"The network's flow does change as {store} would change it. {_share(test)}"
     if passed.transplant:
-        return f"It acts on {store} in only {passed.transplant} of {passed.seeds} seeds: at the median, {_share(test)}."
+        return (
+            f"The network acts on {store} in only {passed.transplant} of {passed.seeds} seeds. {_share(test)}"
+        )
     missed = Counter(judge.shortfall(share, test.kind) for share in test.shares).most_common(1)[0][0]
     why = {
-        Threshold.BOUND: f", and the interval must start at {rules.LEAST_BOUND[test.kind]:.0%} or more",
-        Threshold.PARTIAL_R2: f", which explains under {rules.LEAST_PARTIAL_R2:.0%} of its response",
-    }.get(missed or Threshold.SHARE, "")
-    return f"It was not shown to act on {store}: {_share(test)}{why}."
+        Threshold.SHARE: f"To pass, the share must reach {rules.LEAST_SHARE[test.kind]:.0%}.",
+        Threshold.BOUND: f"To pass, the interval must start at {rules.LEAST_BOUND[test.kind]:.0%} or more.",
+        Threshold.PARTIAL_R2: f"That explains under {rules.LEAST_PARTIAL_R2:.0%} of how it responds to another past.",
+    }[missed or Threshold.SHARE]
+    return f"The network was not shown to act on {store}. {_share(test)} {why}"
 
 
 def _threshold(threshold: Threshold, case: Case, level: float) -> str:
     kind = case.transplant.kind if case.transplant else "slow"
     return {
-        Threshold.FIT: "the least NSE for a verdict",
-        Threshold.IMPORTANCE: f"the least effect of a store ({rules.LEAST_IMPORTANCE:.0%})",
-        Threshold.R2: f"the least R² ({rules.LEAST_R2})",
-        Threshold.OTHER_YEARS: f"the test against other years (p ≤ {level:.2g})",
-        Threshold.CONTROLS: f"the test against untrained networks (p ≤ {level:.2g})",
-        Threshold.GAIN: f"the least gain over the forecast ({rules.LEAST_GAIN} in R²)",
-        Threshold.SHARE: f"the least share ({rules.LEAST_SHARE[kind]:.0%})",
-        Threshold.BOUND: f"the least lower bound of the share ({rules.LEAST_BOUND[kind]:.0%})",
-        Threshold.PARTIAL_R2: f"the least partial R² ({rules.LEAST_PARTIAL_R2})",
-        Threshold.SEEDS: "the majority of seeds (one seed decides)",
+        Threshold.FIT: "the NSE that a verdict needs",
+        Threshold.IMPORTANCE: f"the effect that a store must have ({rules.LEAST_IMPORTANCE:.0%})",
+        Threshold.R2: f"the R² that is needed ({rules.LEAST_R2})",
+        Threshold.OTHER_YEARS: f"the level of the test against other years (p ≤ {level:.2g})",
+        Threshold.CONTROLS: f"the level of the test against untrained networks (p ≤ {level:.2g})",
+        Threshold.GAIN: f"the gain over the forecast that is needed ({rules.LEAST_GAIN} in R²)",
+        Threshold.SHARE: f"the share that is needed ({rules.LEAST_SHARE[kind]:.0%})",
+        Threshold.BOUND: f"where the share's interval must start ({rules.LEAST_BOUND[kind]:.0%})",
+        Threshold.PARTIAL_R2: f"the partial R² that is needed ({rules.LEAST_PARTIAL_R2})",
+        Threshold.SEEDS: "the number of seeds that must pass",
     }[threshold]
 
 

@@ -72,8 +72,8 @@ def choose_extensions(
                 )
             else:
                 sentences.append(
-                    f"{model.title} has no {name}: it would change {evidence} {improved} of {years} years "
-                    f"({NEARLY_EQUAL:+} and most years are needed)."
+                    f"{model.title} has no {name}: it would change {evidence} {improved} of {years} years. "
+                    f"It is used only if it gains {NEARLY_EQUAL} and improves most years."
                 )
         progress(f"Trying {model.title}'s extensions", number, len(model.extensions))
     return space, tuple(sentences)

@@ -86,14 +86,18 @@ def _study(run: "Study") -> None:
     _skill(run)
     show_notes((*run.basin.sources, *run.notes))
     for examination in filter(None, (run.examination, run.measured)):
-        say("" if examination is run.examination else "\nAgainst the measured series:")
-        for row in examination.verdicts.itertuples():
-            say(f"{tables.name_of(row.component)}: {row.verdict}. {row.reason}")
+        if examination is run.measured:
+            say("\nAgainst the measured series:")
+        show_table(tables.shares(examination))
+        show_notes(
+            f"{tables.name_of(row.component)}: {row.verdict}. {row.reason}"
+            for row in examination.verdicts.itertuples()
+        )
     if len(run.calibrations) > 1:
         show_table(tables.opinions(run))
     if run.laws:
-        say("")
-        say("\n".join(law_tables.lines(run.laws) + law_tables.remarks(run.laws)))
+        show_table(law_tables.grid(run.laws))
+        show_notes(law_tables.breaches(run.laws) + law_tables.remarks(run.laws))
 
 
 def _simulation(run: "Simulation") -> None:

@@ -43,7 +43,7 @@ class Basin:
 
     Example:
         >>> days = pd.date_range("2001-03-01", periods=3)
-        >>> Basin(pd.DataFrame({"flow": [1.0, -999.0, 2.0]}, days)).table["flow"].tolist()
+        >>> hk.Basin(pd.DataFrame({"flow": [1.0, -999.0, 2.0]}, days)).table["flow"].tolist()
         [1.0, nan, 2.0]
     """
 

@@ -64,7 +64,7 @@ def read_basin(
         The checked record, in mm/day and °C.
 
     Example:
-        >>> basin = read_basin("flow.txt", "weather.csv", area_km2=1870, missing=-1)  # doctest: +SKIP
+        >>> basin = hk.read_basin("flow.txt", "weather.csv", area_km2=1870, missing=-1)
     """
     files = [one for source in sources for one in _several(source)]
     if not files:

@@ -34,29 +34,30 @@ def tested_stores(found: Examination) -> pd.DataFrame:
     return verdicts[verdicts["reproduced"].notna() & (verdicts["verdict"] != UNDETERMINED)]
 
 
+def title_of(component: str, found: Examination) -> str:
+    """A model's component with the store that it stands for, where its name does not say so."""
+    stands_for_slow = STORES.get(component) == "slow" and found.findings.responses is not None
+    return name_of(component) + " (slow store)" * stands_for_slow
+
+
 def opening(found: Examination) -> list[str]:
+    """One finding to an item."""
     verdicts, stores = found.verdicts, tested_stores(found)
-    learned, missed = (stores[(stores["verdict"] == LEARNED) == wanted] for wanted in (True, False))
     sentences = []
-    if len(learned):
-        shares = listed(f"{share:.0%}" for share in learned["reproduced"])
-        effects = "that store's effect" if len(learned) == 1 else "their effects"
+    for row in stores[stores["verdict"] == LEARNED].itertuples():
         sentences.append(
-            f"The network acts on {listed(map(store_name, learned['component']))}: given another year's past, it "
-            f"reproduces {shares} of {effects} on flow."
+            f"The network acts on {store_name(row.component)}, and reproduces {row.reproduced:.0%} of its effect on flow."
+            + " A linear filter of the weather does as well." * row.linear_filter_passes
+            + " This is a close call." * bool(row.marginal)
         )
-        if len(matched := learned[learned["linear_filter_passes"]]):
-            sentences.append(
-                f"For {listed(map(store_name, matched['component']))}, a linear filter of the weather does as well."
-            )
-    if len(missed):
-        who = "It" if len(learned) else "The network"
+    if len(missed := stores[stores["verdict"] != LEARNED]):
         sentences.append(
-            f"{who} was not shown to act on {listed(map(store_name, missed['component']), 'or')}."
+            f"The network was not shown to act on {listed(map(store_name, missed['component']), 'or')}."
         )
     if stores["given_past_flow"].any():
         sentences.append(
-            "Past flow hands it much of the river's memory, so only what it adds to a linear model counts."
+            "Its inputs include past flow, which already carries much of the river's memory. "
+            "So it gets credit only for what it adds to a linear model."
         )
     if stores.empty and (verdicts["verdict"] != UNDETERMINED).any():
         sentences.append(
@@ -70,9 +71,13 @@ def opening(found: Examination) -> list[str]:
     for obstacle, rows in verdicts[verdicts["verdict"] == UNDETERMINED].groupby("obstacle", sort=False):
         about = "" if len(rows) == len(verdicts) else f" on {_names(rows)}"
         sentences.append(f"There is no verdict{about}: {obstacle}.")
-    if len(marginal := verdicts[verdicts["marginal"] != ""]):
-        sentences.append(f"The call is close for {_names(marginal)}.")
+    if len(marginal := verdicts[(verdicts["marginal"] != "") & (verdicts["verdict"] != LEARNED)]):
+        sentences.append(f"The verdict on {_names(marginal)} is a close call.")
     return sentences + ownership(found)
+
+
+def has_no_verdict(found: Examination) -> bool:
+    return bool((found.verdicts["verdict"] == UNDETERMINED).all())
 
 
 def ownership(found: Examination) -> list[str]:
@@ -82,9 +87,7 @@ def ownership(found: Examination) -> list[str]:
         return []
     owners, seeds = carriers[carriers["own"]], carriers["seed"].nunique()
     if owners.empty:
-        return [
-            f"No single neuron can be called a store's own{f', in any of the {seeds} seeds' * (seeds > 1)}."
-        ]
+        return [f"No store is carried by one neuron alone{f', in any of the {seeds} seeds' * (seeds > 1)}."]
     sentences = []
     for component, rows in owners.groupby("component", sort=False):
         shown = rows["unit"][rows["seed"] == found.shown]

@@ -40,7 +40,9 @@ def _verdict_plots(found: Examination, prefix: str = "", units: dict[str, str] |
         has_response = findings.responses is not None and row.component in tested
         if findings.responses is not None and has_response:
             pairs = findings.responses[findings.responses["component"] == row.component]
-            plot = store_plots.response(pairs, row.component, answer.store_name(row.component))
+            plot = store_plots.response(
+                pairs, row.component, answer.store_name(row.component), row.reproduced
+            )
             yield f"{prefix}response_{number}", plot
         if findings.estimates is not None and row.seeds and (has_response or row.component not in _FLUXES):
             days = findings.estimates[findings.estimates["component"] == row.component]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from hydroke_torch.report import tables
-from hydroke_torch.report.answer import store_name
+from hydroke_torch.report.answer import listed, store_name
 from hydroke_torch.report.river_plots import typical_year
 from hydroke_torch.report.style import (
     BLUE,
@@ -54,7 +54,24 @@ def opening(run: Comparison) -> list[str]:
             and (pair["seeds"] > 0).all()
             and pair["worst_seed_nse"].max() <= pair["best_seed_nse"].min()
         ):
-            sentences.append("Their seeds overlap, though, so other seeds could reverse that.")
+            sentences[-1] += " Their networks' scores overlap, though, so other seeds could reverse that."
+    return sentences + _what_each_learned(run)
+
+
+def _what_each_learned(run: Comparison) -> list[str]:
+    if run.verdicts is None:
+        return []
+    sentences, tested = [], run.verdicts.dropna(subset="reproduced").query("verdict != 'undetermined'")
+    for label, rows in tested.groupby(_labels(run.verdicts), sort=False):
+        learned = [store_name(component) for component in rows["component"][rows["verdict"] == "learned"]]
+        sentences.append(
+            f"{label} acts on {listed(learned)}."
+            if learned
+            else f"{label} was not shown to act on any store."
+        )
+    if tested["given_past_flow"].nunique() > 1:
+        helped = tested["run"][tested["given_past_flow"]].unique()
+        sentences.append(f"The contest is not even: past flow is an input only to {listed(helped)}.")
     return sentences
 
 
@@ -67,7 +84,7 @@ def runs(run: Comparison) -> pd.DataFrame:
             "Model": table["model"],
             "Inputs": table["inputs"],
             "Trained on": table["train"].str.replace(":", " to "),
-            "Its seeds' own test NSE": seeds.where(table["best_seed_nse"].notna(), "–"),
+            "Test NSE, worst to best seed": seeds.where(table["best_seed_nse"].notna(), "–"),
         }
     )
 
@@ -84,7 +101,7 @@ def differences(run: Comparison) -> pd.DataFrame:
         ends = " (" + tables.signed(rows["low"], digits) + " to " + tables.signed(rows["high"], digits) + ")"
         columns[title] = tables.signed(rows["difference"], digits) + ends.where(rows["low"].notna(), "")
         columns[title] += rows["clear"].map({True: " *", False: ""})
-    return pd.DataFrame({"This": rows["second"], "Less this": rows["first"], **columns})
+    return pd.DataFrame({"Model": rows["second"], "Minus": rows["first"], **columns})
 
 
 def _labels(verdicts: pd.DataFrame) -> pd.Series:

@@ -78,8 +78,9 @@ def storms(laws: Physics) -> Plot:
     for axis in (small.xaxis, small.yaxis):
         axis.set_major_formatter("{x:.0%}")
     reading = (
-        "Above the dashed line, a model makes water. A curve that bends away from it as storms grow loses water "
-        "that no soil could hold. On the left, lines are medians and bands hold 90% of the trials."
+        "On the dashed line, all the added rain runs off. A model above it makes water. A model that falls ever further "
+        "below it as storms grow loses water that no soil could hold. "
+        "On the left, lines are medians and bands hold 90% of the trials."
     )
     return Plot(figure, "Added flow against added rain", reading)
 
@@ -106,7 +107,7 @@ def recession(laws: Physics) -> Plot:
     draw_recession(panels[0, 0], laws)
     first = laws.recessions["date"].iloc[0].date()
     reading = (
-        f"The rain stops on {first} for 180 days. If any drought breaks the law, this is the worst. "
-        "After the first week every line should only fall. Each is one seed."
+        f"The rain stops on {first} for 180 days. After the first week, every line should only fall. "
+        "A network has a line for each seed. If any drought breaks the law, the worst is shown."
     )
     return Plot(figure, "The recession in a drought", reading)

@@ -25,9 +25,9 @@ STATEMENTS = {
     "evaporation": "More evaporation cannot give more flow.",
 }
 _BREACHES = {
-    "causality": ("flow changes earlier by {}", "{:.2g} mm"),
-    "monotonicity": ("flow falls by {} of the added rain", "{:.0%}"),
-    "water_balance": ("it returns {} of the added rain", "{:,.0%}"),
+    "causality": ("flow before the storm changes by {}", "{:.2g} mm"),
+    "monotonicity": ("flow falls by {} of the added rain", "{:,.0%}"),
+    "water_balance": ("flow rises by {} of the added rain", "{:,.0%}"),
     "large_storms": ("the share that runs off falls by {}", "{:.2f}"),
     "recession": ("flow rises by {} of its mean", "{:,.1%}"),
     "evaporation": ("mean flow rises by {}", "{:.1%}"),
@@ -45,26 +45,25 @@ def status(row: Any) -> str:
 def detail(row: Any) -> str:
     """How often and by how much, and where to see it."""
     if pd.isna(row.holds):
-        return row.reason
+        return f"{row.reason[:1].upper()}{row.reason[1:]}."
     if not row.broken:
         return ""
     phrase, form = _BREACHES[row.law]
-    often = f"{'broken ' * bool(row.holds)}in {row.broken:.{1 if row.broken < 0.1 else 0}%} of {row.trials:,} trials"
-    seeds = f", and {row.seeds_broken} of {row.seeds} seeds" if row.seeds > 1 and not row.holds else ""
+    often = f"{'Only ' * bool(row.holds)}{row.broken:.{1 if row.broken < 0.1 else 0}%} of {row.trials:,} trials break it"
+    seeds = f", and {row.seeds_broken} of {row.seeds} seeds fail" if row.seeds > 1 and not row.holds else ""
     where = f"{row.date.date()}" + f", seed {row.worst_seed}" * (row.seeds > 1)
-    return f"{often}{seeds}: {phrase.format(form.format(row.typical))}, and at worst {form.format(row.worst)} ({where})"
+    typical = phrase.format(form.format(row.typical))
+    return f"{often}{seeds}. In a typical breach, {typical}; in the worst, by {form.format(row.worst)} ({where})."
 
 
-def lines(laws: Physics) -> list[str]:
-    """One for each law."""
-    names, found = titles(laws), []
-    for law, rows in laws.table.groupby("law", sort=False):
-        parts = [
-            f"{names[row.model]}: {', '.join(filter(None, (status(row), detail(row))))}."
-            for row in rows.itertuples()
-        ]
-        found.append(f"{TITLES[law]}. {' '.join(parts)}")
-    return found
+def breaches(laws: Physics) -> list[str]:
+    """A line for each law that a model breaks, or could not be tested on."""
+    names = titles(laws)
+    return [
+        f"{TITLES[row.law]} ({names[row.model]}): {status(row)}. {detail(row)}"
+        for row in laws.table.itertuples()
+        if status(row) != "holds"
+    ]
 
 
 def opening(laws: Physics) -> list[str]:
@@ -122,7 +121,7 @@ def remarks(laws: Physics) -> list[str]:
                 row.best_nse > row.worst_nse
             )
             sentences.append(
-                f"The network takes past flow, so here it runs on its own forecasts. Run that way, its test NSE is "
+                f"In these experiments the network is fed its own forecasts in place of past flow. Run that way, its test NSE is "
                 f"{number(row.nse)}{seeds} and its volume bias {row.bias:+,.0f}%."
             )
         if row.highest_possible < row.record_flood:

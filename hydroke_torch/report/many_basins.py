@@ -18,7 +18,7 @@ from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.models.registry import MODELS
 from hydroke_torch.report.law_tables import TITLES
 from hydroke_torch.report.page import embedded, render
-from hydroke_torch.report.pooled import broken_in, cell_table, laws_by_climate, share_table
+from hydroke_torch.report.pooled import broken_in, cell_table, laws_by_climate, opening, share_table
 from hydroke_torch.report.style import COLOURS, GREEN, GREY, PINK, RED, SKY, Plot, blank, name_of, styled
 from hydroke_torch.report.tables import numbers, signed
 
@@ -42,7 +42,9 @@ def verdict_counts(basins: pd.DataFrame) -> pd.DataFrame:
 
 def verdict_table(basins: pd.DataFrame) -> pd.DataFrame:
     counts = verdict_counts(basins).rename_axis(columns=None)
-    return counts[counts.any(axis=1)].rename(index=name_of).rename_axis("Component").reset_index()
+    counts = counts[counts.any(axis=1)].astype(object)
+    counts.loc[~counts.index.isin(STORES), LEARNED] = "–"  # only a store can be
+    return counts.rename(index=name_of).rename_axis("Component").reset_index()
 
 
 def _models(finished: pd.DataFrame) -> dict[str, str]:
@@ -164,6 +166,7 @@ def summary_page(
     return render(
         "summary.html",
         title=title,
+        opening=opening(pooled, finished) if len(finished) else [],
         description=description,
         settings=settings,
         shares=share_table(pooled) if len(pooled) else None,

@@ -22,7 +22,7 @@ from hydroke_torch.report import (
     unit_tables,
 )
 from hydroke_torch.report.catalogue import PLOTS
-from hydroke_torch.report.style import Plot, name_of, styled, unit_label
+from hydroke_torch.report.style import Plot, fix_layout, name_of, styled, unit_label
 
 if TYPE_CHECKING:
     from hydroke_torch.study.run import Run
@@ -49,6 +49,7 @@ def figures(run: Run) -> dict[str, Figure]:
 def embedded(plot: Plot, path: Path | None = None) -> dict[str, str]:
     """What the template needs to show a plot, which is also saved at `path`."""
     png = BytesIO()
+    fix_layout(plot.figure)
     plot.figure.savefig(
         png, format="png", dpi=DPI, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
     )

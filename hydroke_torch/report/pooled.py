@@ -3,10 +3,26 @@
 import pandas as pd
 
 from hydroke_torch.analysis.laws.rules import LAWS
+from hydroke_torch.analysis.transplant import STORES
 from hydroke_torch.data.climate import climates
-from hydroke_torch.report.answer import store_name
+from hydroke_torch.report.answer import listed, store_name
 from hydroke_torch.report.law_tables import TITLES
 from hydroke_torch.report.tables import numbers
+
+
+def opening(pooled: pd.DataFrame, finished: pd.DataFrame) -> list[str]:
+    """The answer over all basins, one finding to an item."""
+    sentences = [
+        f"The networks act on {store_name(row.component)} in {row.learned} of the {row.basins} basins where it could "
+        f"be judged. In the median basin they reproduce {row.reproduced:z.0%} of its effect on flow."
+        for row in pooled[pooled["climate"] == "All"].itertuples()
+    ] or ["No store could be judged in any basin."]
+    tested = (
+        finished[f"network_{law}"].rename(TITLES[law].lower()) for law in LAWS if f"network_{law}" in finished
+    )
+    if broken := [f"{law.name} in {broken_in(law)}" for law in tested if law.eq("broken").any()]:
+        sentences.append(f"They break these laws of water: {listed(broken)} basins.")
+    return sentences
 
 
 def share_table(pooled: pd.DataFrame) -> pd.DataFrame:
@@ -22,6 +38,7 @@ def share_table(pooled: pd.DataFrame) -> pd.DataFrame:
 
 
 def cell_table(cells: pd.DataFrame) -> pd.DataFrame:
+    cells = cells.sort_values("component", key=lambda names: names.map(list(STORES).index), ignore_index=True)
     return pd.DataFrame(
         {
             "Store": [store_name(component).capitalize() for component in cells["component"]],

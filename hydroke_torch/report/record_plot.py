@@ -28,7 +28,7 @@ def save_record_plot(basin: Basin, path: str | Path) -> Path:
         The path of the picture.
 
     Example:
-        >>> save_record_plot(hk.example_basin(), "fulda.png")  # doctest: +SKIP
+        >>> save_record_plot(hk.example_basin(), "fulda.png")
     """
     path = Path(path).expanduser()
     if path.suffix.lower().lstrip(".") not in FigureCanvasBase.get_supported_filetypes():

@@ -6,6 +6,7 @@ import pandas as pd
 from hydroke_torch.report.style import (
     BLUE,
     COLOURS,
+    GREEN,
     GREY,
     ORANGE,
     SKY,
@@ -19,7 +20,7 @@ from hydroke_torch.report.style import (
 SHOWN_YEARS = 4
 
 
-def response(pairs: pd.DataFrame, component: str, store: str) -> Plot:
+def response(pairs: pd.DataFrame, component: str, store: str, reproduced: float) -> Plot:
     figure, panels = blank(3.3, width=4.2, margins=Margins(left=0.72, right=0.1))
     axes = panels[0, 0]
     for rainless, colour, label in ((False, BLUE, "Real rain follows"), (True, ORANGE, "No rain follows")):
@@ -27,11 +28,12 @@ def response(pairs: pd.DataFrame, component: str, store: str) -> Plot:
         axes.plot(own["model"], own["network"], ".", markersize=3.5, alpha=0.55, color=colour, label=label)
     reach = 1.05 * max(np.abs(pairs[["model", "network"]].to_numpy()).max(), 1e-9)
     axes.axline((0, 0), slope=1, color="#222222", linestyle="--", label="A perfect copy")
+    axes.axline((0, 0), slope=reproduced, color=GREEN, linewidth=1.8, label=f"The network: {reproduced:z.0%}")
     axes.axhline(0, color=GREY, label="No such memory")
     axes.set(
         title=f"Response to another past: {store}",
-        xlabel="This store's effect in the model, √(mm/day)",
-        ylabel="The network's, √(mm/day)",
+        xlabel="Change in the model's flow, √(mm/day)",
+        ylabel="Change in the network's flow",
         xlim=(-reach, reach),
         ylim=(-reach, reach),
     )

@@ -50,32 +50,6 @@ _STYLE: Any = {
 _LOCK = threading.RLock()
 
 
-class ShownFigure(Figure):
-    """A notebook draws it without any magic command."""
-
-    def _repr_png_(self) -> bytes:
-        png = BytesIO()
-        with styled():
-            self.savefig(png, format="png", dpi=100)
-        return png.getvalue()
-
-
-@dataclass(frozen=True)
-class Plot:
-    """A figure, its heading, and how to read it."""
-
-    figure: Figure
-    title: str
-    reading: str
-
-
-@contextmanager
-def styled() -> Iterator[None]:
-    """matplotlib's settings are global: borrow them, one thread at a time."""
-    with _LOCK, style.context(["default", _STYLE]):
-        yield
-
-
 @dataclass(frozen=True)
 class Margins:
     """Inches around the panels, and between them `across` and `down`. They leave room for an axis of numbers."""
@@ -88,6 +62,34 @@ class Margins:
     down: float = 0.62
 
 
+class ShownFigure(Figure):
+    """A notebook draws it without any magic command."""
+
+    margins: Margins | None = None
+
+    def _repr_png_(self) -> bytes:
+        png = BytesIO()
+        with styled():
+            self.savefig(png, format="png", dpi=100)
+        return png.getvalue()
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure, its heading, and how to read it."""
+
+    figure: ShownFigure
+    title: str
+    reading: str
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """matplotlib's settings are global: borrow them, one thread at a time."""
+    with _LOCK, style.context(["default", _STYLE]):
+        yield
+
+
 def blank(
     height: float,
     rows: int = 1,
@@ -95,19 +97,23 @@ def blank(
     width: float = 10,
     margins: Margins | None = None,
     **options: Any,
-) -> tuple[Figure, Any]:
-    """Without `margins` they are fitted to the labels, which takes as long again as the drawing."""
-    figure = ShownFigure(figsize=(width, height), layout=None if margins else "constrained")
+) -> tuple[ShownFigure, Any]:
+    """`margins` are for `fix_layout`."""
+    figure = ShownFigure(figsize=(width, height), layout="constrained")
+    figure.margins = margins
     panels = figure.subplots(rows, columns, squeeze=False, **options)
-    if margins:
-        _place(figure, panels, margins)
     for axes in panels[:, 1:].flat if options.get("sharey") else ():
         axes.yaxis.set_visible(False)
     return figure, panels
 
 
-def _place(figure: Figure, panels: Any, margins: Margins) -> None:
-    (width, height), (rows, columns) = figure.get_size_inches(), panels.shape
+def fix_layout(figure: ShownFigure) -> None:
+    """For a figure that will not be resized. Fitting the margins to the labels takes as long as the drawing does."""
+    if (margins := figure.margins) is None:
+        return
+    figure.set_layout_engine(None)
+    grid: Any = figure.axes[0].get_gridspec()
+    (width, height), (rows, columns) = figure.get_size_inches(), grid.get_geometry()
     panel_width = (width - margins.left - margins.right - (columns - 1) * margins.across) / columns
     panel_height = (height - margins.top - margins.bottom - (rows - 1) * margins.down) / rows
     figure.subplots_adjust(
@@ -118,7 +124,7 @@ def _place(figure: Figure, panels: Any, margins: Margins) -> None:
         wspace=margins.across / panel_width,
         hspace=margins.down / panel_height,
     )
-    for axes in panels.flat:
+    for axes in figure.axes:
         axes.xaxis.set_label_coords(0.5, -0.28 / panel_height)
         axes.yaxis.set_label_coords((0.2 - margins.left) / panel_width, 0.5)
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from hydroke_torch.metrics import THRESHOLDS
 from hydroke_torch.models.parameters import ADDED
+from hydroke_torch.report.answer import title_of
 from hydroke_torch.report.style import name_of, unit_label
 
 if TYPE_CHECKING:
@@ -170,11 +171,11 @@ def shares(found: Examination) -> pd.DataFrame:
     judged = v["reproduced"].notna() & (v["verdict"] != "undetermined")
     table = pd.DataFrame(
         {
-            "Component": v["component"].map(name_of),
+            "Component": [title_of(component, found) for component in v["component"]],
             "Verdict": v["verdict"] + v["marginal"].map(lambda near: ", marginal" * bool(near)),
             "Share of its effect reproduced": percentages(v["reproduced"]),
             "90% interval": percentages(v["reproduced_low"]) + " to " + percentages(v["reproduced_high"]),
-            "By a linear filter": percentages(v["linear_filter"])
+            "A linear filter's share": percentages(v["linear_filter"])
             + v["linear_filter_passes"].map({True: ", passes", False: ""}),
         }
     )

@@ -19,7 +19,15 @@ from hydroke_torch.study.saving import load_study
 MOST_RUNS = 12
 FEWEST_DAYS = 60
 SCORES = ("nse", "kge", "bias")
-_VERDICT_COLUMNS = ["component", "verdict", "marginal", "reproduced", "reproduced_low", "reproduced_high"]
+_VERDICT_COLUMNS = [
+    "component",
+    "verdict",
+    "marginal",
+    "reproduced",
+    "reproduced_low",
+    "reproduced_high",
+    "given_past_flow",
+]
 
 Runs = dict[str, Study | Calibration]
 

@@ -97,7 +97,7 @@ class Study(Run):
 
     @property
     def calibration(self) -> Calibration:
-        """The yardstick."""
+        """The yardstick: the water-balance model that the networks are judged against."""
         return self.calibrations[0]
 
     @property
@@ -142,12 +142,12 @@ class Study(Run):
 
     @property
     def parameters(self) -> dict[str, float]:
-        """The water-balance model's."""
+        """The yardstick's calibrated parameters."""
         return self.calibration.parameters
 
     @property
     def components(self) -> pd.DataFrame:
-        """The water-balance model's, on the days after warm-up."""
+        """The yardstick's components, such as baseflow, on the days after warm-up."""
         return self.calibration.components
 
     @property
@@ -180,7 +180,7 @@ class Study(Run):
 
     @property
     def neurons(self) -> pd.DataFrame:
-        """The paper's Table 2."""
+        """Each neuron's range and its contribution to the flow: the paper's Table 2."""
         return self.networks.neurons
 
     @property
