@@ -153,7 +153,7 @@ def test_a_store_that_is_held_but_not_acted_on_is_not_learned(linear_fit):
     found = examined(TwoStores(slow=0), linear_fit, least_nse=None, controls=19)
     assert baseflow(found)["r2"] > 0.999 and abs(baseflow(found)["reproduced"]) < 0.1
     assert baseflow(found)["verdict"] in ("encoded", "tracked")
-    assert "No store is carried by one neuron alone." in opening(found)
+    assert "No single neuron was shown to carry a store." in opening(found)
 
 
 def test_a_network_that_takes_no_batch_gives_the_same_share(linear_fit):

@@ -206,7 +206,7 @@ def test_a_marginal_verdict_names_its_threshold(changes, threshold, words):
     assert decide(case(), 0.01).marginal == ()
     decision = decide(case(**changes), 0.01)
     assert decision.marginal == (threshold,)
-    assert words in reason(case(**changes), decision, 0.01).partition("marginal against")[2]
+    assert words in reason(case(**changes), decision, 0.01).partition("is marginal")[2]
 
 
 def test_more_controls_are_drawn_only_where_they_could_change_a_verdict():

@@ -146,7 +146,7 @@ class LevenbergMarquardt:
         with np.errstate(all="ignore"):  # a trial step may overflow, and is then not kept
             weights, sse = self._descend(route, np.concatenate(views, axis=None), (x,), y)
         for view in views:
-            view.flat, weights = weights[: view.size], weights[view.size :]
+            view[...], weights = weights[: view.size].reshape(view.shape), weights[view.size :]
         increment_version(parameters)  # tells autograd that they have changed
         return sse
 

@@ -48,7 +48,7 @@ def opening(found: Examination) -> list[str]:
         sentences.append(
             f"The network acts on {store_name(row.component)}, and reproduces {row.reproduced:.0%} of its effect on flow."
             + " A linear filter of the weather does as well." * row.linear_filter_passes
-            + " This is a close call." * bool(row.marginal)
+            + " This verdict is marginal." * bool(row.marginal)
         )
     if len(missed := stores[stores["verdict"] != LEARNED]):
         sentences.append(
@@ -72,7 +72,7 @@ def opening(found: Examination) -> list[str]:
         about = "" if len(rows) == len(verdicts) else f" on {_names(rows)}"
         sentences.append(f"There is no verdict{about}: {obstacle}.")
     if len(marginal := verdicts[(verdicts["marginal"] != "") & (verdicts["verdict"] != LEARNED)]):
-        sentences.append(f"The verdict on {_names(marginal)} is a close call.")
+        sentences.append(f"The verdict on {_names(marginal)} is marginal.")
     return sentences + ownership(found)
 
 
@@ -87,7 +87,9 @@ def ownership(found: Examination) -> list[str]:
         return []
     owners, seeds = carriers[carriers["own"]], carriers["seed"].nunique()
     if owners.empty:
-        return [f"No store is carried by one neuron alone{f', in any of the {seeds} seeds' * (seeds > 1)}."]
+        return [
+            f"No single neuron was shown to carry a store{f', in any of the {seeds} seeds' * (seeds > 1)}."
+        ]
     sentences = []
     for component, rows in owners.groupby("component", sort=False):
         shown = rows["unit"][rows["seed"] == found.shown]
