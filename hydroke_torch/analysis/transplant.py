@@ -10,7 +10,7 @@ import pandas as pd
 
 from hydroke_torch.analysis.years import YEAR
 from hydroke_torch.errors import NotTestable
-from hydroke_torch.simulators.scenario import Change, Scenario, Simulator, StoreSimulator
+from hydroke_torch.simulators.scenario import Change, Scenario, Simulator, StoreSimulator, ready_for_all
 
 PAIRS, FEWEST_DAYS = 600, 100
 DAYS, FIRST_DAY = 30, 4
@@ -39,9 +39,7 @@ class Pairs:
 
 def draw_pairs(simulators: Sequence[Simulator], test: pd.DatetimeIndex, seed: int) -> Pairs:
     """On days that every simulator can start from. A test day's future stays within the test period."""
-    ready = simulators[0].ready(DAYS)
-    for simulator in simulators[1:]:
-        ready = ready.intersection(simulator.ready(DAYS))
+    ready = ready_for_all(simulators, DAYS)
     candidates = ready.intersection(test[test <= test[-1] - pd.Timedelta(days=DAYS)])
     random = np.random.default_rng(seed)
     days, donors = [], []

@@ -1,7 +1,8 @@
 """What an experiment asks of a simulator."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -80,6 +81,10 @@ class StoreSimulator(Simulator, Protocol):
 
     def run_mixed(self, scenario: Scenario, kinds: frozenset[str]) -> np.ndarray:
         """Flow when only the stores of these `kinds` come from the past, and the rest from the future's own."""
+
+
+def ready_for_all(simulators: Sequence[Simulator], days: int) -> pd.DatetimeIndex:
+    return reduce(pd.DatetimeIndex.intersection, (one.ready(days) for one in simulators))
 
 
 def rows_of(calendar: pd.DatetimeIndex, dates: pd.DatetimeIndex) -> np.ndarray:

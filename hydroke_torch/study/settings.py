@@ -63,11 +63,6 @@ class CalibrationSettings:
                 "A calibration on the whole record has no train and test periods. Leave them out."
             )
 
-    @property
-    def in_batches(self) -> bool:
-        """Whether seeds run side by side in torch, as suits a GPU."""
-        return self.batched or not self.device.startswith("cpu")
-
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """From options as people give them, in the one form that is saved. None means the default."""
@@ -132,6 +127,11 @@ class Settings(CalibrationSettings):
             raise HydrokeError(f"The {recipe.title} is no part of --paper.")
         if recipe.has_memory and (len(self.hidden) > 1 or self.activation != "logistic"):
             raise HydrokeError(f"The {recipe.title} has one layer and its own gates.")
+
+    @property
+    def in_batches(self) -> bool:
+        """Whether seeds run side by side in torch, as suits a GPU."""
+        return self.batched or not self.device.startswith("cpu")
 
     @property
     def recipe(self) -> Recipe:

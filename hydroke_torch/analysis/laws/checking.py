@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +18,8 @@ from hydroke_torch.progress import Progress, silent
 from hydroke_torch.simulators.scenario import Simulator
 
 Outcome = TypeVar("Outcome")
+Days = Callable[[], pd.DatetimeIndex]
+"""Picks an experiment's days, or raises `NotTestable`."""
 _LAW_COLUMNS = [
     *("model", "law", "holds", "broken", "typical", "worst", "date", "worst_seed"),
     *("trials", "seeds", "seeds_broken", "reason"),
@@ -72,9 +75,12 @@ def check_laws(
 ) -> LawTables:
     """All models get the same storms and droughts."""
     everyone = [one.seeds[0] for one in contestants.values() if one.seeds]
+    storm_days, drought_days = (
+        cache(partial(pick, everyone, setting)) for pick in (experiments.storm_days, experiments.drought_days)
+    )
     runs, law_rows, climate_rows = {}, [], []
     for name, contestant in contestants.items():
-        own = runs[name] = _experiments(contestant, everyone, setting)
+        own = runs[name] = _experiments(contestant, storm_days, drought_days, setting)
         trials = _trials(own, setting)
         law_rows += [
             {"model": name, "law": law, **_summary(trials.get(law, []), own.blank.get(law))} for law in LAWS
@@ -96,24 +102,16 @@ def check_laws(
     )
 
 
-def _experiments(contestant: Contestant, everyone: Sequence[Simulator], setting: Setting) -> _Runs:
+def _experiments(contestant: Contestant, storm_days: Days, drought_days: Days, setting: Setting) -> _Runs:
     if not contestant.seeds:
         return _Runs(blank=dict.fromkeys(LAWS, contestant.obstacle))
     runs, seeds, can = _Runs(), contestant.seeds, contestant.seeds[0].abilities
     runs.blank = {law: reason for law in LAWS if (reason := _inability(law, contestant.seeds[0]))}
-
-    def storms() -> list[Storms]:
-        days = experiments.storm_days(everyone, setting)
-        return experiments.add_storms(seeds, days, setting.storm_sizes[: 4 if can.beyond_record else 1])
-
-    def droughts() -> list[pd.DataFrame]:
-        days = experiments.drought_days(everyone, setting)
-        return experiments.stop_rain(seeds, days)
-
+    sizes = setting.storm_sizes[: 4 if can.beyond_record else 1]
     if "rain" in can.in_units:
-        runs.storms = runs.attempt(LAWS[:4], storms)
+        runs.storms = runs.attempt(LAWS[:4], lambda: experiments.add_storms(seeds, storm_days(), sizes))
     if "rain" in can.takes:
-        runs.droughts = runs.attempt(["recession"], droughts)
+        runs.droughts = runs.attempt(["recession"], lambda: experiments.stop_rain(seeds, drought_days()))
     runs.climates = runs.attempt(["evaporation"], lambda: experiments.run_climates(seeds, setting))
     for variable, laws, changed in (("rain", LAWS[:5], Climate(rain=10)), ("PET", LAWS[5:], Climate(pet=10))):
         if runs.climates and not _responds(runs, changed):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hydroke_torch.data.scenarios import Climate
 from hydroke_torch.errors import NotTestable
-from hydroke_torch.simulators.scenario import Change, Scenario, Simulator, rows_of
+from hydroke_torch.simulators.scenario import Change, Scenario, Simulator, ready_for_all, rows_of
 
 STORMS, STORMS_FOR_WINDOWS, FEWEST_TRIALS = 200, 100, 20
 SMALL_STORM_MM = 20.0
@@ -38,13 +38,6 @@ class Setting:
     @property
     def storm_sizes(self) -> np.ndarray:
         return np.array([SMALL_STORM_MM, *self.wettest_day * np.arange(1, 4)])
-
-
-def _ready(simulators: Sequence[Simulator], days: int) -> pd.DatetimeIndex:
-    ready = simulators[0].ready(days)
-    for simulator in simulators[1:]:
-        ready = ready.intersection(simulator.ready(days))
-    return ready
 
 
 def _flows(simulators: Sequence[Simulator], scenario: Scenario) -> np.ndarray:
@@ -80,7 +73,9 @@ class Storms:
 
 def storm_days(simulators: Sequence[Simulator], setting: Setting) -> pd.DatetimeIndex:
     """Warm ones, since snow may rightly wait for longer than the experiment does."""
-    days = (_ready(simulators, LEAD_DAYS + EFFECT_DAYS) + (LEAD_DAYS + 1) * _DAY).intersection(setting.test)
+    days = (ready_for_all(simulators, LEAD_DAYS + EFFECT_DAYS) + (LEAD_DAYS + 1) * _DAY).intersection(
+        setting.test
+    )
     if "temperature" in setting.weather:
         days = days[setting.weather["temperature"][days] > WARM_CELSIUS]
     most = STORMS_FOR_WINDOWS if any(one.abilities.window for one in simulators) else STORMS
@@ -113,7 +108,7 @@ def drought_days(simulators: Sequence[Simulator], setting: Setting) -> pd.Dateti
         .reindex(range(1, YEAR_DAYS + 1))
     )
     smooth = pd.concat([usual] * 3).rolling(31, center=True, min_periods=1).mean().iloc[YEAR_DAYS:-YEAR_DAYS]
-    days = (_ready(simulators, DROUGHT_DAYS) + _DAY).intersection(setting.test)
+    days = (ready_for_all(simulators, DROUGHT_DAYS) + _DAY).intersection(setting.test)
     days = days[(days.day_of_year - smooth.idxmax()) % YEAR_DAYS <= DROUGHT_SEASON_DAYS]
     return _spread(
         days, DROUGHTS, f"in late summer, with an unbroken past and {DROUGHT_DAYS} days of weather after them"
