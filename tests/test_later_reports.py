@@ -42,6 +42,14 @@ def test_a_user_s_own_files_are_never_drawn_over(quick_study, tmp_path, monkeypa
     assert hk.draw_report(".").is_file() and (folder / "figures" / "mine.png").read_text() == "mine"
 
 
+def test_a_damaged_run_s_report_does_not_outlive_it(quick_study, tmp_path):
+    folder = quick_study.calibration.save(tmp_path / "run")
+    (folder / "figures" / "mine.png").write_text("mine")
+    (folder / "study.json").write_text("{")
+    quick_study.save(folder, overwrite=True, report=False)
+    assert [name for name in contents(folder) if name.endswith((".png", ".html"))] == ["figures/mine.png"]
+
+
 def test_a_folder_of_the_first_release_keeps_its_data_and_its_format(tmp_path):
     with tarfile.open(ROOT / "tests" / "data" / "format_1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")

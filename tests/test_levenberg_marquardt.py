@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import atan, cos, exp, nn, pi, sin
+from torch.nn.utils import prune
 
 import hydroke_torch as hk
 from hydroke_torch.networks.chain import Chain
@@ -117,7 +118,15 @@ def frozen():
     return network
 
 
+def pruned():
+    """That leaves the bias registered before the weight."""
+    network = hk.MLP(3, 4, 1)
+    prune.remove(prune.l1_unstructured(network.linear1, "weight", 0.2), "weight")
+    return network
+
+
 MODULES = {
+    "pruned": (pruned, True),
     "mlp": (lambda: hk.MLP(3, 4, 1), True),
     "more weights than rows": (lambda: hk.MLP(3, 9, 7, 1, activation="gelu"), True),
     "in place": (
@@ -183,6 +192,14 @@ def test_identical_inputs_end_in_a_stop_reason():
     best = np.polyfit(x[:, 0], y, 1, full=True)[1][0] / len(y)
     assert losses == sorted(losses, reverse=True) and losses[-1] == pytest.approx(best)
     assert optimizer.damping > 1e10 and optimizer.stop_reason
+
+
+def test_a_layer_that_is_swapped_between_steps_is_used():
+    (x, y), network = problem(), hk.MLP(3, 4, 1)
+    optimizer = hk.LevenbergMarquardt(network)
+    optimizer.step(x, y)
+    network.hidden1 = nn.Softplus()
+    assert optimizer.step(x, y).item() == pytest.approx((network(x)[:, 0] - y).square().mean().item())
 
 
 def test_state_dict_resumes_exactly():

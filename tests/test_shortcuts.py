@@ -73,6 +73,19 @@ def test_units_held_in_a_batch_give_the_flows_of_units_held_alone(
     assert expected.std(0).min() > 0.005 and len(runs) == slow_runs
 
 
+def test_a_forward_that_looks_back_is_found_out_even_where_the_first_unit_matters_most():
+    def routed(network, inputs):
+        flow = network(inputs)[:, 0]
+        return flow + torch.nn.functional.pad(flow, (1, -1))
+
+    network, values = hk.MLP(3, 8, 1), torch.tensor([9.0, *[0.5] * 7]).double()
+    recorder = Recorder.of(network, TABLE, forward=routed)
+    for unit, flow in enumerate(holding.flows_holding_each(network, recorder, "hidden1", values)):
+        torch.testing.assert_close(
+            flow, holding.flow_holding(network, recorder, "hidden1", unit, values[unit])
+        )
+
+
 @pytest.mark.parametrize(
     ("forward", "simulators"),
     [(squared, 1), (lambda network, inputs: squared(network, inputs) + network.output.bias**2, 3)],

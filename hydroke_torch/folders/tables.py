@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,26 +24,25 @@ def write_table(table: "pd.DataFrame", path: Path) -> dict[str, str]:
     types = {column: _type_name(dtype) for column, dtype in table.dtypes.items()}
     rows = _CELLS_AT_ONCE // max(1, len(types)) + 1
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(map(_text_cell, table.columns)) + "\n")
         columns = [_cells(column) for _, column in table.items()]
+        file.write(_line(map(_quoted, table.columns)))
         for first in range(0, len(table), rows):
-            lines = map(",".join, zip(*(cells(slice(first, first + rows)) for cells in columns), strict=True))
-            file.writelines((line or '""') + "\n" for line in lines)  # an empty line would be skipped
+            file.writelines(
+                map(_line, zip(*(cells(slice(first, first + rows)) for cells in columns), strict=True))
+            )
     return types
 
 
 def _cells(column: "pd.Series") -> Callable[[slice], Sequence]:
     """Some rows of a column, ready to be written. A missing value is blank."""
-    if _type_name(column.dtype) == TEXT:
-        cells = column.to_numpy(object, na_value="").tolist()
-        written = {cell: _text_cell(_escaped(cell)) for cell in set(cells)}
-        return [written[cell] for cell in cells].__getitem__
     values = column.to_numpy(copy=True)
     if column.dtype != "float64" or (abs(values) == math.inf).any():  # JSON has no infinity
-        cells = column.astype(str).to_numpy(object, copy=True)
-        cells[column.isna().to_numpy()] = ""
-        return cells.tolist().__getitem__
-    # orjson finds each number's shortest exact digits twenty times as fast as Python does.
+        is_text = _type_name(column.dtype) in (TEXT, "category")
+        cells = map(_text_cell, values) if is_text else column.astype(str).tolist()
+        return [
+            "" if blank else cell for cell, blank in zip(cells, column.isna().tolist(), strict=True)
+        ].__getitem__
+    # orjson finds each number's shortest exact digits far faster than Python does.
     return lambda rows: (
         orjson.dumps(values[rows], option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
         .decode()
@@ -51,7 +51,17 @@ def _cells(column: "pd.Series") -> Callable[[slice], Sequence]:
     )
 
 
+def _line(cells: Iterable[str]) -> str:
+    """The csv module looks at each character of each number, which takes longer than all the rest."""
+    return (",".join(cells) or '""') + "\n"  # an empty line would be skipped
+
+
+@lru_cache(maxsize=1000, typed=True)
 def _text_cell(cell: Any) -> str:
+    return _quoted(_escaped(cell))
+
+
+def _quoted(cell: Any) -> str:
     text = str(cell)
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",\n]', text) else text
 

@@ -2,13 +2,21 @@
 
 import secrets
 import shutil
+from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.folders.manifest import MANIFEST, DamagedRun, unedited_manifest, write_manifest
+from hydroke_torch.folders.manifest import (
+    FIGURES,
+    MANIFEST,
+    REPORT,
+    DamagedRun,
+    unedited_manifest,
+    write_manifest,
+)
 
 _TELLTALE_FILES = (
     "record.csv",
@@ -53,6 +61,18 @@ def _has_remains_of_a_run(folder: Path) -> bool:
     return sum((folder / name).is_file() for name in _TELLTALE_FILES) >= _FEWEST_TELLTALES
 
 
+def _report_in(folder: Path) -> set[str]:
+    """For a run that no longer lists its files. Its own figures are those that its report embeds."""
+    if not (folder / REPORT).is_file():
+        return set()
+    page = (folder / REPORT).read_bytes()
+    figures = (path for path in folder.glob(f"{FIGURES}/*.png") if path.is_file())
+    return {
+        REPORT,
+        *(f"{FIGURES}/{path.name}" for path in figures if b"," + b64encode(path.read_bytes()) + b'"' in page),
+    }
+
+
 def files_in(folder: Path) -> set[str]:
     paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
     return {path.relative_to(folder).as_posix() for path in paths}
@@ -86,7 +106,7 @@ def write_run(
         write_manifest(staging, content, files)
         replaced = check_destination(folder, overwrite, in_batch=in_batch)  # again: writing took a while
         if replaced is None:
-            replaced = {MANIFEST, *files}
+            replaced = {MANIFEST, *files, *_report_in(target)}
         for name in files_in(target) - replaced:
             if name in files:
                 raise HydrokeError(f"{folder / name} is not part of the earlier run. Move it away first.")

@@ -135,7 +135,9 @@ class _SideBySide(nn.Module):
     def __init__(self, networks: Sequence[nn.Module]) -> None:
         super().__init__()
         self.chain = Chain(networks[0])
-        self.weights = nn.Parameter(torch.stack([parameters_to_vector(one.parameters()) for one in networks]))
+        self.weights = nn.Parameter(
+            torch.stack([parameters_to_vector(Chain.weights_of(one)) for one in networks])
+        )
 
     def forward(self, inputs: Tensor) -> Tensor:
         each = inputs.unflatten(0, (-1, len(self.weights))).transpose(0, 1)
@@ -148,9 +150,9 @@ def without_terms(
 ) -> list[TableSimulator]:
     """Simulators of the flow alone. Plain networks that step a day at a time become one, so that they share the steps."""
     apart = [replace(one, with_terms=False) for one in simulators]
-    first, any_rows = apart[0], (torch.empty(0, 0),)
+    first = apart[0]
     steps_by_rows = first.declared.takes_past_flow and not (first.memory or first.window)
-    if not (steps_by_rows and len(networks) > 1 and all(Chain.weights_of(one, any_rows) for one in networks)):
+    if not (steps_by_rows and len(networks) > 1 and all(map(Chain.weights_of, networks))):
         return apart
     trial = first.declared.table.dropna().to_numpy()[:_TRIAL_DAYS, None]
     try:

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 import torch
@@ -32,7 +33,8 @@ def flows_holding_each(
 def _in_one_batch(network: nn.Module, recorder: Recorder, label: str, values: Tensor) -> Tensor | None:
     """All the outputs take the place of the network's own, end to end, so that `forward` turns them into flow.
 
-    That is right only if `forward` treats each day alone, so the unit that matters most is also held the slow way.
+    That is right only if `forward` treats each day alone. So their order must not matter, and the unit that
+    matters most must give the same flow when it is held the slow way.
     """
     calls: list[tuple[tuple, Tensor]] = []
     try:
@@ -44,14 +46,20 @@ def _in_one_batch(network: nn.Module, recorder: Recorder, label: str, values: Te
         outputs = outputs_holding_each(network, inputs, label, values)
         if outputs is None:
             return None
-        with network.register_forward_hook(lambda *_: outputs.reshape(-1, 1).to(usual), prepend=True):
-            flows = off_mps(recorder.feed.call(network)).reshape(outputs.shape).double()
+        flows, backwards = (
+            _through_forward(network, recorder, one.to(usual)) for one in (outputs, outputs.flip(0))
+        )
     except Exception:  # a `forward` that is tied to the number of days can fail in any way
         return None
     unit = int((outputs - usual.T).nan_to_num().abs().mean(1).argmax())
     exact = flow_holding(network, recorder, label, unit, values[unit])
-    tolerance = 1e-4 * float(exact.nan_to_num().std())
-    return flows if torch.allclose(flows[unit], exact, rtol=1e-4, atol=tolerance, equal_nan=True) else None
+    same = partial(torch.allclose, rtol=1e-4, atol=1e-4 * float(exact.nan_to_num().std()), equal_nan=True)
+    return flows if same(flows[unit], exact) and same(flows, backwards.flip(0)) else None
+
+
+def _through_forward(network: nn.Module, recorder: Recorder, outputs: Tensor) -> Tensor:
+    with network.register_forward_hook(lambda *_: outputs.reshape(-1, 1), prepend=True):
+        return off_mps(recorder.feed.call(network)).reshape(outputs.shape).double()
 
 
 def flow_holding(network: nn.Module, recorder: Recorder, label: str, unit: int, value: Tensor) -> Tensor:

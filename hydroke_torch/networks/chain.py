@@ -21,6 +21,7 @@ _PLAIN_LAYERS = (
     *(nn.Linear, nn.Identity, nn.Sigmoid, nn.Tanh),
     *(nn.ReLU, nn.GELU, nn.ELU, nn.SiLU, nn.Softplus, nn.LeakyReLU),
 )
+_ANY_ROWS = (torch.empty(0, 0),)
 _ONES, _ERRORS = 0, 1
 """The first two factors."""
 
@@ -78,7 +79,7 @@ class Chain:
         self._sources, self._slopes = by_place.to(next(module.parameters()).device)
 
     @staticmethod
-    def weights_of(module: nn.Module, inputs: tuple[Tensor, ...]) -> list[nn.Parameter]:
+    def weights_of(module: nn.Module, inputs: tuple[Tensor, ...] = _ANY_ROWS) -> list[nn.Parameter]:
         """The module's weights if it is such a stack, else none.
 
         Exact types only: a subclass, a hook or a shared weight could change what a layer computes.
@@ -87,9 +88,9 @@ class Chain:
             return []
         layers = [layer for layer in module._modules.values() if layer is not None]
         linear = [layer for layer in layers if type(layer) is nn.Linear]
-        weights = [
-            w for layer in linear for w in layer._parameters.values() if w is not None and w.requires_grad
-        ]
+        # By name, since pruning or a parametrisation can leave the bias registered first.
+        named = (layer._parameters.get(name) for layer in linear for name in ("weight", "bias"))
+        weights = [weight for weight in named if weight is not None and weight.requires_grad]
         plain = (
             bool(linear)
             and layers[0] is linear[0]

@@ -115,7 +115,8 @@ class LevenbergMarquardt:
         parameters = chain or list(trainable(self.module).values())
         first, sizes = parameters[0], [weight.numel() for weight in parameters]
         with nullcontext() if chain else _differentiable_evaluation(self.module):
-            problem = sizes, [part.shape for part in (targets, *inputs)], bool(chain), first.device
+            layers = list(self.module._modules.values()) if chain else None
+            problem = sizes, [part.shape for part in (targets, *inputs)], layers, first.device
             if self.route is None or problem != self._problem:
                 self.route = choose_route(self.module, _flat(parameters), inputs, targets)
                 self._problem = problem
@@ -142,7 +143,10 @@ class LevenbergMarquardt:
     ) -> float:
         """The same on views of the weights. A small network's step is mostly overhead, and numpy has less."""
         views = [weight.numpy() for weight in parameters]
-        x, y = np.asfortranarray(inputs[0].double().numpy()), targets.cpu().double().numpy().ravel()
+        x, y = (
+            np.asfortranarray(inputs[0].double().numpy(force=True)),
+            targets.double().numpy(force=True).ravel(),
+        )
         with np.errstate(all="ignore"):  # a trial step may overflow, and is then not kept
             weights, sse = self._descend(route, np.concatenate(views, axis=None), (x,), y)
         for view in views:

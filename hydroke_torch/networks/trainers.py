@@ -62,7 +62,10 @@ class StackedLM:
     def __init__(
         self, networks: Sequence[nn.Module], inputs: Tensor, targets: Tensor, bayesian: bool
     ) -> None:
-        self.chain, self.parameters = Chain(networks[0]), [w for one in networks for w in one.parameters()]
+        self.chain, self.parameters = (
+            Chain(networks[0]),
+            [w for one in networks for w in Chain.weights_of(one)],
+        )
         self.bayesian, self.rows = bayesian, len(inputs)
         self.damping = inputs.new_full((len(networks),), lm.FIRST_DAMPING)
         self.penalty = inputs.new_full((len(networks),), lm.FIRST_PENALTY * bayesian)

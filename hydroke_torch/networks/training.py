@@ -232,10 +232,7 @@ def train_together(
 def _can_stack(networks: Sequence[nn.Module]) -> bool:
     """Side by side, every network runs as the first does, so only plain ones of one design qualify."""
     designs = {(repr(one), *(weight.dtype for weight in trainable(one).values())) for one in networks}
-    plain = all(
-        "run_side_by_side" in vars(type(one)) or Chain.weights_of(one, (torch.empty(0, 0),))
-        for one in networks
-    )
+    plain = all("run_side_by_side" in vars(type(one)) or Chain.weights_of(one) for one in networks)
     return len(designs) == 1 and plain
 
 
