@@ -142,7 +142,7 @@ def test_a_planted_store_is_learned_and_its_neuron_is_its_own(linear_fit, window
     assert baseflow(found)["verdict"] == "learned" and baseflow(found)["reproduced"] == pytest.approx(
         1, abs=0.01
     )
-    assert "linear filter of the weather does as well" in baseflow(found)["reason"]
+    assert "linear filter of the weather passes too, though with less" in baseflow(found)["reason"]
     carriers = found.findings.carriers.query("component == 'baseflow'")
     assert carriers["own"].tolist() == [False, True]
     assert carriers["reproduced"].sum() == pytest.approx(baseflow(found)["reproduced"])

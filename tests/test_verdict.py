@@ -14,7 +14,7 @@ import hydroke_torch as hk
 from hydroke_torch.analysis.evidence import Case, Controls, Evidence, Fit, Probe, Standing, Transplant
 from hydroke_torch.analysis.transplant import Share
 from hydroke_torch.analysis.verdict import Threshold, decide, unsettled_seeds
-from hydroke_torch.analysis.wording import reason
+from hydroke_torch.analysis.wording import filter_passes, reason
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +130,7 @@ def test_a_verdict_that_changes_with_the_yardstick_says_so(quick_study):
         test="1985:1988",
     ).verdicts.iloc[0]
     assert row["depends_on_yardstick"] and row["reason"].endswith(
-        "yardstick, and is “not found” against last year's."
+        "yardstick: it is “not found” against last year's."
     )
 
 
@@ -218,3 +218,8 @@ def test_more_controls_are_drawn_only_where_they_could_change_a_verdict():
 def test_the_sentence_says_when_a_linear_filter_does_as_well(share):
     found = case(filter=share)
     assert ("linear filter" in reason(found, decide(found, 0.01), 0.01)) == (share - 0.1 >= 0.3)
+
+
+def test_a_linear_filter_does_as_well_only_within_the_network_s_interval():
+    assert "does as well (45%)" in filter_passes(0.45, networks_low=0.4)
+    assert "does as well" not in filter_passes(0.21, networks_low=0.4)

@@ -68,15 +68,15 @@ def _follows(case: Case, decision: Decision) -> str:
         )
         return (
             "It is easier to read from the trained neurons than from untrained ones or the forecast"
-            f"{_in_seeds(passed.beats_forecast, passed.seeds)}. The same holds for many functions of the weather.{scale}"
+            f"{_in_seeds(passed.beats_forecast, passed.seeds)}. Training does that for many series that are not stores.{scale}"
         )
     if seeds[0].controls is None:
         return "The neurons follow it, but there were no untrained networks to tell that from coincidence."
     if decision.stopped_at == 5:
-        return f"The neurons follow it, but beat coincidence in only {passed.beats_forecast} of {passed.seeds} seeds."
+        return f"The neurons follow it, but do better than chance in only {passed.beats_forecast} of {passed.seeds} seeds."
     if decision.stopped_at == 2:
-        return "The neurons follow it, but untrained networks follow it about as well."
-    return "The neurons follow it, but the forecast, the season and untrained neurons account for nearly as much."
+        return "The neurons follow it, but not clearly better than untrained networks do."
+    return "The neurons follow it, but add nothing clear to what the forecast, the season and untrained neurons give."
 
 
 def _share(test: Transplant) -> str:
@@ -87,28 +87,38 @@ def _share(test: Transplant) -> str:
     return sentence + ", beyond what a linear model gets from past flow" * test.given_past_flow + "."
 
 
+def filter_passes(share: float, networks_low: float) -> str:
+    """It does as well only if its share reaches the network's interval."""
+    how = "does as well" if share >= networks_low else "passes too, though with less"
+    return f"A linear filter of the weather {how} ({share:.0%})."
+
+
 def _acts_on(test: Transplant, decision: Decision, judge: Rules) -> str:
     seeds = _in_seeds(decision.passed.transplant, decision.passed.seeds)
     sentences = f"The network acts on {STORE_NAMES[test.kind]}{seeds}. {_share(test)}"
     if judge.shortfall(test.linear_filter, test.kind) is None:
-        sentences += f" A linear filter of the weather does as well: it passes too, with {test.linear_filter.reproduced:.0%}."
+        low = float(np.nanmedian([one.low for one in test.shares]))
+        sentences += f" {filter_passes(test.linear_filter.reproduced, low)}"
     return sentences
 
 
 def _does_not_act_on(test: Transplant, decision: Decision, judge: Rules) -> str:
     store, passed = STORE_NAMES[test.kind], decision.passed
     if judge.most(passed.transplant, passed.seeds):
-        return f"The network's flow does change as {store} would change it. {_share(test)}"
+        return f"So it is not “learned”, although the network passes the test for {store}. {_share(test)}"
     if passed.transplant:
         return (
             f"The network acts on {store} in only {passed.transplant} of {passed.seeds} seeds. {_share(test)}"
         )
     missed = Counter(judge.shortfall(share, test.kind) for share in test.shares).most_common(1)[0][0]
-    why = {
-        Threshold.SHARE: f"To pass, the share must reach {rules.LEAST_SHARE[test.kind]:.0%}.",
-        Threshold.BOUND: f"To pass, the interval must start at {rules.LEAST_BOUND[test.kind]:.0%} or more.",
-        Threshold.PARTIAL_R2: f"That explains under {rules.LEAST_PARTIAL_R2:.0%} of how it responds to another past.",
-    }[missed or Threshold.SHARE]
+    why = (
+        f"That explains under {rules.LEAST_PARTIAL_R2:.0%} of how it responds to another past."
+        if missed == Threshold.PARTIAL_R2
+        else f"To pass, the interval must start at {rules.LEAST_BOUND[test.kind]:.0%} or more"
+        + f", and the share must be {rules.LEAST_SHARE[test.kind]:.0%} or more"
+        * (rules.LEAST_SHARE[test.kind] > rules.LEAST_BOUND[test.kind])
+        + "."
+    )
     return f"The network was not shown to act on {store}. {_share(test)} {why}"
 
 
@@ -118,8 +128,8 @@ def _threshold(threshold: Threshold, case: Case, level: float) -> str:
         Threshold.FIT: "the NSE that a verdict needs",
         Threshold.IMPORTANCE: f"the effect that a store must have ({rules.LEAST_IMPORTANCE:.0%})",
         Threshold.R2: f"the R² that is needed ({rules.LEAST_R2})",
-        Threshold.OTHER_YEARS: f"the level of the test against other years (p ≤ {level:.2g})",
-        Threshold.CONTROLS: f"the level of the test against untrained networks (p ≤ {level:.2g})",
+        Threshold.OTHER_YEARS: f"the p-value that is needed against other years ({level:.2g})",
+        Threshold.CONTROLS: f"the p-value that is needed against untrained networks ({level:.2g})",
         Threshold.GAIN: f"the gain over the forecast that is needed ({rules.LEAST_GAIN} in R²)",
         Threshold.SHARE: f"the share that is needed ({rules.LEAST_SHARE[kind]:.0%})",
         Threshold.BOUND: f"where the share's interval must start ({rules.LEAST_BOUND[kind]:.0%})",

@@ -46,7 +46,7 @@ class Plan:
         settings = self.settings
         size = "chosen for each basin" if settings.try_hidden else "-".join(map(str, settings.hidden))
         alone = " on weather alone" * settings.weather_only
-        return f"Network: {settings.recipe.title}{alone}, hidden size {size}, {settings.seeds} seeds."
+        return f"Network: {settings.recipe.title}{alone}, hidden size {size}, {settings.seeds} seed{'s' * (settings.seeds > 1)}."
 
     def networks_digest(self, basin: Basin) -> str | None:
         """Tells apart networks that the settings and the basin's record do not."""

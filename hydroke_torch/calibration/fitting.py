@@ -36,12 +36,14 @@ class ModelFit:
     degenerate: str | None = None
     extensions: tuple[str, ...] = ()
 
-    def warnings(self) -> list[str]:
+    def warnings(self, title: str) -> list[str]:
         found = []
         if self.on_bounds:
-            found.append(f"On a bound of its range, so not settled by the data: {', '.join(self.on_bounds)}.")
+            found.append(
+                f"On a bound of its range in {title}, so not settled by the data: {', '.join(self.on_bounds)}."
+            )
         if self.degenerate:
-            found.append(f"The model's split of the flow is degenerate: {self.degenerate}.")
+            found.append(f"{title}'s split of the flow is degenerate: {self.degenerate}.")
         return found
 
 

@@ -197,7 +197,7 @@ def draw_reports(runs: Annotated[list[Path], typer.Argument(help="The folders of
 
 @app.command()
 def paper(
-    run: Annotated[Path, typer.Argument(help="The folder of any saved run.")],
+    run: Annotated[Path, typer.Argument(help="The folder of a saved run, or of one basin of a batch.")],
     out: Annotated[
         Path | None, typer.Option(help="A new folder. Default: the run's name with -paper.")
     ] = None,
@@ -280,7 +280,7 @@ def examine(
     ] = None,
     declare: Annotated[
         list[str] | None,
-        typer.Option(help="What an input is, as 'PRCP=rain': rain, pet, temperature, weather. Repeatable."),
+        typer.Option(help="What an input is, as 'PRCP=rain'. docs/networks.md lists the kinds. Repeatable."),
     ] = None,
     workers: Workers = None,
     overwrite: OverwriteBasins = False,

@@ -137,8 +137,12 @@ def summarise_batch(batch: "Batch") -> None:
     if len(finished):
         show_table(skill_table(finished))
         show_table(verdict_table(finished))
+        if reasons := finished["undetermined_because"].fillna("").ne("").sum():
+            say(f"In {reasons} of them, a component has no verdict. The summary says why.")
         if len(batch.pooled):
-            say("The median share of each store's effect that is reproduced, with its 90% interval:")
+            say(
+                "The median share of each store's effect that is reproduced (with a 90% interval, given enough basins):"
+            )
             show_table(share_table(batch.pooled))
         if (laws := law_table(finished)) is not None:
             say("Basins in which each law is broken, of those where it was tested:")

@@ -48,7 +48,9 @@ def check_destination(folder: Path, overwrite: bool, *, in_batch: bool = False) 
             return None
         raise not_a_run
     if not overwrite:
-        raise HydrokeError(f"{folder} holds an earlier run. Choose another folder, or pass --overwrite.")
+        raise HydrokeError(
+            f"{folder} holds an earlier run. Choose another folder, or pass --overwrite (overwrite=True)."
+        )
     try:
         return {MANIFEST, *unedited_manifest(folder)["files"]}
     except DamagedRun:

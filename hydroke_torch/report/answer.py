@@ -9,7 +9,7 @@ import pandas as pd
 
 from hydroke_torch.analysis.transplant import STORES
 from hydroke_torch.analysis.verdict import ENCODED, LEARNED, UNDETERMINED
-from hydroke_torch.analysis.wording import STORE_NAMES
+from hydroke_torch.analysis.wording import STORE_NAMES, filter_passes
 from hydroke_torch.report.style import name_of
 
 if TYPE_CHECKING:
@@ -47,10 +47,18 @@ def opening(found: Examination) -> list[str]:
     for row in stores[stores["verdict"] == LEARNED].itertuples():
         sentences.append(
             f"The network acts on {store_name(row.component)}, and reproduces {row.reproduced:.0%} of its effect on flow."
-            + " A linear filter of the weather does as well." * row.linear_filter_passes
+            + f" {filter_passes(row.linear_filter, row.reproduced_low)}" * row.linear_filter_passes
+            + " With one network, recurrence was not tested." * (row.seeds == 1)
             + " This verdict is marginal." * bool(row.marginal)
         )
-    if len(missed := stores[stores["verdict"] != LEARNED]):
+    others = stores[stores["verdict"] != LEARNED]
+    passes = 2 * others["seeds_transplant"] > others["seeds"]
+    for component in others["component"][passes]:
+        sentences.append(
+            f"The network passes the test for {store_name(component)}, but its neurons were not shown to follow one. "
+            "So that does not count as learned."
+        )
+    if len(missed := others[~passes]):
         sentences.append(
             f"The network was not shown to act on {listed(map(store_name, missed['component']), 'or')}."
         )
@@ -72,7 +80,9 @@ def opening(found: Examination) -> list[str]:
         about = "" if len(rows) == len(verdicts) else f" on {_names(rows)}"
         sentences.append(f"There is no verdict{about}: {obstacle}.")
     if len(marginal := verdicts[(verdicts["marginal"] != "") & (verdicts["verdict"] != LEARNED)]):
-        sentences.append(f"The verdict on {_names(marginal)} is marginal.")
+        sentences.append(f"For {_names(marginal)}, the verdict is marginal.")
+    if len(disputed := stores[stores["depends_on_yardstick"]]):
+        sentences.append(f"For {_names(disputed)}, another yardstick gives another verdict.")
     return sentences + ownership(found)
 
 

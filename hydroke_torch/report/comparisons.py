@@ -63,11 +63,13 @@ def _what_each_learned(run: Comparison) -> list[str]:
         return []
     sentences, tested = [], run.verdicts.dropna(subset="reproduced").query("verdict != 'undetermined'")
     for label, rows in tested.groupby(_labels(run.verdicts), sort=False):
-        learned = [store_name(component) for component in rows["component"][rows["verdict"] == "learned"]]
+        learned = [
+            store_name(row.component) + " (marginal)" * bool(row.marginal)
+            for row in rows.itertuples()
+            if row.verdict == "learned"
+        ]
         sentences.append(
-            f"{label} acts on {listed(learned)}."
-            if learned
-            else f"{label} was not shown to act on any store."
+            f"{label} acts on {listed(learned)}." if learned else f"For {label}, no store counts as learned."
         )
     if tested["given_past_flow"].nunique() > 1:
         helped = tested["run"][tested["given_past_flow"]].unique()

@@ -27,8 +27,8 @@ STATEMENTS = {
 _BREACHES = {
     "causality": ("flow before the storm changes by {}", "{:.2g} mm"),
     "monotonicity": ("flow falls by {} of the added rain", "{:,.0%}"),
-    "water_balance": ("flow rises by {} of the added rain", "{:,.0%}"),
-    "large_storms": ("the share that runs off falls by {}", "{:.2f}"),
+    "water_balance": ("the added flow is {} of the added rain", "{:,.0%}"),
+    "large_storms": ("the share that runs off falls by {} of the storm", "{:,.0%}"),
     "recession": ("flow rises by {} of its mean", "{:,.1%}"),
     "evaporation": ("mean flow rises by {}", "{:.1%}"),
 }
@@ -51,9 +51,13 @@ def detail(row: Any) -> str:
     phrase, form = _BREACHES[row.law]
     often = f"{'Only ' * bool(row.holds)}{row.broken:.{1 if row.broken < 0.1 else 0}%} of {row.trials:,} trials break it"
     seeds = f", and {row.seeds_broken} of {row.seeds} seeds fail" if row.seeds > 1 and not row.holds else ""
+    if row.trials == 1:
+        return f"In the one trial, {phrase.format(form.format(row.worst))}."
     where = f"{row.date.date()}" + f", seed {row.worst_seed}" * (row.seeds > 1)
     typical = phrase.format(form.format(row.typical))
-    return f"{often}{seeds}. In a typical breach, {typical}; in the worst, by {form.format(row.worst)} ({where})."
+    return (
+        f"{often}{seeds}. In a typical breach, {typical}; in the worst, {form.format(row.worst)} ({where})."
+    )
 
 
 def breaches(laws: Physics) -> list[str]:

@@ -116,7 +116,7 @@ def _verdict_plot(finished: pd.DataFrame) -> Plot:
     keys = [Patch(color=colour, label=verdict) for verdict, colour in _VERDICT_COLOURS.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
     reading = (
-        "Each bar shares out the basins of one climate, and the figures count them. Dry means that PET is at least the "
+        "Each bar splits one climate's basins by verdict, and the numbers count basins. Dry means that PET is at least the "
         f"precipitation, and snowy that {SNOWY:.0%} or more of it falls below 0 °C. "
         "The snowpack is judged only where the model has a snow store."
     )
@@ -146,7 +146,10 @@ def _skill_plot(finished: pd.DataFrame) -> Plot:
         by_climate, ("Aridity (PET / precipitation)", "Precipitation below 0 °C, %"), strict=True
     ):
         axes.set(xlabel=label, ylabel="Test NSE", ylim=limits)
-    reading = f"A curve further right is a better model. Each dot is a basin. An NSE below {LOWEST_DRAWN} is drawn there."
+    reading = (
+        "A curve further right is a better model. Each dot is a basin. "
+        f"An NSE below {LOWEST_DRAWN} is drawn at {LOWEST_DRAWN}."
+    )
     return Plot(figure, "Skill over the basins", reading)
 
 
@@ -180,6 +183,9 @@ def summary_page(
             ["Basin", "Reason"], axis=1
         ),
         components=[component for component in COMPONENTS if finished[component].notna().any()],
+        open_verdicts=finished.loc[
+            finished["undetermined_because"].fillna("") != "", ["name", "undetermined_because"]
+        ].set_axis(["Basin", "Reason"], axis=1),
         verdicts=verdict_table(finished),
         skill=skill_table(finished),
         laws=law_table(finished),

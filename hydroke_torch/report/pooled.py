@@ -12,16 +12,24 @@ from hydroke_torch.report.tables import numbers
 
 def opening(pooled: pd.DataFrame, finished: pd.DataFrame) -> list[str]:
     """The answer over all basins, one finding to an item."""
-    sentences = [
-        f"The networks act on {store_name(row.component)} in {row.learned} of the {row.basins} basins where it could "
-        f"be judged. In the median basin they reproduce {row.reproduced:z.0%} of its effect on flow."
-        for row in pooled[pooled["climate"] == "All"].itertuples()
-    ] or ["No store could be judged in any basin."]
+    sentences = []
+    for row in pooled[pooled["climate"] == "All"].itertuples():
+        learned = finished[finished[row.component] == "learned"]
+        matched = learned[f"{row.component}_linear_filter_passes"].eq(True).sum()
+        marginal = learned["marginal"].map(str.split).explode().eq(row.component).sum()
+        caveats = [f"a linear filter of the weather passes too in {matched}"] * bool(matched)
+        caveats += [f"the verdict is marginal in {marginal}"] * bool(marginal)
+        sentences.append(
+            f"The networks act on {store_name(row.component)} in {row.learned} of the {row.basins} basins where it could "
+            f"be judged{f' ({listed(caveats)})' if caveats else ''}. The median share of its effect on flow that they "
+            f"reproduce is {row.reproduced:z.0%}."
+        )
+    sentences = sentences or ["No store could be judged in any basin."]
     tested = (
         finished[f"network_{law}"].rename(TITLES[law].lower()) for law in LAWS if f"network_{law}" in finished
     )
     if broken := [f"{law.name} in {broken_in(law)}" for law in tested if law.eq("broken").any()]:
-        sentences.append(f"They break these laws of water: {listed(broken)} basins.")
+        sentences.append(f"The networks break these laws of water: {listed(broken)} basins.")
     return sentences
 
 

@@ -38,7 +38,16 @@ def response(pairs: pd.DataFrame, component: str, store: str, reproduced: float)
         ylim=(-reach, reach),
     )
     axes.locator_params(nbins=5)
-    axes.legend(loc="upper left", fontsize=7.5, handlelength=1.4, markerscale=2, borderpad=0)
+    axes.legend(
+        loc="upper left",
+        fontsize=7.5,
+        handlelength=1.4,
+        markerscale=2,
+        borderpad=0.2,
+        frameon=True,
+        edgecolor="none",
+        framealpha=0.85,
+    )
     return Plot(figure, f"{name_of(component)}: the network's response against the model's", "")
 
 

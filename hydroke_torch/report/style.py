@@ -10,6 +10,7 @@ from typing import Any
 from matplotlib import style
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.ticker import ScalarFormatter
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, ORANGE, GREEN, PINK, SKY, RED, GREY = (
@@ -41,6 +42,7 @@ _STYLE: Any = {
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
+    "axes.formatter.useoffset": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
@@ -60,6 +62,16 @@ class Margins:
     bottom: float = 0.48
     across: float = 0.85
     down: float = 0.62
+
+
+class _WithPowers(ScalarFormatter):
+    """Each label has its own power of ten, since a shared one would be printed over the title."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self.fix_minus(f"{x:.3g}") if super().get_offset() else super().__call__(x, pos)
+
+    def get_offset(self) -> str:
+        return ""
 
 
 class ShownFigure(Figure):
@@ -102,6 +114,8 @@ def blank(
     figure = ShownFigure(figsize=(width, height), layout="constrained")
     figure.margins = margins
     panels = figure.subplots(rows, columns, squeeze=False, **options)
+    for axes in panels.flat:
+        axes.yaxis.set_major_formatter(_WithPowers())
     for axes in panels[:, 1:].flat if options.get("sharey") else ():
         axes.yaxis.set_visible(False)
     return figure, panels

@@ -51,6 +51,10 @@ def significant(values: pd.Series) -> pd.Series:
     return values.map(lambda value: f"{value:,.0f}" if abs(value) >= 100 else f"{value:z#.3g}".rstrip("."))
 
 
+def area(km2: float) -> str:
+    return f"{km2:,.0f}" if km2 >= 100 else f"{km2:.3g}"
+
+
 def signed(values: pd.Series, digits: int) -> pd.Series:
     return values.map(lambda value: "–" if pd.isna(value) else f"{value:+z,.{digits}f}")
 

@@ -61,4 +61,4 @@ def scatter(study: Study, unit: str) -> Plot:
     for axes in panels.flat[table.shape[1] :]:
         axes.set_visible(False)
     reading = "A dot is a test day, against an input (blue) or a component (green). A narrow band is a close relation."
-    return Plot(figure, f"{unit} against the inputs and components", reading)
+    return Plot(figure, f"{unit} against the inputs and the paper's three components", reading)

@@ -118,7 +118,7 @@ def fit_calibration(
         *split.basin.notes,
         *split.rule.describe(split.basin),
         *choices,
-        *fit.warnings(),
+        *fit.warnings(model.title),
         *(f"Beware: {reason}." for reason in absent_stores(training).values()),
         *[NOTHING_TESTED] * (split.test is None),
     )
@@ -141,7 +141,7 @@ def _simulate_only(basin: Basin, model: WaterBalanceModel, settings: Calibration
         *basin.notes,
         *rule.describe(basin),
         "Every parameter is fixed: nothing was fitted.",
-        *fit.warnings(),
+        *fit.warnings(model.title),
     )
     whole, metrics = Period(series.index[0], series.index[-1]), skill_table(series, [model.name])
     return Calibration(basin, model, settings, None, whole, rule, fit, series, metrics, notes)

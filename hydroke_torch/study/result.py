@@ -171,6 +171,7 @@ class Study(Run):
 
     @property
     def hidden_states(self) -> pd.DataFrame | None:
+        """An LSTM's hidden states by date. None for other networks."""
         return self.networks.hidden_states
 
     @property

@@ -120,11 +120,19 @@ def _summary(table: pd.DataFrame) -> pd.Series:
 def _notes(
     calibration: Calibration, weather: Basin, climate: Climate, unchanged: pd.DataFrame, other: bool
 ) -> list[str]:
-    notes = [*weather.notes, *calibration.rule.describe(weather), *calibration.fit.warnings()]
+    notes = [
+        *weather.notes,
+        *calibration.rule.describe(weather),
+        *calibration.fit.warnings(calibration.model.title),
+    ]
     if climate.temperature and calibration.rule.heat_index is None:
         notes.append("Warming did not move PET, which is the record's own. It changes only the snow.")
     elif climate.temperature:
         notes.append("Warming moved PET, by Thornthwaite's formula with a heat index that rises too.")
+    if other and calibration.rule.heat_index is not None:
+        notes.append(
+            "This weather keeps the training years' heat index. If it is much warmer, that overstates its PET."
+        )
     if climate.rain:
         notes.append(
             "Every day's rain is scaled alike, so the wet days stay the same, and so does evaporative demand."

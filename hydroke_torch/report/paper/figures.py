@@ -75,7 +75,8 @@ def _draw_shares(axes: Any, found: Examination) -> None:
     axes.axvline(0, color=GREY, linewidth=0.6)
     axes.axvline(1, color=GREY, linewidth=0.6, linestyle="--")
     labels = [
-        f"{answer.store_name(row.component).capitalize()}\n({row.verdict})" for row in stores.itertuples()
+        f"{answer.store_name(row.component).capitalize()}\n({row.verdict}{', marginal' * bool(row.marginal)})"
+        for row in stores.itertuples()
     ]
     axes.set_yticks(places, labels)
     axes.set_ylim(len(stores) - 0.1, -0.5)
@@ -97,7 +98,10 @@ def _draw_laws(axes: Any, laws: Physics) -> None:
         )
         axes.bar_label(
             bars,
-            ["not tested" if np.isnan(share) else f"{share:.0%}" for share in rows["broken"]],
+            [
+                "not tested" if np.isnan(share) else f"{share:.0%}" * (share > 0 or len(models) < 3)
+                for share in rows["broken"]
+            ],
             padding=2,
             fontsize=6,
         )

@@ -9,7 +9,9 @@ from hydroke_torch import __version__
 from hydroke_torch.analysis import transplant
 from hydroke_torch.analysis.laws import experiments
 from hydroke_torch.analysis.laws.climate import RECORD
+from hydroke_torch.analysis.verdict import LEAST_BOUND, LEAST_PARTIAL_R2, LEAST_SHARE
 from hydroke_torch.networks.regional import STEPS_AN_EPOCH
+from hydroke_torch.report import tables
 from hydroke_torch.report.answer import listed, tested_stores
 
 if TYPE_CHECKING:
@@ -60,6 +62,10 @@ class Methods:
             sentences += self._record(run)
             sentences += [sentence for one in run.calibrations for sentence in self._calibration(one)]
         if run.kind == "Study":
+            if len(run.calibrations) > 1:
+                sentences.append(
+                    f"Verdicts are against {run.calibration.model.title}, unless another model is named."
+                )
             sentences += self._networks(run)
         if run.kind in ("Study", "Calibration") and len(run.metrics):
             resampled = run.metrics["nse_low"].notna().all() if "nse_low" in run.metrics else False
@@ -109,8 +115,10 @@ class Methods:
                 "with more than 2.5 mm of rain."
             )
         return [
-            f"We used the daily record of {run.basin.name}{f' ({area:,.0f} km²)' if area else ''}, with {listed(periods)}, "
-            f"after {rule.warmup_days} days of warm-up." + " No period was held out." * (run.test is None),
+            f"We used the daily record of {run.basin.name}{f' ({tables.area(area)} km²)' if area else ''}, with "
+            f"{listed(periods)}, after {rule.warmup_days} days of warm-up."
+            + " No period was held out."
+            * (run.test is None),
             evaporation,
         ]
 
@@ -192,6 +200,20 @@ class Methods:
                 sentences.append(
                     "The responses of persistence and of a linear model of the same inputs were further regressors."
                 )
+            shares, bounds = (
+                listed(f"{value:.0%}" for value in least.values()) for least in (LEAST_SHARE, LEAST_BOUND)
+            )
+            sentences.append(
+                "A store counts as learned if, in most networks, the units follow it and the share passes. For the slow "
+                f"store, the soil and the snow, that takes shares of {shares}, 90% intervals that start at {bounds}, "
+                f"and a partial R² of {LEAST_PARTIAL_R2}."
+            )
+        encoded = "encoded if the units beat the untrained networks and the forecast, " * bool(
+            findings.control_count
+        )
+        sentences.append(
+            f"A component that is not learned is {encoded}tracked if the units only follow it, and otherwise not found."
+        )
         return sentences
 
     def _laws(self, laws: Physics) -> list[str]:
@@ -204,12 +226,11 @@ class Methods:
             )
         if len(laws.recessions):
             parts.append(f"stopped the rain for {experiments.DROUGHT_DAYS} days in late summer")
-        changes = laws.climate.loc[laws.climate["model"] != RECORD, "change"]
-        if changes.notna().any():
-            limit = ", as far as each model responds to them" * bool(changes.isna().any())
-            parts.append(
-                f"changed rain by ±10%, potential evaporation by +10% and temperature by +2 °C{limit}"
-            )
+        tried = (
+            laws.climate[laws.climate["model"] != RECORD].groupby("scenario", sort=False)["change"].count()
+        )
+        if tried.any():
+            parts.append(f"ran each model that responds to them with {listed(tried.index[tried > 0])}")
         if not parts:
             return []
         own = " The network ran on its own forecasts." * bool(laws.models["on_own_forecasts"].any())

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from hydroke_torch.analysis.transplant import STORES
 from hydroke_torch.report import comparisons, law_tables, simulations, tables
 
 _LATEX = {
@@ -32,6 +33,8 @@ def compact_table(run: Any) -> pd.DataFrame:
     if run.kind != "Calibration":
         found = getattr(run, "examination", run)
         parts.append(_verdict_rows(found))
+        if run.kind == "Study" and len(run.calibrations) > 1:
+            parts.append(_second_opinions(run))
         if found.laws:
             parts.append(law_tables.grid(found.laws).set_index("Law"))
     table = pd.concat(parts).fillna("")
@@ -64,6 +67,17 @@ def _verdict_rows(found: Any) -> pd.DataFrame:
         share, ends = shown.iloc[:, 1], shown.iloc[:, 2]
         cells = cells + (", " + share + " (" + ends + ")").where(share != "–", "")
     return cells.to_frame("Network")
+
+
+def _second_opinions(study: Any) -> pd.DataFrame:
+    others = tables.opinions(study).set_index("Against").iloc[1:]
+    stores = [tables.name_of(component) for component in STORES]
+    cells = {
+        f"{store}, against {model}": cell.replace(" †", ", marginal")
+        for model, row in others.filter(stores).iterrows()
+        for store, cell in row.items()
+    }
+    return pd.Series(cells, dtype=object).to_frame("Network")
 
 
 def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
