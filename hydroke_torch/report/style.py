@@ -68,7 +68,11 @@ class _WithPowers(ScalarFormatter):
     """Each label has its own power of ten, since a shared one would be printed over the title."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        return self.fix_minus(f"{x:.3g}") if super().get_offset() else super().__call__(x, pos)
+        return (
+            self.fix_minus(f"{x:.3g}".replace("e+0", "e"))
+            if super().get_offset()
+            else super().__call__(x, pos)
+        )
 
     def get_offset(self) -> str:
         return ""

@@ -230,7 +230,9 @@ class Methods:
             laws.climate[laws.climate["model"] != RECORD].groupby("scenario", sort=False)["change"].count()
         )
         if tried.any():
-            parts.append(f"ran each model that responds to them with {listed(tried.index[tried > 0])}")
+            parts.append(
+                f"changed the climate ({listed(tried.index[tried > 0])}), as far as each model responds"
+            )
         if not parts:
             return []
         own = " The network ran on its own forecasts." * bool(laws.models["on_own_forecasts"].any())
