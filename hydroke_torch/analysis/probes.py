@@ -20,6 +20,7 @@ BASIS_PENALTY = 1e-7
 KNOTS = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 HARMONICS = 3
 WIDE = 32
+"""From so many units on, a CPU solves each system alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +45,8 @@ def forecast_basis(forecast: np.ndarray, dates: pd.DatetimeIndex, train_days: in
     angles = 2 * np.pi / 365.25 * np.outer(dates.day_of_year, np.arange(1, HARMONICS + 1))
     season = np.column_stack([np.sin(angles), np.cos(angles)])
     rank = np.searchsorted(np.sort(known), forecast) / train_days - 0.5
-    hinges = np.maximum(forecast[:, None] - knots, 0) * (
-        np.diff(knots, prepend=-np.inf) > 0
-    )  # each knot once
+    is_new = np.diff(knots, prepend=-np.inf) > 0
+    hinges = np.maximum(forecast[:, None] - knots, 0) * is_new
     return np.column_stack([forecast, hinges, season, rank[:, None] * season[:, ::HARMONICS]])
 
 
@@ -77,9 +77,8 @@ class _Basis:
     def __init__(self, rows: Tensor, bb: _Sums, by: _Sums, yy: Tensor, penalty: float) -> None:
         self.rows, self.held_bb = rows, bb.held_out
         factor = damped_factor(bb.fitted, penalty)[0]
-        self.whitening = torch.linalg.inv_ex(
-            factor
-        ).inverse  # the matrix's own inverse would lose twice the digits
+        # The inverse of the matrix itself would lose twice the digits.
+        self.whitening = torch.linalg.inv_ex(factor).inverse
         self.for_y = torch.cholesky_solve(by.fitted, factor)
         self.held_by = by.held_out - bb.held_out @ self.for_y
         self.errors = yy - (self.for_y * (self.held_by + by.held_out)).sum(-2)

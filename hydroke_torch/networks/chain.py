@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from torch.func import jvp
 
 from hydroke_torch.algebra import Array
-from hydroke_torch.networks.curvature import symmetric_product
+from hydroke_torch.compiling import compiled
+from hydroke_torch.networks.curvature import SAMPLES, symmetric_product
 from hydroke_torch.networks.mlp import MLP
 
 _PLAIN_LAYERS = (
@@ -45,9 +46,28 @@ class _Linear(NamedTuple):
     def apply(self, weights: Array, values: Array) -> tuple[Array, Array]:
         """Its output, and its matrix."""
         matrix = weights[..., _span(self.matrix)].reshape(*weights.shape[:-1], len(self.bias), -1)
-        output = matrix @ values
-        output += weights[..., _span(self.bias), None]
-        return output, matrix
+        bias = weights[..., _span(self.bias)]
+        if isinstance(weights, np.ndarray):
+            return _affine(matrix, bias, np.ascontiguousarray(values)), matrix
+        return (matrix @ values).add_(bias[..., None]), matrix
+
+
+@compiled
+def _affine(matrix: np.ndarray, bias: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For so thin a matrix, BLAS spends longer on packing than on the product."""
+    output = np.empty((len(bias), values.shape[1]))
+    for first in range(0, values.shape[1], SAMPLES):
+        samples = range(
+            np.uint64(first), np.uint64(min(first + SAMPLES, values.shape[1]))
+        )  # unsigned, to vectorise
+        for unit in range(len(bias)):
+            for sample in samples:
+                output[unit, sample] = bias[unit]
+            for source in range(len(values)):
+                weight = matrix[unit, source]
+                for sample in samples:
+                    output[unit, sample] += weight * values[source, sample]
+    return output
 
 
 def _span(rows: range) -> slice:
@@ -109,7 +129,7 @@ class Chain:
             if isinstance(layer, _Linear):
                 values = layer.apply(weights, values)[0]
             else:
-                values = _like(values, layer.forward(torch.as_tensor(values)))
+                values = _like(values, layer.forward(_as_tensor(values)))
         return values[..., 0, :]
 
     def linearised(self, weights: Tensor, inputs: tuple[Tensor, ...], targets: Tensor) -> Tensor:
@@ -133,7 +153,7 @@ class Chain:
                 factors[..., _span(layer.sources), :] = values
                 values, derivative = layer.apply(weights, values)
             else:
-                given = torch.as_tensor(values)
+                given = _as_tensor(values)
                 both = jvp(layer.forward, (given,), (torch.ones_like(given),))
                 values, derivative = _like(values, both[0]), _like(values, both[1])
             derivatives.append(derivative)
@@ -148,6 +168,10 @@ class Chain:
             if layer is not self.layers[0]:
                 slope = derivative.mT * slope if len(layer.bias) == 1 else derivative.mT @ slope
         return factors
+
+
+def _as_tensor(values: Array) -> Tensor:
+    return values if isinstance(values, Tensor) else torch.from_numpy(values)
 
 
 def _like(kind: Array, values: Tensor) -> Array:

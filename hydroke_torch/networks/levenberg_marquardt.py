@@ -143,10 +143,8 @@ class LevenbergMarquardt:
     ) -> float:
         """The same on views of the weights. A small network's step is mostly overhead, and numpy has less."""
         views = [weight.numpy() for weight in parameters]
-        x, y = (
-            np.asfortranarray(inputs[0].double().numpy(force=True)),
-            targets.double().numpy(force=True).ravel(),
-        )
+        x = np.asfortranarray(inputs[0].double().numpy(force=True))
+        y = targets.double().numpy(force=True).ravel()
         with np.errstate(all="ignore"):  # a trial step may overflow, and is then not kept
             weights, sse = self._descend(route, np.concatenate(views, axis=None), (x,), y)
         for view in views:
