@@ -42,7 +42,7 @@ def as_markdown(docstring):
     for title, body in zip(parts[::2], parts[1::2], strict=True):
         body = textwrap.dedent(body).strip()
         if title == "Example":
-            blocks.append(f"```pycon\n{body}\n```")
+            blocks.append(f"```text\n{body}\n```")
         elif title == "Returns":
             blocks.append(f"**Returns:** {body}")
         else:
