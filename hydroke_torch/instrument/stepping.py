@@ -13,7 +13,7 @@ from hydroke_torch.instrument.recurrent import CELL
 from hydroke_torch.networks.lstm import LSTM
 
 DEVICES = ("cuda",)
-"""On a CPU, torch's own kernel for one LSTM is faster."""
+"""A CPU does not wait between steps, so it keeps torch's own kernel."""
 BATCH_NUMBERS = 200_000_000
 _DAYS_AT_ONCE = 365
 

@@ -46,9 +46,8 @@ def replace_report(run: Run, folder: Path) -> None:
             if (folder / name).exists():
                 raise HydrokeError(f"{folder / name} is not part of the run. Move it away first.")
         (folder / FIGURES).mkdir(exist_ok=True)
-        relist_report(
-            folder, earlier | drawn, staging
-        )  # first, so that an interruption leaves no file unlisted
+        # Listed first, so that an interruption leaves no file unlisted.
+        relist_report(folder, earlier | drawn, staging)
         for name in sorted(drawn):
             (staging / name).replace(folder / name)
         for name in earlier & files_in(folder) - drawn:
