@@ -12,7 +12,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 TOPICS = {
     "Read a record": "read_basin example_basin Basin fetch_basin stations_near",
     "Run a study": "run_study Study calibrate Calibration simulate Simulation compare Comparison",
-    "Judge your own network or model": "examine Examination check_physics Physics record correlate",
+    "Judge your own network or model": "examine Examination check_stores Stores check_physics Physics record correlate",
     "Study many basins": "run_batch examine_basins examine_neuralhydrology Batch",
     "Open and draw results": "load_study draw_report figures",
     "Build and train networks": "MLP LSTM GRU train train_together LevenbergMarquardt lagged_inputs",

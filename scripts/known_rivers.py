@@ -1,193 +1,311 @@
-"""Rivers whose stores are known, made from real weather, and networks trained on them.
+"""Made-up rivers whose stores are known, on real weather. They share no code with the package's models or experiments.
 
-The rivers come from a plain loop that shares no code with the model that judges them.
+A river is three parts in a row: what the cold does to the rain, how much water runs off, and how that reaches the gauge.
+Each part is a plain loop, and either has a store or lacks it.
 """
 
-import json
-import os
 import zlib
-from dataclasses import dataclass, replace
-from functools import cache, lru_cache
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import torch
-from scipy.ndimage import uniform_filter1d
-from scipy.stats import triang
+from numba import njit
 
-import hydroke_torch as hk
-from hydroke_torch.study.calibrating import split_for
-from hydroke_torch.study.forecasting import fit_forecaster
-from hydroke_torch.study.settings import Settings
-
-MOPEX = Path(os.environ.get("HYDROKE_DATA", Path(__file__).parents[2] / "shared" / "data")) / "mopex"
 RAIN_ERROR = 0.25
-"""The river runs on rain times a lognormal error of this spread, which no network sees."""
-BY_HBV = "hbv"
-"""The `change` of a river that has all its stores, but follows other equations than the yardstick's."""
-RECORDS = {
-    "1959-1989": {"train": "1960:1972", "test": "1977:1989"},
-    "1969-1978": {"train": "1970:1974", "test": "1975:1978"},
-    "1980-1989": {"train": "1981:1985", "test": "1986:1989"},
+"""A river runs on the rain times a lognormal error of this spread, which no network sees."""
+
+
+# What the cold does. Each gives the water that reaches the ground, and the water that passes the soil by.
+
+
+@njit
+def no_snow(rain, temperature, size):
+    return rain, 0 * rain
+
+
+@njit
+def snowpack(rain, temperature, size):
+    water, pack = np.zeros(len(rain)), 0.0
+    for day in range(len(rain)):
+        snowfall = rain[day] if temperature[day] < 0 else 0.0
+        melt = min(pack + snowfall, (2 + 3 * size) * max(temperature[day], 0))
+        pack += snowfall - melt
+        water[day] = rain[day] - snowfall + melt
+    return water, 0 * rain
+
+
+@njit
+def snow_in_bands(rain, temperature, size):
+    """Three heights, each with a pack of its own."""
+    water = np.zeros(len(rain))
+    for offset in (-2.0, 0.0, 2.0):
+        water += snowpack(rain, temperature + offset, size)[0] / 3
+    return water, 0 * rain
+
+
+@njit
+def _melt_without_snow(temperature, size):
+    """Spring water that follows the winter's frost and the day's warmth, whatever fell."""
+    melt, frost = np.zeros(len(temperature)), 0.0
+    for day in range(len(temperature)):
+        frost += (min(max(-temperature[day], 0), 4) - frost) / (20 + 20 * size)
+        melt[day] = 0.4 * frost * max(temperature[day], 0)
+    return melt
+
+
+@njit
+def melt_from_temperature(rain, temperature, size):
+    """What falls in the cold is lost."""
+    return np.where(temperature < 0, 0.0, rain) + _melt_without_snow(temperature, size), 0 * rain
+
+
+@njit
+def melt_beside_rain(rain, temperature, size):
+    """What falls in the cold goes on as rain does, and the melt comes on top, straight to the channels."""
+    return rain, 0.3 * _melt_without_snow(temperature, size)
+
+
+@njit
+def frozen_ground(rain, temperature, size):
+    """After frost, rain runs off at once."""
+    sealed, frost = np.zeros(len(rain)), 0.0
+    for day in range(len(rain)):
+        frost = max(0.95 * frost - temperature[day], 0)
+        sealed[day] = 0.8 * min(frost / (10 + 30 * size), 1)
+    return rain * (1 - sealed), rain * sealed
+
+
+# How much runs off. `capacity` suits the climate.
+
+
+@njit
+def smooth_soil(water, pet, capacity, size):
+    runoff, soil = np.zeros(len(water)), 0.0
+    for day in range(len(water)):
+        kept = min(water[day] * (1 - (soil / capacity) ** (1.5 + 1.5 * size)), capacity - soil)
+        runoff[day] = water[day] - kept
+        soil = (soil + kept) * np.exp(-pet[day] / (1.5 * capacity))
+    return runoff
+
+
+@njit
+def buckets(water, pet, capacity, size):
+    runoff = np.zeros(len(water))
+    for depth, area in ((0.1 * capacity, 0.15), (0.6 * capacity, 0.45), ((1 + size) * capacity, 0.4)):
+        soil = 0.0
+        for day in range(len(water)):
+            soil = max(soil + water[day] - 0.7 * pet[day], 0)
+            runoff[day] += area * max(soil - depth, 0)
+            soil = min(soil, depth)
+    return runoff
+
+
+@njit
+def fixed_share(water, pet, capacity, size):
+    return (0.3 + 0.4 * size) * water
+
+
+@njit
+def seasonal_share(water, pet, capacity, size):
+    """Less runs off after weeks of high PET, as it would from a soil, but no rain is remembered."""
+    runoff, thirst = np.zeros(len(water)), 0.0
+    for day in range(len(water)):
+        thirst += (pet[day] - thirst) / (10 + 30 * size)
+        runoff[day] = water[day] * 0.8 * np.exp(-thirst / 3)
+    return runoff
+
+
+@njit
+def infiltration_excess(water, pet, capacity, size):
+    """More runs off from a heavy day, however wet the ground."""
+    return water * (0.15 + 0.7 * water / (water + 10 + 30 * size))
+
+
+@njit
+def recent_rain_index(water, pet, capacity, size):
+    """The share follows the rain of some ten days, with no capacity and no evaporation."""
+    runoff, index = np.zeros(len(water)), 0.0
+    for day in range(len(water)):
+        runoff[day] = water[day] * (0.15 + 0.7 * index / (index + capacity))
+        index = 0.9 * index + water[day]
+    return runoff
+
+
+# How it reaches the gauge.
+
+
+@njit
+def _tank(inflow, days):
+    flow, content, kept = np.zeros(len(inflow)), 0.0, np.exp(-1 / days)
+    for day in range(len(inflow)):
+        flow[day] = (content + inflow[day]) * (1 - kept)
+        content = (content + inflow[day]) * kept
+    return flow
+
+
+@njit
+def quick_and_slow(runoff, size):
+    return 0.55 * _tank(runoff, 2.0) + 0.45 * _tank(runoff, 25 + 45 * size)
+
+
+@njit
+def slow_cascade(runoff, size):
+    return 0.6 * _tank(runoff, 1.5) + 0.4 * _tank(_tank(runoff, 10 + 20 * size), 10 + 20 * size)
+
+
+@njit
+def one_quick_store(runoff, size):
+    return _tank(runoff, 1.5 + 2 * size)
+
+
+@njit
+def fades_in_five_days(runoff, size):
+    return (0.2 + 0.3 * size) * _tank(runoff, 1.0) + (0.8 - 0.3 * size) * _tank(runoff, 5.0)
+
+
+@njit
+def pure_delay(runoff, size):
+    """Of 2 to 25 days."""
+    days = 2 + int(24 * size**2)
+    return np.concatenate((np.zeros(days), runoff[:-days]))
+
+
+@njit
+def long_flood_wave(runoff, size):
+    """A triangle with a base of 8 to 28 days."""
+    half = 4 + int(11 * size)
+    shares = half - np.abs(np.arange(2 * half) - half + 0.5)
+    return np.convolve(runoff, shares / shares.sum())[: len(runoff)]
+
+
+@njit
+def one_nonlinear_store(runoff, size):
+    """Its outflow goes with the square of its content, so its tail is long."""
+    flow, content = np.zeros(len(runoff)), 0.0
+    for day in range(len(runoff)):
+        content += runoff[day]
+        flow[day] = content**2 / (content + 60 + 200 * size)
+        content -= flow[day]
+    return flow
+
+
+HAS, LACKS, ALIKE = "has", "lacks", "alike"
+"""`ALIKE` is another mechanism that may truly behave as the store does, so it counts as neither."""
+PARTS = {
+    "snow": {
+        snowpack: HAS,
+        snow_in_bands: HAS,
+        no_snow: LACKS,
+        melt_from_temperature: LACKS,
+        melt_beside_rain: LACKS,
+        frozen_ground: LACKS,
+    },
+    "soil": {
+        smooth_soil: HAS,
+        buckets: HAS,
+        fixed_share: LACKS,
+        seasonal_share: LACKS,
+        infiltration_excess: LACKS,
+        recent_rain_index: ALIKE,
+    },
+    "slow": {
+        quick_and_slow: HAS,
+        slow_cascade: HAS,
+        one_quick_store: LACKS,
+        fades_in_five_days: LACKS,
+        pure_delay: LACKS,
+        long_flood_wave: LACKS,
+        one_nonlinear_store: ALIKE,
+    },
 }
-
-
-@cache
-def real_basin(gauge):
-    latitude = pd.read_csv(MOPEX / "basins.csv", dtype={"name": str}, index_col="name")["latitude"][gauge]
-    return hk.read_basin(MOPEX / f"{gauge}.dly", latitude=latitude)
-
-
-def calibrated_parameters(gauge, folder, model="awbm"):
-    path = Path(folder, f"{gauge}.json" if model == "awbm" else f"{gauge}_{model}.json")
-    if not path.exists():
-        fit = hk.calibrate(real_basin(gauge), model=model, **RECORDS["1959-1989"])
-        path.write_text(json.dumps(fit.parameters))
-    return json.loads(path.read_text())
-
-
-def snow_day(p, pack, precipitation, temperature):
-    """The new snowpack, and the water that reaches the ground."""
-    if "melt_factor" not in p:
-        return pack, precipitation
-    warmth = temperature - p["snow_threshold"]
-    snowfall = precipitation * min(max(0.5 - warmth / 2, 0), 1)
-    melt = min(pack + snowfall, p["melt_factor"] * max(warmth, 0))
-    return pack + (snowfall - melt), precipitation + (melt - snowfall)
-
-
-def hbv_flow(p, weather):
-    pack = soil = upper = lower = 0.0
-    released = []
-    for rain, pet, temperature in weather[["rain", "pet", "temperature"]].to_numpy().tolist():
-        pack, water = snow_day(p, pack, rain, temperature)
-        recharge = water * (soil / p["fc"]) ** p["beta"]
-        soil += water - recharge
-        recharge, soil = recharge + max(soil - p["fc"], 0), min(soil, p["fc"])
-        soil = max(soil - pet * min(soil / (p["lp"] * p["fc"]), 1), 0)
-        percolation = min(p["perc"], upper + recharge)
-        upper, lower = upper + recharge - percolation, lower + percolation
-        spill = p["k0"] * max(upper - p["uzl"], 0)
-        interflow, baseflow = p["k1"] * (upper - spill), p["k2"] * lower
-        upper, lower = upper - spill - interflow, lower - baseflow
-        released.append(spill + interflow + baseflow)
-    shares = np.diff(triang.cdf(np.arange(9), 0.5, scale=p["maxbas"]))
-    return pd.Series(np.convolve(released, shares)[: len(released)], weather.index)
-
-
-def awbm_loop(p, weather, held=None, runoff_ratio=None):
-    """Daily flow, excess and morning stores.
-
-    `held` gives the contents to which some stores are reset each morning. With a `runoff_ratio` there is
-    no soil, and that share of the water runs off.
-    """
-    areas, capacities = (p["a1"], p["a2"], 1 - p["a1"] - p["a2"]), (p["c1"], p["c2"], p["c3"])
-    stores = dict.fromkeys(("soil1", "soil2", "soil3", "slow", "quick", "snow"), 0.0)
-    rows = []
-    for day, (water, pet, temperature) in enumerate(
-        weather[["rain", "pet", "temperature"]].to_numpy().tolist()
-    ):
-        stores |= {name: contents[day] for name, contents in (held or {}).items()}
-        morning = dict(stores)
-        stores["snow"], water = snow_day(p, stores["snow"], water, temperature)
-        excess = 0.0
-        for name, area, capacity in zip(("soil1", "soil2", "soil3"), areas, capacities, strict=True):
-            wetted = max(stores[name] + water - pet * p.get("et_factor", 1), 0)
-            stores[name] = min(wetted, capacity)
-            excess += area * (wetted - stores[name])
-        if runoff_ratio is not None:
-            excess = runoff_ratio * water
-        slow, quick = stores["slow"] + p["bfi"] * excess, stores["quick"] + (1 - p["bfi"]) * excess
-        stores["slow"], stores["quick"] = p["k_base"] * slow, p["k_surface"] * quick
-        rows.append(morning | {"released": slow + quick - stores["slow"] - stores["quick"]})
-    table = pd.DataFrame(rows, weather.index)
-    days = np.arange(len(table))
-    return table.assign(flow=np.interp(days - p.get("delay", 0), days, table["released"], left=0))
-
-
-def seasonal_mean(series):
-    """For each day, the mean of the series on that day of the year, smoothed over a month."""
-    day = np.minimum(series.index.day_of_year, 365)
-    means = series.iloc[365:].groupby(day[365:]).mean()
-    return uniform_filter1d(means.to_numpy(), 31, mode="wrap")[day - 1].tolist()
-
-
-def awbm_flow(p, weather, store=None, change="whole"):
-    """The flow with `store` (slow, soil or snow) "held" at its seasonal mean, "removed" or left "whole"."""
-    whole = awbm_loop(p, weather)
-    if change == "whole":
-        return whole["flow"]
-    if change == "held":
-        held = {name: seasonal_mean(whole[name]) for name in whole if name.startswith(store)}
-        return awbm_loop(p, weather, held)["flow"]
-    if store == "soil":
-        return awbm_loop(p, weather, runoff_ratio=whole["flow"].sum() / weather["rain"].sum())["flow"]
-    if store == "slow":
-        return awbm_loop(p | {"bfi": 0}, weather)["flow"]
-    return awbm_loop({name: value for name, value in p.items() if name != "melt_factor"}, weather)["flow"]
+BY_NAME = {part.__name__: part for parts in PARTS.values() for part in parts}
 
 
 @dataclass(frozen=True)
 class River:
-    """`copy` numbers rivers that differ only in their rain errors and their networks' seeds."""
+    """The names of its three parts. Its sizes and its rain errors are drawn from those and the `gauge`."""
 
     gauge: str
-    record: str
-    copy: int = 0
-    change: str = "whole"
-    store: str | None = None
+    snow: str
+    soil: str
+    slow: str
 
     def __str__(self):
-        return "_".join(
-            str(part) for part in (self.gauge, self.record, self.copy, self.change, self.store) if part
-        )
+        return f"{self.gauge}-{self.snow}-{self.soil}-{self.slow}"
 
     @property
     def seed(self):
-        return zlib.crc32(f"{self.gauge} {self.record} {self.copy}".encode())
+        return zlib.crc32(str(self).encode())
 
-    @property
-    def periods(self):
-        return RECORDS[self.record]
+    def truth(self, store):
+        return PARTS[store][BY_NAME[getattr(self, store)]]
 
-    def yardstick(self, folder):
-        """The model of the same river with all its stores. For HBV's river, that is an AWBM calibrated to it."""
-        if self.change == BY_HBV:
-            return hk.calibrate(self.basin(folder), seed=self.seed, **self.periods)
-        whole = replace(self, change="whole", store=None).basin(folder)
-        return hk.calibrate(whole, fixed=calibrated_parameters(self.gauge, folder), **self.periods)
+    def on(self, weather):
+        """This river in the climate of `weather`, as a function from rain, PET and temperature to flow."""
+        sizes = np.random.default_rng(self.seed).random(4)
+        capacity = weather["rain"].mean() * (30 + 40 * sizes[3])
+        cold, ground, route = (BY_NAME[name] for name in (self.snow, self.soil, self.slow))
 
-    def basin(self, folder):
-        """The real weather, with this river's flow."""
-        return _basin_of(self, folder)
+        def flow(rain, pet, temperature):
+            water, passing = cold(rain, temperature, sizes[0])
+            return route(ground(water, pet, capacity, sizes[1]) + passing, sizes[2])
 
+        return flow
 
-@lru_cache(4)
-def _basin_of(river, folder):
-    real = real_basin(river.gauge)
-    weather = real.table.loc[slice(*river.record.split("-"))].interpolate()
-    errors = np.random.default_rng(river.seed).lognormal(-(RAIN_ERROR**2) / 2, RAIN_ERROR, len(weather))
-    fallen = weather.assign(rain=weather["rain"] * errors)
-    if river.change == BY_HBV:
-        flow = hbv_flow(calibrated_parameters(river.gauge, folder, "hbv"), fallen)
-    else:
-        flow = awbm_flow(calibrated_parameters(river.gauge, folder), fallen, river.store, river.change)
-    return replace(real, table=weather.assign(flow=flow), accept="runoff")  # held snow never runs out
+    def record(self, weather):
+        """`weather` with this river's flow."""
+        errors = np.random.default_rng(self.seed).lognormal(-(RAIN_ERROR**2) / 2, RAIN_ERROR, len(weather))
+        return weather.assign(flow=as_model(self.on(weather))(weather.assign(rain=weather["rain"] * errors)))
 
 
-@lru_cache(4)
-def trained(river, network, seeds, folder):
-    """The first `seeds` networks of a default study of the river, and their inputs. Weights are kept in `folder`."""
-    basin = river.basin(folder)
-    settings = Settings.of({"network": network, "seeds": seeds, "seed": river.seed, **river.periods})
-    split = split_for(basin, settings)
-    path = Path(folder, f"{river}_{network}_{seeds}.pt")
-    # One epoch is enough to build the networks and the scaling that saved weights belong to.
-    effort = replace(settings, epochs=1) if path.exists() else settings
-    forecaster, _ = fit_forecaster(split, effort)
-    if not path.exists():
-        torch.save([one.state_dict() for one in forecaster.networks], path)
-    for one, weights in zip(forecaster.networks, torch.load(path), strict=True):
-        one.load_state_dict(weights)
-    return forecaster, forecaster.scaling.inputs(split.rule.inputs(basin, filled=True))
+def _columns(weather):
+    return [weather[name].to_numpy(copy=True) for name in ("rain", "pet", "temperature")]
+
+
+def as_model(flow):
+    """As `hk.check_stores` takes a function."""
+    return lambda weather: flow(*_columns(weather))
+
+
+def true_effects(flow, weather, train, test):
+    """Each store's effect, and the slow store's share on days 36 to 80, from every fifth day that suits.
+
+    This is docs/stores.md done again the plain way: each run is the whole record up to its day.
+    """
+    rain, pet, temperature = _columns(weather)
+    storm = weather["rain"].loc[train].rolling(5).sum().resample("YE").max().median()
+    in_test = np.flatnonzero(weather.index.isin(weather.loc[test].index))
+    days = [day for day in in_test if day + 110 < len(rain)]
+
+    def run(day, ahead, *storms):
+        fallen = np.zeros(len(ahead))
+        for first in storms:
+            fallen[first : first + 5] = storm / 5
+        rows = np.concatenate([np.arange(day), ahead])
+        return flow(np.concatenate([rain[:day], fallen]), pet[rows], temperature[rows])[day:] / storm
+
+    packs = [0.0]
+    for fell, warmth in zip(rain, temperature, strict=True):
+        packs.append(max(packs[-1] + fell * (warmth < 1) - 2 * max(warmth - 1, 0), 0))
+    warm = [
+        day for day in days if max(packs[day - 9 : day + 1]) == 0 and temperature[day : day + 35].min() > 2
+    ]
+    slow, late, soil, snow = [], [], [], []
+    for day in warm[::5]:
+        none, first, second, both = (run(day, day + np.arange(80), *at) for at in ((), (0,), (20,), (0, 20)))
+        slow.append((first - none)[20:].sum())
+        late.append((first - none)[35:].sum())
+        soil.append(((both - first) - (second - none)).sum())
+    twenty_days_on = pd.Series(temperature).rolling(20).mean().shift(-19).to_numpy()
+    winters = weather.index.year + (weather.index.month > 7)
+    for day in [day for day in days if temperature[day - 10 : day].mean() < 0][::5]:
+        winter = np.flatnonzero(winters == winters[day])
+        coldest = np.sort(winter[temperature[winter].argsort(kind="stable")[:20]])
+        thaws = np.flatnonzero(twenty_days_on[coldest[-1] : -90] > 4) + coldest[-1]
+        if temperature[coldest].max() < -2 and len(thaws):
+            spring, frozen = np.concatenate([coldest, thaws[0] + np.arange(90)]), np.resize(coldest, 110)
+            snow.append(
+                (run(day, spring, 0) - run(day, spring) - run(day, frozen, 0) + run(day, frozen)).sum()
+            )
+    effects = {"slow": slow, "soil": soil, "snow": snow, "late": late}
+    return {name: np.mean(values) if values else np.nan for name, values in effects.items()}

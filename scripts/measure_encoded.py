@@ -12,9 +12,9 @@ from multiprocessing import get_context
 import numpy as np
 import pandas as pd
 import torch
-from known_rivers import real_basin
-from measure_verdict import rate
+from measure_stores import rate
 from scipy.signal import lfilter
+from trial_networks import DATA
 
 import hydroke_torch as hk
 from hydroke_torch.data.periods import Period
@@ -33,6 +33,11 @@ SETS = {
 }
 QUESTIONS = ["tracked", "beats_untrained", "beats_forecast"]
 COMPONENTS = ["surface_flow", "baseflow", "excess", "soil_moisture"]
+
+
+def real_basin(gauge):
+    listing = pd.read_csv(DATA / "mopex" / "basins.csv", dtype={"name": str}, index_col="name")
+    return hk.read_basin(DATA / "mopex" / f"{gauge}.dly", latitude=listing["latitude"][gauge])
 
 
 @dataclass

@@ -10,11 +10,6 @@ import pandas as pd
 import pytest
 import torch
 from conftest import QUICK
-from hypothesis import given
-from hypothesis import strategies as st
-from torch import nn
-
-import hydroke_torch as hk
 from hydroke_torch.analysis.transplant import (
     Regression,
     Response,
@@ -22,6 +17,11 @@ from hydroke_torch.analysis.transplant import (
     respond,
     split_response,
 )
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+import hydroke_torch as hk
 from hydroke_torch.instrument.driving import network_simulator
 from hydroke_torch.models.awbm import AWBM_MODEL
 from hydroke_torch.models.simulation import ModelSimulator

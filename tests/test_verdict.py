@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import QUICK, edited
+from hydroke_torch.analysis.transplant import Share
 from hypothesis import given
 from hypothesis import strategies as st
 
 import hydroke_torch as hk
 from hydroke_torch.analysis.evidence import Case, Controls, Evidence, Fit, Probe, Standing, Transplant
-from hydroke_torch.analysis.transplant import Share
 from hydroke_torch.analysis.verdict import Threshold, decide, unsettled_seeds
 from hydroke_torch.analysis.wording import filter_passes, reason
 

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from hydroke_torch.analysis.transplant import Share
+from hydroke_torch.metrics import interval
+from hydroke_torch.stores.measuring import Measurement
 
 MAIN, INPUT = "main", "input"
 """The yardstick whose verdicts count, and the inputs, which are probed but not judged."""
+STORE_OF = {"baseflow": "slow", "soil_moisture": "soil", "snowpack": "snow"}
+"""The components that stand for a store."""
 LEAST_P = 1e-4
 """A tail that is fitted to some dozens of controls says nothing finer."""
 
@@ -94,21 +97,36 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Transplant:
-    """The transplant test of one store: a share for each network, and the linear filter's."""
+class StormEvidence:
+    """One store's experiment on the `network`, and on the `yardstick` if that is a model, which has the `title`."""
 
-    kind: str
-    importance: float
-    shares: tuple[Share, ...]
-    linear_filter: Share
-    given_past_flow: bool
+    storm_mm: float
+    network: Measurement
+    yardstick: Measurement | None = None
+    title: str = ""
+
+    @property
+    def yardstick_effect(self) -> float:
+        return self.yardstick.effect if self.yardstick else np.nan
+
+    def reproduced(self, effect: float) -> float:
+        """An effect over the yardstick's, if the store is present there."""
+        return effect / self.yardstick.effect if self.yardstick and self.yardstick.present else np.nan
+
+    @property
+    def reproduced_interval(self) -> tuple[float, float]:
+        """From the same draws of years for both."""
+        if not (self.yardstick and self.yardstick.present and self.network.seeds_tested):
+            return np.nan, np.nan
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return interval(self.network.draws / self.yardstick.draws)
 
 
 @dataclass(frozen=True)
 class Case:
     """Everything about one component of one yardstick. `layers` has one `Evidence` for each network.
 
-    An `obstacle` rules out any verdict. `untested` says why there is no `transplant`.
+    An `obstacle` or a poor fit rules out the probes' words. Only a store has a `storm`, and only beside a calibration.
     """
 
     yardstick: str
@@ -116,6 +134,5 @@ class Case:
     layers: Mapping[str, tuple[Evidence, ...]]
     fits: tuple[Fit, ...] = ()
     obstacle: str | None = None
-    transplant: Transplant | None = None
-    untested: str | None = None
+    storm: StormEvidence | None = None
     probed_within_test_years: bool = False

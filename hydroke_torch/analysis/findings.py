@@ -1,6 +1,6 @@
 """The tables that a verdict comes with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -20,8 +20,8 @@ class Findings:
         control_count: The most untrained networks of one kind that any seed was set against.
         intervention: How a unit was taken out.
         carriers: The part of each store's effect that each unit carries.
-        responses: For each pair of days, the network's response beside each store's.
         estimates: Each component beside the probe's estimate of it, on the scored days.
+        saved_tables: By name, an earlier release's tables of a test that is no longer made.
     """
 
     verdicts: pd.DataFrame
@@ -32,8 +32,8 @@ class Findings:
     control_count: int
     intervention: str
     carriers: pd.DataFrame | None
-    responses: pd.DataFrame | None
     estimates: pd.DataFrame | None
+    saved_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
     def role_recurrence(self) -> pd.DataFrame | None:

@@ -7,17 +7,16 @@ import pandas as pd
 
 from hydroke_torch.analysis import tabulating, wording
 from hydroke_torch.analysis.ablation import ablate
-from hydroke_torch.analysis.driven import Driven
-from hydroke_torch.analysis.evidence import INPUT, MAIN, Case, Fit
+from hydroke_torch.analysis.evidence import INPUT, MAIN, STORE_OF, Case, Fit, StormEvidence
 from hydroke_torch.analysis.findings import Findings
 from hydroke_torch.analysis.probing import Probing
-from hydroke_torch.analysis.stores import StoreTests, run_transplants
 from hydroke_torch.analysis.subject import Subject, Yardstick
-from hydroke_torch.analysis.transplant import STORES
-from hydroke_torch.analysis.verdict import FALSE_ALARMS, LEAST_NSE, decide, unsettled_seeds
-from hydroke_torch.errors import NotTestable
+from hydroke_torch.analysis.verdict import FALSE_ALARMS, decide, unsettled_seeds
+from hydroke_torch.experiments.model_under_test import NETWORK
 from hydroke_torch.instrument.holding import feedback_is_held
 from hydroke_torch.progress import Progress, silent
+from hydroke_torch.stores.measuring import MeasuredStores
+from hydroke_torch.stores.rules import LEAST_NSE
 
 MOST_CONTROLS = 200
 MOST_INPUTS_PROBED = 12
@@ -27,7 +26,7 @@ MOST_INPUTS_PROBED = 12
 class Trial:
     """What the networks are judged against, and on which days. `yardsticks[MAIN]` gives the verdicts.
 
-    `driven` holds the networks as simulators, or else says why they cannot be. `shown_inputs` are probed
+    `stores` are the experiments, which need a calibration's weather. `shown_inputs` are probed
     too, to show how well untrained neurons correlate with them.
     """
 
@@ -35,7 +34,7 @@ class Trial:
     train: pd.Index
     test: pd.Index
     weather: pd.DataFrame | None
-    driven: Driven | NotTestable
+    stores: MeasuredStores | None
     shown_inputs: pd.DataFrame | None = None
 
 
@@ -55,15 +54,16 @@ def judge(subject: Subject, trial: Trial, effort: Effort, progress: Progress = s
     probing = Probing(subject, _series(trial), (trial.train, trial.test), trial.weather, level, effort.seed)
     roles = _roles(subject, trial)
     costs = {} if roles is None else roles.set_index(["seed", "unit"])["cost"].to_dict()
-    tests = _transplants(subject, trial, effort.seed, progress)
     fits = _network_fits(subject, trial, effort.least_nse)
 
     def cases() -> list[Case]:
         evidence = probing.evidence(costs)
         return [
-            _case((name, component), yardstick, evidence.get((name, component), {}), probing, tests, fits)
+            _case(
+                (name, component), yardstick, evidence.get((name, component), {}), probing, trial.stores, fits
+            )
             for name, yardstick in trial.yardsticks.items()
-            for component in yardstick.components
+            for component in _components(yardstick, trial.stores)
         ]
 
     unsettled = set(range(len(subject.networks))) if probing.panels else set()
@@ -74,18 +74,16 @@ def judge(subject: Subject, trial: Trial, effort: Effort, progress: Progress = s
     decided = [(case, decide(case, level)) for case in cases()]
     verdicts, others = tabulating.verdict_tables(decided, level)
     main = [(case, decision) for case, decision in decided if case.yardstick == MAIN]
-    done = tests if isinstance(tests, StoreTests) else None
     held = feedback_is_held(subject.networks[0], subject.recorder) if subject.recorder else set()
     return Findings(
         verdicts=verdicts,
-        evidence=tabulating.evidence_table(probing.evidence(costs), done, level),
+        evidence=tabulating.evidence_table(probing.evidence(costs), level),
         yardsticks=others,
         controls=tabulating.control_quantiles(probing),
         roles=roles,
         control_count=max(probing.drawn, default=0),
         intervention="" if roles is None else wording.intervention(held),
-        carriers=tabulating.carriers(main, done, level),
-        responses=tabulating.responses(main, done, subject.shown),
+        carriers=tabulating.carriers(main, trial.stores.models[NETWORK].units) if trial.stores else None,
         estimates=tabulating.estimates(main, probing, subject.shown),
     )
 
@@ -103,19 +101,6 @@ def _roles(subject: Subject, trial: Trial) -> pd.DataFrame | None:
     return ablate(subject.networks, subject.recorder, subject.observed, trial.train, trial.test)
 
 
-def _transplants(subject: Subject, trial: Trial, seed: int, progress: Progress) -> StoreTests | NotTestable:
-    if isinstance(trial.driven, NotTestable):
-        return trial.driven
-    assert trial.weather is not None
-    periods = (trial.train, trial.test)
-    try:
-        return run_transplants(
-            subject, trial.driven, trial.yardsticks, trial.weather, periods, seed, progress
-        )
-    except NotTestable as reason:
-        return reason
-
-
 def _network_fits(subject: Subject, trial: Trial, least: float | None) -> tuple[Fit, ...]:
     scores = {"training": subject.median_nse(trial.train), "test": subject.median_nse(trial.test)}
     return tuple(
@@ -125,32 +110,48 @@ def _network_fits(subject: Subject, trial: Trial, least: float | None) -> tuple[
     )
 
 
+def _components(yardstick: Yardstick, stores: MeasuredStores | None) -> list[str]:
+    """A model's own, and the stores that it lacks but the networks were tested for."""
+    own = list(yardstick.components)
+    if stores is None or yardstick.model is None:
+        return own
+    networks = stores.measurements[NETWORK]
+    return own + [
+        name for name, store in STORE_OF.items() if name not in own and networks[store].seeds_tested
+    ]
+
+
+def _storm_evidence(
+    component: str, yardstick: Yardstick, stores: MeasuredStores | None
+) -> StormEvidence | None:
+    if stores is None or component not in STORE_OF:
+        return None
+    store, model = STORE_OF[component], yardstick.model
+    network = stores.measurements[NETWORK][store]
+    if model is None:
+        return StormEvidence(stores.storm_mm, network)
+    return StormEvidence(
+        stores.storm_mm, network, stores.measurements[model][store], stores.models[model].title
+    )
+
+
 def _case(
     key: tuple[str, str],
     yardstick: Yardstick,
     layers: dict,
     probing: Probing,
-    tests: StoreTests | NotTestable,
+    stores: MeasuredStores | None,
     network_fits: tuple[Fit, ...],
 ) -> Case:
-    transplant = tests.results.get(key) if isinstance(tests, StoreTests) else None
-    if transplant:
-        untested = None
-    elif yardstick.model is None:
-        untested = "that needs a water-balance model, and this is only a table of series"
-    elif key[1] not in STORES:
-        untested = "it is not a store"
-    elif isinstance(tests, StoreTests):
-        untested = f"the model declares no {STORES[key[1]]} store"
-    else:
-        untested = str(tests)
-    panel = probing.panel_of(key)
+    component, panel = key[1], probing.panel_of(key)
+    obstacle = yardstick.obstacle or yardstick.absent.get(component) or probing.obstacles.get(key)
+    if component not in yardstick.components:
+        obstacle = "the water-balance model has no such store to set them against"
     return Case(
         *key,
         layers=layers,
         fits=(*yardstick.fits, *network_fits),
-        obstacle=yardstick.obstacle or yardstick.absent.get(key[1]) or probing.obstacles.get(key),
-        transplant=transplant,
-        untested=untested,
+        obstacle=obstacle,
+        storm=_storm_evidence(component, yardstick, stores),
         probed_within_test_years=panel is not None and panel.own_split,
     )

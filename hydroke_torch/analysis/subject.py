@@ -12,7 +12,6 @@ from hydroke_torch.analysis.evidence import Fit
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.instrument.hooks import Recorder, Units, unit_names
 from hydroke_torch.metrics import nse
-from hydroke_torch.simulators.scenario import StoreSimulator
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,14 +95,14 @@ class Subject:
 
 @dataclass(frozen=True, eq=False)
 class Yardstick:
-    """Dated `components`, and the `model` that made them if there is one.
+    """Dated `components`, and the name of their `model` if that takes part in the experiments.
 
     It is sound only if its `fits` are good enough and there is no `obstacle`. `absent` says why single components
     mean nothing.
     """
 
     components: pd.DataFrame
-    model: StoreSimulator | None = None
+    model: str | None = None
     fits: tuple[Fit, ...] = ()
     obstacle: str | None = None
     absent: Mapping[str, str] = field(default_factory=dict)

@@ -8,17 +8,15 @@ import pandas as pd
 
 from hydroke_torch.analysis import wording
 from hydroke_torch.analysis.ablation import LEAST_COST
-from hydroke_torch.analysis.evidence import MAIN, Case, Evidence, Transplant
+from hydroke_torch.analysis.evidence import MAIN, Case, Evidence, StormEvidence
 from hydroke_torch.analysis.panels import CONTROL_KINDS, Key
 from hydroke_torch.analysis.probing import Probing
-from hydroke_torch.analysis.stores import StoreTests
-from hydroke_torch.analysis.verdict import LEARNED, NOT_FOUND, UNDETERMINED, Decision, Rules
+from hydroke_torch.analysis.verdict import UNDETERMINED, Decision, Rules
 
 QUANTILES = {"least": 0, "low": 0.05, "median": 0.5, "high": 0.95, "most": 1}
 OWN_PORTION, OWN_PURITY = 2 / 3, 0.5
 """A unit is a store's own if it carries this much of the store's effect, and that is this much of what it does."""
 FIGURES = (
-    *("reproduced", "reproduced_low", "reproduced_high", "partial_r2"),
     *("r", "r_low", "r_high", "untrained_r_low", "untrained_r_high", "inputs_r"),
     *(
         "r2",
@@ -32,12 +30,16 @@ FIGURES = (
     ),
     *("forecast_r2", "joint_r2", "untrained_joint_r2", "gain", "p_forecast", "cost"),
 )
-_ANSWERS = ("level", "controls", "tracked", "beats_untrained", "beats_forecast", "transplant", "used")
+_ANSWERS = ("level", "controls", "tracked", "beats_untrained", "beats_forecast", "used")
+STORM_FIGURES = (
+    *("storm_mm", "effect", "effect_low", "effect_high", "effect_least", "effect_most", "yardstick_effect"),
+    *("reproduced", "reproduced_low", "reproduced_high", "reproduced_least", "reproduced_most"),
+)
 
 Decided = Sequence[tuple[Case, Decision]]
 
 
-def _figures(evidence: Evidence, test: Transplant | None, seed: int) -> dict[str, float]:
+def _figures(evidence: Evidence) -> dict[str, float]:
     figures = vars(evidence.probe) | {"cost": evidence.cost}
     if controls := evidence.controls:
         figures |= {
@@ -49,34 +51,22 @@ def _figures(evidence: Evidence, test: Transplant | None, seed: int) -> dict[str
             "p_untrained": controls.alone.p,
             "p_forecast": controls.beside_forecast.p,
         }
-    if test:
-        share = test.shares[seed]
-        figures |= {
-            "reproduced": share.reproduced,
-            "reproduced_low": share.low,
-            "reproduced_high": share.high,
-            "partial_r2": share.partial_r2,
-        }
     return {name: figures.get(name, np.nan) for name in FIGURES}
 
 
-def evidence_table(
-    evidence: Mapping[Key, Mapping[str, Sequence[Evidence]]], tests: StoreTests | None, level: float
-) -> pd.DataFrame:
+def evidence_table(evidence: Mapping[Key, Mapping[str, Sequence[Evidence]]], level: float) -> pd.DataFrame:
     rules, rows = Rules(level), []
     for key, layers in evidence.items():
-        test = tests.results.get(key) if tests else None
         for layer, seeds in layers.items():
             rows += [
                 (
                     *(*key, layer, seed, one.probe.unit),
-                    *_figures(one, test, seed).values(),
+                    *_figures(one).values(),
                     level,
                     one.controls.count if one.controls else 0,
                     rules.tracked(one),
                     rules.beats_untrained(one),
                     rules.beats_forecast(one),
-                    test is not None and rules.shortfall(test.shares[seed], test.kind) is None,
                     one.cost >= LEAST_COST,
                 )
                 for seed, one in enumerate(seeds)
@@ -86,15 +76,31 @@ def evidence_table(
     )
 
 
-def _verdict_row(case: Case, decision: Decision, level: float) -> dict[str, Any]:
-    """Figures are medians over the seeds, and `r` is |r|."""
-    seeds, test, rules = case.layers.get(decision.layer, ()), case.transplant, Rules(level)
-    each = np.reshape(
-        [list(_figures(one, test, seed).values()) for seed, one in enumerate(seeds)], (-1, len(FIGURES))
+def _storm_figures(storm: StormEvidence | None) -> dict[str, float]:
+    if storm is None:
+        return dict.fromkeys(STORM_FIGURES, np.nan)
+    network = storm.network
+    effects = network.effect, network.low, network.high, network.least, network.most
+    reproduced = (
+        storm.reproduced(network.effect),
+        *storm.reproduced_interval,
+        *map(storm.reproduced, effects[3:]),
     )
+    return dict(
+        zip(STORM_FIGURES, (storm.storm_mm, *effects, storm.yardstick_effect, *reproduced), strict=True)
+    )
+
+
+def _verdict_row(case: Case, decision: Decision, level: float) -> dict[str, Any]:
+    """The probes' figures are medians over the seeds, and `r` is |r|."""
+    seeds, rules = case.layers.get(decision.layer, ()), Rules(level)
+    network = case.storm and case.storm.network
+    each = np.reshape([list(_figures(one).values()) for one in seeds], (-1, len(FIGURES)))
     each[:, FIGURES.index("r")] = np.abs(each[:, FIGURES.index("r")])
     unasked = (
-        [2, 3] * all(one.controls is None for one in seeds) + [4] * (test is None) + [5] * (len(seeds) == 1)
+        [2, 3] * all(one.controls is None for one in seeds)
+        + [4] * (not network or network.present is None)
+        + [5] * (len(seeds) == 1)
     )
     return {
         "yardstick": case.yardstick,
@@ -102,6 +108,10 @@ def _verdict_row(case: Case, decision: Decision, level: float) -> dict[str, Any]
         "verdict": decision.verdict,
         "reason": wording.reason(case, decision, level),
         "marginal": " ".join(decision.marginal),
+        **_storm_figures(case.storm),
+        "seeds_tested": network.seeds_tested if network else 0,
+        "seeds_present": network.seeds_present if network else 0,
+        "probe_verdict": decision.probe_verdict,
         "obstacle": wording.obstacle(case, decision),
         "stopped_at": decision.stopped_at,
         "not_asked": ", ".join(map(str, unasked)),
@@ -110,24 +120,13 @@ def _verdict_row(case: Case, decision: Decision, level: float) -> dict[str, Any]
         "seeds_tracked": decision.passed.tracked,
         "seeds_beats_untrained": decision.passed.beats_untrained,
         "seeds_beats_forecast": decision.passed.beats_forecast,
-        "seeds_transplant": decision.passed.transplant,
         "seeds_used": sum(rules.encoded(one) and one.cost >= LEAST_COST for one in seeds),
         **pd.DataFrame(each, columns=FIGURES).median().to_dict(),
-        "given_past_flow": test is not None and test.given_past_flow,
-        "importance": test.importance if test else np.nan,
-        "linear_filter": test.linear_filter.reproduced if test else np.nan,
-        "linear_filter_passes": test is not None and rules.shortfall(test.linear_filter, test.kind) is None,
     }
 
 
-def _disagrees(main: Decision, rival_case: Case, rival: Decision) -> bool:
-    if UNDETERMINED in (main.verdict, rival.verdict):
-        return False
-    if (
-        main.verdict == LEARNED and rival_case.transplant is None
-    ):  # it can only say whether the units follow it
-        return rival.verdict == NOT_FOUND
-    return rival.verdict != main.verdict
+def _disagrees(main: Decision, rival: Decision) -> bool:
+    return rival.verdict != main.verdict and UNDETERMINED not in (main.verdict, rival.verdict)
 
 
 def verdict_tables(decided: Decided, level: float) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -138,7 +137,7 @@ def verdict_tables(decided: Decided, level: float) -> tuple[pd.DataFrame, pd.Dat
         " and ".join(
             f"“{rival.verdict}” against {other.yardstick}"
             for other, rival in decided
-            if other.component == case.component and _disagrees(decision, other, rival)
+            if other.component == case.component and _disagrees(decision, rival)
         )
         for case, decision in decided
         if case.yardstick == MAIN
@@ -166,40 +165,26 @@ def control_quantiles(probing: Probing) -> pd.DataFrame | None:
     return pd.DataFrame(rows, columns=["component", "layer", "kind", "score", *QUANTILES]) if rows else None
 
 
-def carriers(main: Decided, tests: StoreTests | None, level: float) -> pd.DataFrame | None:
+def carriers(main: Decided, units: Sequence[Sequence[str]]) -> pd.DataFrame | None:
+    """`units` names each seed's read-out."""
     tables = []
-    for case, decision in main:
-        if not (tests and case.transplant) or decision.verdict == UNDETERMINED:
+    for case, _ in main:
+        if case.storm is None:
             continue
-        for seed, (share, units) in enumerate(zip(case.transplant.shares, tests.units, strict=True)):
-            if not (units and share.known):
+        network = case.storm.network
+        for seed, response in network.responses.items():
+            parts = response.unit_effects
+            if not parts.any():
                 continue
-            portion = share.by_unit / (np.abs(share.by_unit).sum() or 1)
-            passes = Rules(level).shortfall(share, case.transplant.kind) is None
-            own = passes & (portion >= OWN_PORTION) & (share.purity >= OWN_PURITY)
-            columns = {"reproduced": share.by_unit, "portion": portion, "purity": share.purity, "own": own}
-            tables.append(pd.DataFrame({"component": case.component, "seed": seed, "unit": units, **columns}))
-    return _stacked(tables)
-
-
-def responses(main: Decided, tests: StoreTests | None, shown: int) -> pd.DataFrame | None:
-    """Means over the days of each pair's run, in √(mm/day)."""
-    return _stacked(
-        [
-            pd.DataFrame(
-                {
-                    "component": case.component,
-                    "date": tests.pairs.days,
-                    "donor_date": tests.pairs.donors,
-                    "rainless": tests.pairs.rainless,
-                    "model": tests.parts[MAIN, case.component].mean(1),
-                    "network": case.transplant.shares[shown].left.mean(1),
-                }
+            portion, purity = (
+                parts / np.abs(parts).sum(),
+                (parts / response.unit_sizes.clip(1e-300)).clip(0, 1),
             )
-            for case, _ in main
-            if tests and case.transplant and case.transplant.shares[shown].known
-        ]
-    )
+            own = (seed in network.passing) & (portion >= OWN_PORTION) & (purity >= OWN_PURITY)
+            labels = {"component": case.component, "seed": seed, "unit": units[seed]}
+            figures = {"effect": parts, "reproduced": list(map(case.storm.reproduced, parts))}
+            tables.append(pd.DataFrame(labels | figures | {"portion": portion, "purity": purity, "own": own}))
+    return _stacked(tables)
 
 
 def estimates(main: Decided, probing: Probing, shown: int) -> pd.DataFrame | None:

@@ -7,8 +7,8 @@ from enum import StrEnum
 import numpy as np
 from scipy.special import ndtri
 
-from hydroke_torch.analysis.evidence import Case, Evidence, Fit, Standing, Transplant
-from hydroke_torch.analysis.transplant import Share
+from hydroke_torch.analysis.evidence import Case, Evidence, Fit, Standing
+from hydroke_torch.stores.rules import FIT_MARGIN
 
 UNDETERMINED, NOT_FOUND, TRACKED, ENCODED, LEARNED = VERDICTS = (
     "undetermined",
@@ -19,43 +19,30 @@ UNDETERMINED, NOT_FOUND, TRACKED, ENCODED, LEARNED = VERDICTS = (
 )
 
 FALSE_ALARMS = 0.05
-LEAST_NSE = 0.5
 LEAST_R2 = 0.1
 LEAST_GAIN = 0.02
 SMALL_GAIN, SMALL_GAIN_SHARE = 0.005, 0.5
-LEAST_IMPORTANCE = 0.02
-LEAST_PARTIAL_R2 = 0.05
-LEAST_SHARE = {"slow": 0.2, "soil": 0.2, "snow": 0.25}
-LEAST_BOUND = {"slow": 0.3, "soil": 0.1, "snow": 0.1}
-"""The slow store's is higher, since any fading memory looks a little like one."""
 
 
 class Threshold(StrEnum):
     FIT = "fit"
-    IMPORTANCE = "importance"
+    EFFECT = "effect"
     R2 = "r2"
     OTHER_YEARS = "other_years"
     CONTROLS = "controls"
     GAIN = "gain"
-    SHARE = "share"
-    BOUND = "bound"
-    PARTIAL_R2 = "partial_r2"
     SEEDS = "seeds"
 
 
 MARGINS = {
-    Threshold.FIT: 0.02,
-    Threshold.IMPORTANCE: 0.005,
+    Threshold.FIT: FIT_MARGIN,
     Threshold.R2: 0.02,
     Threshold.OTHER_YEARS: 1,  # halvings of the level
     Threshold.CONTROLS: 2,  # standard errors of the lead
     Threshold.GAIN: 0.25,  # of the least gain
-    Threshold.SHARE: 0.03,
-    Threshold.BOUND: 0.03,
-    Threshold.PARTIAL_R2: 0.01,
     Threshold.SEEDS: 1,
 }
-"""A verdict is marginal if moving one threshold this far, up or down, changes it."""
+"""A verdict is marginal if moving one threshold this far, up or down, changes it. The store experiments have their own."""
 
 
 @dataclass(frozen=True)
@@ -71,9 +58,6 @@ class Rules:
 
     def fits(self, fit: Fit) -> bool:
         return fit.nse >= fit.least + self.shift(Threshold.FIT)
-
-    def matters(self, transplant: Transplant) -> bool:
-        return transplant.importance >= LEAST_IMPORTANCE + self.shift(Threshold.IMPORTANCE)
 
     def tracked(self, evidence: Evidence) -> bool:
         clear = evidence.probe.r2 >= LEAST_R2 + self.shift(Threshold.R2)
@@ -96,51 +80,57 @@ class Rules:
     def encoded(self, evidence: Evidence) -> bool:
         return self.tracked(evidence) and self.beats_untrained(evidence) and self.beats_forecast(evidence)
 
-    def shortfall(self, share: Share, kind: str) -> Threshold | None:
-        """The first threshold of the transplant test that `share` misses, or None if it passes."""
-        checks = (
-            (Threshold.SHARE, share.reproduced, LEAST_SHARE[kind]),
-            (Threshold.BOUND, share.low, LEAST_BOUND[kind]),
-            (Threshold.PARTIAL_R2, share.partial_r2, LEAST_PARTIAL_R2),
-        )
-        return next((name for name, value, least in checks if not value >= least + self.shift(name)), None)
-
     def most(self, count: int, seeds: int) -> bool:
         return count > seeds // 2 + (self.shift(Threshold.SEEDS) if seeds >= 3 else 0)
 
 
 @dataclass(frozen=True)
 class Passed:
-    """How many seeds pass question 1; 1 and 2; 1 to 3; and the transplant test."""
+    """How many seeds pass question 1; 1 and 2; and 1 to 3."""
 
     seeds: int
     tracked: int
     beats_untrained: int
     beats_forecast: int
-    transplant: int
 
 
 @dataclass(frozen=True)
 class Decision:
-    """`stopped_at` is the question that settled it, or 0. `marginal` lists the thresholds that nearly change it."""
+    """`probe_verdict` is what the probes find. It is the verdict too, unless the store is learned.
 
-    verdict: str
+    `stopped_at` is the question that settled it, or 0. `marginal` lists the thresholds that nearly change it.
+    """
+
+    probe_verdict: str
     layer: str
     passed: Passed
     stopped_at: int = 0
     poor_fit: Fit | None = None
     marginal: tuple[Threshold, ...] = ()
+    is_learned: bool = False
+
+    @property
+    def verdict(self) -> str:
+        return LEARNED if self.is_learned else self.probe_verdict
 
 
 def decide(case: Case, level: float) -> Decision:
-    """The verdict of the layer that gets furthest. `level` has been corrected for that choice."""
-    decision = _best_layer(case, Rules(level))
-    marginal = [
-        threshold
-        for threshold in Threshold
-        if any(_best_layer(case, Rules(level, threshold, way)).verdict != decision.verdict for way in (-1, 1))
-    ]
-    return replace(decision, marginal=tuple(marginal))
+    """The probes' word is that of the layer that gets furthest. `level` has been corrected for that choice."""
+    decision, network = _best_layer(case, Rules(level)), case.storm and case.storm.network
+    close = set(map(Threshold, network.marginal.split())) if network else set()
+    if network and network.present:
+        decision = replace(decision, is_learned=True, stopped_at=0)
+    else:
+        close |= {
+            threshold
+            for threshold in MARGINS
+            if any(
+                _best_layer(case, Rules(level, threshold, way)).verdict != decision.verdict for way in (-1, 1)
+            )
+        }
+    if decision.verdict == ENCODED and network and network.seeds_tested:
+        decision = replace(decision, stopped_at=4)
+    return replace(decision, marginal=tuple(threshold for threshold in Threshold if threshold in close))
 
 
 def unsettled_seeds(cases: Iterable[Case], level: float) -> set[int]:
@@ -149,6 +139,7 @@ def unsettled_seeds(cases: Iterable[Case], level: float) -> set[int]:
     return {
         seed
         for case in cases
+        if not (case.storm and case.storm.network.present)
         if _best_layer(case, lenient).verdict != _best_layer(case, strict).verdict
         for seeds in case.layers.values()
         for seed, evidence in enumerate(seeds)
@@ -168,23 +159,19 @@ def _best_layer(case: Case, rules: Rules) -> Decision:
 
 
 def _in_layer(case: Case, layer: str, seeds: Sequence[Evidence], rules: Rules) -> Decision:
-    test = case.transplant
     passed = Passed(
         seeds=len(seeds),
         tracked=sum(map(rules.tracked, seeds)),
         beats_untrained=sum(rules.tracked(one) and rules.beats_untrained(one) for one in seeds),
         beats_forecast=sum(map(rules.encoded, seeds)),
-        transplant=sum(rules.shortfall(share, test.kind) is None for share in test.shares) if test else 0,
     )
     poor_fit = next((fit for fit in case.fits if not rules.fits(fit)), None)
-    if poor_fit or case.obstacle or (test and not rules.matters(test)):
+    if poor_fit or case.obstacle:
         return Decision(UNDETERMINED, layer, passed, poor_fit=poor_fit)
     if not rules.most(passed.tracked, passed.seeds):
         return Decision(NOT_FOUND, layer, passed, stopped_at=1)
-    if test and rules.most(passed.transplant, passed.seeds):
-        return Decision(LEARNED, layer, passed)
     if rules.most(passed.beats_forecast, passed.seeds):
-        return Decision(ENCODED, layer, passed, stopped_at=4 if test else 0)
+        return Decision(ENCODED, layer, passed)
     if passed.beats_forecast:
         return Decision(TRACKED, layer, passed, stopped_at=5)
     return Decision(

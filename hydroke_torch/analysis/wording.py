@@ -1,53 +1,61 @@
 """Each verdict's reason, in words that claim no more than was tested."""
 
-from collections import Counter
-
 import numpy as np
 
 from hydroke_torch.analysis import verdict as rules
-from hydroke_torch.analysis.evidence import Case, Transplant
-from hydroke_torch.analysis.verdict import Decision, Rules, Threshold
-
-STORE_NAMES = {"slow": "a slow store", "soil": "a soil store", "snow": "a snow store"}
+from hydroke_torch.analysis.evidence import STORE_OF, Case, StormEvidence
+from hydroke_torch.analysis.verdict import Decision, Threshold
+from hydroke_torch.stores import wording as storms
 
 
 def obstacle(case: Case, decision: Decision) -> str:
-    """Why there is no verdict, as a clause. Empty where there is one."""
+    """Why the probes give no verdict, as a clause. Empty unless that leaves it undetermined."""
     if decision.verdict != rules.UNDETERMINED:
         return ""
     if fit := decision.poor_fit:
         return f"{fit.who} fits too poorly ({fit.period} NSE {fit.nse:.2f}, below {fit.least})"
-    if case.obstacle or case.transplant is None:
-        return case.obstacle or ""
-    return (
-        f"this store hardly affects the model's flow ({case.transplant.importance:.1%} of its response to "
-        f"another past, below {rules.LEAST_IMPORTANCE:.0%})"
-    )
+    return case.obstacle or ""
 
 
 def reason(case: Case, decision: Decision, level: float) -> str:
+    sentences = [_experiment(case.storm)] if case.storm else []
     if decision.verdict == rules.UNDETERMINED:
-        sentences = [f"No verdict: {obstacle(case, decision)}."]
-    elif decision.verdict == rules.LEARNED and case.transplant:
-        sentences = [_acts_on(case.transplant, decision, Rules(level))]
-    else:
-        sentences = [_follows(case, decision)]
-        if case.transplant:
-            sentences.append(_does_not_act_on(case.transplant, decision, Rules(level)))
-        elif case.untested:
-            sentences.append(f"It was not tested for “learned”: {case.untested}.")
-    if case.probed_within_test_years and decision.verdict != rules.UNDETERMINED:
-        sentences.append(
-            "The training years lack it, so the probe was fitted on its earlier years and scored on the rest."
-        )
+        sentences.append(f"No verdict{' on the neurons' if case.storm else ''}: {obstacle(case, decision)}.")
+    elif not decision.is_learned:
+        sentences.append(_follows(case, decision))
+        if case.component in STORE_OF and not case.storm:
+            sentences.append(
+                "It was not tested for “learned”: that needs a calibration, and this is only a table of series."
+            )
+        if case.probed_within_test_years:
+            sentences.append(
+                "The training years lack it, so the probe was fitted on its earlier years and scored on the rest."
+            )
     if decision.marginal:
-        near = " or in ".join(_threshold(one, case, level) for one in decision.marginal)
+        near = " or in ".join(_threshold(one, level) for one in decision.marginal)
         sentences.append(f"The verdict is marginal: a small change in {near} would alter it.")
     return " ".join(sentences)
 
 
 def _in_seeds(count: int, seeds: int) -> str:
     return f", in {count} of {seeds} seeds" if seeds > 1 else " (one network: recurrence not tested)"
+
+
+def _experiment(storm: StormEvidence) -> str:
+    network, size = storm.network, storm.storm_mm
+    if network.present is None:
+        return f"The network was not tested for “learned”: {network.reason}."
+    measured = f"{storms.behaviour(network, size)} ({storms.uncertainty(network, size)})"
+    if storm.yardstick and storm.yardstick.seeds_tested:
+        measured += f"; in {storm.title}, {storms.millimetres(storm.yardstick.effect, size)} mm"
+    sentences = [f"{measured}.", storms.far_from(storm.reproduced(network.effect), storm.title)]
+    if network.present:
+        sentences.append(f"The network passes{_in_seeds(network.seeds_present, network.seeds)}.")
+    else:
+        sentences.append(f"It is not “learned”, since {storms.shortfall(network, size)}.")
+    if network.present and network.store == "soil":
+        sentences.append(storms.soil_caveat())
+    return " ".join(filter(None, sentences))
 
 
 def _follows(case: Case, decision: Decision) -> str:
@@ -79,61 +87,14 @@ def _follows(case: Case, decision: Decision) -> str:
     return "The neurons follow it, but add nothing clear to what the forecast, the season and untrained neurons give."
 
 
-def _share(test: Transplant) -> str:
-    middle, low, high = np.nanmedian([(one.reproduced, one.low, one.high) for one in test.shares], axis=0)
-    sentence = (
-        f"It reproduces {middle:z.0%} of that store's effect on flow (90% interval {low:z.0%} to {high:z.0%})"
-    )
-    return sentence + ", beyond what a linear model gets from past flow" * test.given_past_flow + "."
-
-
-def filter_passes(share: float, networks_low: float) -> str:
-    """It does as well only if its share reaches the network's interval."""
-    how = "does as well" if share >= networks_low else "passes too, though with less"
-    return f"A linear filter of the weather {how} ({share:.0%})."
-
-
-def _acts_on(test: Transplant, decision: Decision, judge: Rules) -> str:
-    seeds = _in_seeds(decision.passed.transplant, decision.passed.seeds)
-    sentences = f"The network acts on {STORE_NAMES[test.kind]}{seeds}. {_share(test)}"
-    if judge.shortfall(test.linear_filter, test.kind) is None:
-        low = float(np.nanmedian([one.low for one in test.shares]))
-        sentences += f" {filter_passes(test.linear_filter.reproduced, low)}"
-    return sentences
-
-
-def _does_not_act_on(test: Transplant, decision: Decision, judge: Rules) -> str:
-    store, passed = STORE_NAMES[test.kind], decision.passed
-    if judge.most(passed.transplant, passed.seeds):
-        return f"So it is not “learned”, although the network passes the test for {store}. {_share(test)}"
-    if passed.transplant:
-        return (
-            f"The network acts on {store} in only {passed.transplant} of {passed.seeds} seeds. {_share(test)}"
-        )
-    missed = Counter(judge.shortfall(share, test.kind) for share in test.shares).most_common(1)[0][0]
-    why = (
-        f"That explains under {rules.LEAST_PARTIAL_R2:.0%} of how it responds to another past."
-        if missed == Threshold.PARTIAL_R2
-        else f"To pass, the interval must start at {rules.LEAST_BOUND[test.kind]:.0%} or more"
-        + f", and the share must be {rules.LEAST_SHARE[test.kind]:.0%} or more"
-        * (rules.LEAST_SHARE[test.kind] > rules.LEAST_BOUND[test.kind])
-        + "."
-    )
-    return f"The network was not shown to act on {store}. {_share(test)} {why}"
-
-
-def _threshold(threshold: Threshold, case: Case, level: float) -> str:
-    kind = case.transplant.kind if case.transplant else "slow"
+def _threshold(threshold: Threshold, level: float) -> str:
     return {
         Threshold.FIT: "the NSE that a verdict needs",
-        Threshold.IMPORTANCE: f"the effect that a store must have ({rules.LEAST_IMPORTANCE:.0%})",
+        Threshold.EFFECT: "the effect that the storm must have",
         Threshold.R2: f"the R² that is needed ({rules.LEAST_R2})",
         Threshold.OTHER_YEARS: f"the p-value that is needed against other years ({level:.2g})",
         Threshold.CONTROLS: f"the p-value that is needed against untrained networks ({level:.2g})",
         Threshold.GAIN: f"the gain over the forecast that is needed ({rules.LEAST_GAIN} in R²)",
-        Threshold.SHARE: f"the share that is needed ({rules.LEAST_SHARE[kind]:.0%})",
-        Threshold.BOUND: f"where the share's interval must start ({rules.LEAST_BOUND[kind]:.0%})",
-        Threshold.PARTIAL_R2: f"the partial R² that is needed ({rules.LEAST_PARTIAL_R2})",
         Threshold.SEEDS: "the number of seeds that must pass",
     }[threshold]
 

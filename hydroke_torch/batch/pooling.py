@@ -1,47 +1,61 @@
-"""The answer over all basins: how much of each store is reproduced, and whether the same cells do it."""
+"""The answer over all basins: how large each store's effect is, and whether the same cells do it."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.analysis.transplant import STORES
+from hydroke_torch.analysis.evidence import STORE_OF
 from hydroke_torch.analysis.verdict import LEARNED
 from hydroke_torch.data.climate import climates
 from hydroke_torch.metrics import DRAWS, interval
 
 FEWEST_BASINS = 3
 LEAST_LIKENESS, LEAST_LEAD = 0.5, 0.2
+_POOLED_COLUMNS = [
+    *("climate", "component", "basins", "learned"),
+    *("effect", "effect_low", "effect_high", "effect_least", "effect_most", "yardstick_effect"),
+    *("reproduced", "low", "high"),
+]
 _CELL_COLUMNS = ["component", "basins", "same_cells", "likeness", "likeness_to_other_stores"]
 
 
-def pooled_shares(finished: pd.DataFrame) -> pd.DataFrame:
-    """The median over the judged basins, with a 90% interval from resampling them."""
+def pooled_effects(finished: pd.DataFrame, yardstick: str) -> pd.DataFrame:
+    """Medians over the basins in which the networks were tested, with 90% intervals from resampling those."""
     rows = []
     for climate, basins in climates(finished).items():
-        for store in STORES:
-            shares = basins[f"{store}_reproduced"].dropna().to_numpy(float)
-            if len(shares):
-                rows.append(
-                    (
-                        climate,
-                        store,
-                        len(shares),
-                        basins[store].eq(LEARNED).sum(),
-                        np.median(shares),
-                        *_ends(shares),
-                    )
+        for store in STORE_OF:
+            tested = basins.dropna(subset=f"{store}_effect")
+            if tested.empty:
+                continue
+            names = [
+                *(f"{store}_{name}" for name in ("effect", "effect_least", "effect_most", "reproduced")),
+                f"{yardstick}_{store}_effect",
+            ]
+            effect, least, most, reproduced, of_yardstick = (
+                tested[name].dropna().astype(float) for name in names
+            )
+            rows.append(
+                (
+                    *(climate, store, len(tested), tested[store].eq(LEARNED).sum()),
+                    *(
+                        effect.median(),
+                        *_ends(effect.to_numpy()),
+                        least.median(),
+                        most.median(),
+                        of_yardstick.median(),
+                    ),
+                    *(reproduced.median(), *_ends(reproduced.to_numpy())),
                 )
-    return pd.DataFrame(
-        rows, columns=["climate", "component", "basins", "learned", "reproduced", "low", "high"]
-    )
+            )
+    return pd.DataFrame(rows, columns=_POOLED_COLUMNS)
 
 
-def _ends(shares: np.ndarray) -> tuple[float, float]:
-    if len(shares) < FEWEST_BASINS:
+def _ends(values: np.ndarray) -> tuple[float, float]:
+    if len(values) < FEWEST_BASINS:
         return np.nan, np.nan
     random = np.random.default_rng(0)
-    return interval(np.array([np.median(random.choice(shares, len(shares))) for _ in range(DRAWS)]))
+    return interval(np.array([np.median(random.choice(values, len(values))) for _ in range(DRAWS)]))
 
 
 def shared_cells(carriers: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -60,7 +74,7 @@ def shared_cells(carriers: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     rows = []
     for (component, seed, basin), own in portions.iterrows():
         likeness = {}
-        for store in (store for store in STORES if counts.get((store, seed), 0) >= FEWEST_BASINS):
+        for store in (store for store in STORE_OF if counts.get((store, seed), 0) >= FEWEST_BASINS):
             mine = portions.loc[store, seed, basin] if (store, seed, basin) in portions.index else 0
             likeness[store] = own.corr(sums.loc[store, seed] - mine)
         if component in likeness:

@@ -12,7 +12,7 @@ from hydroke_torch.batch import store
 from hydroke_torch.batch.ledger import Ledger
 from hydroke_torch.batch.listing import OPTIONS, read_list
 from hydroke_torch.batch.plans import Plan, RegionalPlan
-from hydroke_torch.batch.pooling import pooled_shares, shared_cells
+from hydroke_torch.batch.pooling import pooled_effects, shared_cells
 from hydroke_torch.batch.spreading import Spreader
 from hydroke_torch.batch.workers import RESTART_SECONDS, connected, default_workers
 from hydroke_torch.errors import HydrokeError, require_extra, require_within
@@ -32,7 +32,7 @@ class Batch:
     Attributes:
         folder: Holds a run folder for each basin, and the summary.
         summary: summary.csv, with a row for each basin of the list.
-        pooled: pooled.csv: by `climate` and `component`, the median share that is `reproduced`, from `low` to `high`.
+        pooled: pooled.csv: by `climate` and `component`, the basins where it is `learned`, and the median `effect`.
         cells: cells.csv: whether the same cells carry a store in every basin. None unless they share their networks.
         skipped: How many basins an earlier run had finished.
         notes: What else to know, such as a damaged basin that was run again or a report that failed.
@@ -154,7 +154,7 @@ def carry_out(
     ledger.draw_missing_reports()
     summary, notes = ledger.summary, ledger.notes
     finished = summary[summary["status"] == "finished"]
-    pooled = pooled_shares(finished)
+    pooled = pooled_effects(finished, plan.settings.model[0])
     cells = shared_cells(store.learned_carriers(folder, finished)) if plan.shares_networks else None
     unreported = {ledger.rows[line]["name"] for line in ledger.unreported}
     draw = partial(

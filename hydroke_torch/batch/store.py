@@ -11,9 +11,9 @@ from typing import Any
 import pandas as pd
 
 from hydroke_torch import __version__
+from hydroke_torch.analysis.evidence import STORE_OF
 from hydroke_torch.analysis.laws.rules import LAWS
-from hydroke_torch.analysis.transplant import STORES
-from hydroke_torch.analysis.verdict import LEARNED, UNDETERMINED
+from hydroke_torch.analysis.verdict import LEARNED
 from hydroke_torch.batch.workers import RunFiles
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.data.climate import aridity, snow_fraction
@@ -35,7 +35,7 @@ from hydroke_torch.study.settings import Settings
 from hydroke_torch.study.storage.shared import verified_weights
 
 SUMMARIES = ("summary.csv", "pooled.csv", "cells.csv", "summary.html")
-_STORE_FIGURES = ("reproduced", "linear_filter_passes")
+_STORE_FIGURES = ("effect", "effect_least", "effect_most", "reproduced")
 
 
 def columns(settings: Settings) -> list[str]:
@@ -45,12 +45,19 @@ def columns(settings: Settings) -> list[str]:
         *("name", "status", "reason", "folder", "area_km2", "latitude", "aridity", "snow_fraction"),
         *(f"{model}_nse" for model in models),
         *("snow_store", "et_factor", *COMPONENTS, "depends_on_yardstick", "undetermined_because", "marginal"),
-        *(f"{store}_{figure}" for store in STORES for figure in _STORE_FIGURES),
+        "storm_mm",
+        *(f"{store}_{figure}" for store in STORE_OF for figure in _STORE_FIGURES),
+        *(f"{model}_{store}_effect" for model in settings.model for store in STORE_OF),
+        *(
+            f"{model}_{score}_on_weather"
+            for model in ("network", *settings.model)
+            for score in ("nse", "bias")
+        ),
         *(f"{model}_bias" for model in models),
         *(
             f"{model}_{store}{figure}"
             for model in others
-            for store in STORES
+            for store in STORE_OF
             for figure in ("", "_reproduced")
         ),
         *(f"{model}_{law}" for model in ("network", *settings.model) for law in LAWS if settings.laws),
@@ -129,7 +136,7 @@ def learned_carriers(folder: Path, finished: pd.DataFrame) -> dict[str, pd.DataF
     """For each basin, the cells' portions of the stores that are learned there."""
     found = {}
     for row in finished.to_dict("records"):
-        learned = [store for store in STORES if row[store] == LEARNED]
+        learned = [store for store in STORE_OF if row[store] == LEARNED]
         if learned and (entry := read_manifest(folder / row["folder"])["examination"]["carriers"]):
             carriers = _table(folder / row["folder"], entry)
             found[row["name"]] = carriers.loc[
@@ -165,6 +172,13 @@ def results(folder: Path) -> dict[str, Any]:
     for model in (other["model"] for other in others):
         opinions = table(saved["examination"]["yardsticks"])
         row |= _by_component(opinions[opinions["yardstick"] == model["title"]], f"{model['name']}_")
+    stores = saved["examination"]["stores"]
+    row["storm_mm"] = stores["storm_mm"]
+    components = {store: component for component, store in STORE_OF.items()}
+    for found in table(stores["table"]).query("model != 'network'").itertuples():
+        row[f"{found.model}_{components[found.store]}_effect"] = found.effect
+    for scores in table(stores["models"]).itertuples():
+        row |= {f"{scores.model}_nse_on_weather": scores.nse, f"{scores.model}_bias_on_weather": scores.bias}
     if laws := saved["examination"]["laws"]:
         tested = table(laws["laws"]).dropna(subset="holds")
         row |= {f"{law.model}_{law.law}": "holds" if law.holds else "broken" for law in tested.itertuples()}
@@ -176,8 +190,9 @@ def _by_component(verdicts: pd.DataFrame, prefix: str) -> dict[str, Any]:
     for row in verdicts.to_dict("records"):
         name = prefix + row["component"]
         cells[name] = row["verdict"]
-        if row["verdict"] != UNDETERMINED and pd.notna(row["reproduced"]):
-            cells |= {f"{name}_{figure}": row[figure] for figure in _STORE_FIGURES}
+        if pd.notna(row["effect"]):
+            figures = ["reproduced"] if prefix else _STORE_FIGURES
+            cells |= {f"{name}_{figure}": row[figure] for figure in figures}
     return cells
 
 

@@ -17,10 +17,10 @@ from hydroke_torch import __version__
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.errors import HydrokeError, require_extra
 from hydroke_torch.folders.writing import files_in
+from hydroke_torch.results.run import Run
 from hydroke_torch.study.brought import Brought, judge_brought
 from hydroke_torch.study.pipeline import run_study
 from hydroke_torch.study.regional import Share, regional_study
-from hydroke_torch.study.run import Run
 from hydroke_torch.study.saving import fill_folder
 from hydroke_torch.study.settings import Settings
 from hydroke_torch.study.storage.layout import judged_tree, to_tree

@@ -81,18 +81,20 @@ def _calibration(run: "Calibration") -> None:
 
 
 def _study(run: "Study") -> None:
-    from hydroke_torch.report import law_tables, tables
+    from hydroke_torch.report import law_tables, store_tables, tables
 
     _skill(run)
     show_notes((*run.basin.sources, *run.notes))
     for examination in filter(None, (run.examination, run.measured)):
         if examination is run.measured:
             say("\nAgainst the measured series:")
-        show_table(tables.shares(examination))
+        show_table(tables.at_a_glance(examination))
         show_notes(
             f"{tables.name_of(row.component)}: {row.verdict}. {row.reason}"
             for row in examination.verdicts.itertuples()
         )
+    if run.stores:
+        show_table(store_tables.grid(run.stores))
     if len(run.calibrations) > 1:
         show_table(tables.opinions(run))
     if run.laws:
@@ -129,7 +131,7 @@ _SUMMARIES: dict[str, Callable[[Any], None]] = {
 
 def summarise_batch(batch: "Batch") -> None:
     from hydroke_torch.report.many_basins import law_table, skill_table, verdict_table
-    from hydroke_torch.report.pooled import share_table
+    from hydroke_torch.report.pooled import effect_table
 
     finished = batch.summary.drop(batch.failed.index)
     earlier = f", {batch.skipped} of them in an earlier run" * bool(batch.skipped)
@@ -138,12 +140,10 @@ def summarise_batch(batch: "Batch") -> None:
         show_table(skill_table(finished))
         show_table(verdict_table(finished))
         if reasons := finished["undetermined_because"].fillna("").ne("").sum():
-            say(f"In {reasons} of them, a component has no verdict. The summary says why.")
+            say(f"In {reasons} of them, the neurons get no verdict on a component. The summary says why.")
         if len(batch.pooled):
-            say(
-                "The median share of each store's effect that is reproduced (with a 90% interval, given enough basins):"
-            )
-            show_table(share_table(batch.pooled))
+            say("Each store's median effect, in percent of the storm:")
+            show_table(effect_table(batch.pooled))
         if (laws := law_table(finished)) is not None:
             say("Basins in which each law is broken, of those where it was tested:")
             show_table(laws)

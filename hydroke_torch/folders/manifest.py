@@ -12,7 +12,7 @@ MANIFEST = "study.json"
 BATCH_MARKER = "batch.json"
 REPORT = "report.html"
 FIGURES = "figures"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _OF_FILES, _OF_ITSELF = "checksums", "manifest_checksum"
 
 

@@ -109,10 +109,12 @@ def network_simulator(
     trial = known[rows].view(3, _TRIAL_DAYS, -1)
     try:
         alone = driver.by_single_sequences(trial, _TRIAL_DAYS)
-        backwards = replace(driver, readout=None).by_single_sequences(trial.flip(1), _TRIAL_DAYS)[0].flip(1)
+        # Shuffled, since a centred mean would give the same if the days only ran backwards.
+        order = torch.randperm(_TRIAL_DAYS, generator=torch.Generator().manual_seed(0)).to(trial.device)
+        shuffled = replace(driver, readout=None).by_single_sequences(trial[:, order], _TRIAL_DAYS)[0]
     except Exception as error:  # a `forward` that is tied to the whole record can fail in any way
         raise NotTestable(f"the network does not run on a part of its inputs ({str(error)[:120]})") from error
-    if _agree(alone[0], backwards):
+    if _agree(alone[0][:, order], shuffled):
         return TableSimulator(declared, partial(_forecast, driver, _Driver.by_rows), 0)
     try:
         batches = all(map(_agree, alone, driver.by_batched_sequences(trial, _TRIAL_DAYS)))

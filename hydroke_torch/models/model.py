@@ -4,14 +4,13 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from hydroke_torch.errors import HydrokeError, require_choice
 
-StoreKind = Literal["soil", "slow", "quick", "snow"]
 Range = tuple[float, float]
 
 COMPONENTS = ("surface_flow", "baseflow", "excess", "soil_moisture", "snowpack")
@@ -79,7 +78,7 @@ class WaterBalanceModel:
         name: Its column in the results, in lower case.
         title: Its name in reports.
         parameters: By name, in the order in which `run` gets their values.
-        stores: The kind of each number in its state: "soil", "slow" or "quick".
+        stores: A name for each number in its state, such as "soil".
         series: What `run` gives for each day. The first is "flow". Those named "surface_flow", "baseflow",
             "excess" or "soil_moisture" are judged. "baseflow" stands for the slow stores, and "soil_moisture"
             for the soil.
@@ -109,7 +108,7 @@ class WaterBalanceModel:
     name: str
     title: str
     parameters: Mapping[str, Parameter]
-    stores: tuple[StoreKind, ...]
+    stores: tuple[str, ...]
     series: tuple[str, ...]
     run: Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
     description: str = ""
@@ -125,8 +124,6 @@ class WaterBalanceModel:
             raise HydrokeError(
                 f"A model cannot be named {self.name!r}. Use a lower-case word that no result column has."
             )
-        for kind in self.stores:
-            require_choice("kind of store", kind, get_args(StoreKind)[:-1])
         for name in self.extensions:
             require_choice("extension", name, ("snow store", "ET factor"))
         earlier: list[str] = []

@@ -25,16 +25,12 @@ class ModelSimulator:
         self._own = model.values_of(parameters)
         self._weather = dict(zip(WEATHER, forcing.reindex(columns=WEATHER).to_numpy(float).T, strict=True))
         self._snowy = SNOW[0] in parameters
-        self._kinds = np.array([*model.stores, *["snow"] * self._snowy])
+        self._store_count = len(model.stores) + self._snowy
 
     @property
     def abilities(self) -> Abilities:
         weather = frozenset(WEATHER if self._snowy else WEATHER[:2])
         return Abilities(weather, weather)
-
-    @property
-    def store_kinds(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self._kinds.tolist()))
 
     def _advance(self, weather: Mapping[str, np.ndarray], stores: np.ndarray, columns: slice) -> np.ndarray:
         """(runs, days, those `columns` of the model's series and stores), with the snowpack as the last store."""
@@ -55,10 +51,10 @@ class ModelSimulator:
     @cached_property
     def _history(self) -> np.ndarray:
         """The series and the stores on every day. Each unbroken stretch starts with empty stores."""
-        history = np.full((len(self.forcing), len(self.model.series) + len(self._kinds)), np.nan)
+        history = np.full((len(self.forcing), len(self.model.series) + self._store_count), np.nan)
         for start, stop in runs(np.isfinite(self._weather["rain"])):
             weather = {name: values[None, start:stop].copy() for name, values in self._weather.items()}
-            stretch = self._advance(weather, np.zeros((1, len(self._kinds))), slice(None))[0]
+            stretch = self._advance(weather, np.zeros((1, self._store_count)), slice(None))[0]
             if not np.isfinite(stretch).all():
                 raise HydrokeError(
                     f"{self.model.title} does not give finite numbers with {dict(self.parameters)}."
@@ -80,16 +76,11 @@ class ModelSimulator:
         return self.forcing.index[running & self.forcing["scored"].to_numpy()]
 
     def run(self, scenario: Scenario) -> Flows:
-        return Flows(self.run_mixed(scenario, frozenset(self.store_kinds)))
-
-    def run_mixed(self, scenario: Scenario, kinds: frozenset[str]) -> np.ndarray:
-        pasts, futures = (rows_of(self.forcing.index, days) for days in (scenario.pasts, scenario.futures))
-        contents = self._history[:, len(self.model.series) :]
-        stores = np.where(np.isin(self._kinds, list(kinds)), contents[pasts], contents[futures])
-        rows = futures[:, None] + np.arange(1, scenario.days + 1)
+        stores = self._history[rows_of(self.forcing.index, scenario.eves), len(self.model.series) :]
+        rows = scenario.rows(self.forcing.index)
         weather = {name: values[rows] for name, values in self._weather.items()}
         weather |= {name: change.apply(weather[name]) for name, change in scenario.changes.items()}
-        return self._advance(weather, stores, slice(0, 1))[..., 0]
+        return Flows(self._advance(weather, stores, slice(0, 1))[..., 0])
 
 
 def simulate(
@@ -99,7 +90,7 @@ def simulate(
 
 
 def check_model(model: WaterBalanceModel) -> None:
-    """A model that remembers anything outside its stores would give wrong shares without any error."""
+    """A model that remembers anything outside its stores would give wrong effects without any error."""
     values, width = model.values_of({}), len(model.series) + len(model.stores)
     water, demand = np.tile([30.0, 0.0, 12.0, 0.0, 0.0, 55.0, 3.0], 30), np.full(210, 2.0)
     try:

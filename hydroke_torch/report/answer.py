@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from hydroke_torch.analysis.transplant import STORES
+from hydroke_torch.analysis.evidence import STORE_OF
 from hydroke_torch.analysis.verdict import ENCODED, LEARNED, UNDETERMINED
-from hydroke_torch.analysis.wording import STORE_NAMES, filter_passes
+from hydroke_torch.experiments.model_under_test import NETWORK
+from hydroke_torch.report import store_tables
 from hydroke_torch.report.style import name_of
+from hydroke_torch.report.words import listed
+from hydroke_torch.results.stores import Stores
+from hydroke_torch.stores.wording import STORE_TITLES, behaviour, far_from, millimetres, soil_caveat
 
 if TYPE_CHECKING:
     from hydroke_torch.study.examination import Examination
 
 
-def listed(items: Iterable[str], word: str = "and") -> str:
-    *first, last = items
-    return f"{', '.join(first)} {word} {last}" if first else last
+def store_title(component: str) -> str:
+    return STORE_TITLES[STORE_OF[component]]
 
 
 def store_name(component: str) -> str:
-    return STORE_NAMES[STORES[component]]
+    return f"the {store_title(component).lower()}"
 
 
 def _names(verdicts: pd.DataFrame) -> str:
@@ -30,60 +32,68 @@ def _names(verdicts: pd.DataFrame) -> str:
 
 
 def tested_stores(found: Examination) -> pd.DataFrame:
-    verdicts = found.verdicts
-    return verdicts[verdicts["reproduced"].notna() & (verdicts["verdict"] != UNDETERMINED)]
+    return found.verdicts[found.verdicts["effect"].notna()]
 
 
 def title_of(component: str, found: Examination) -> str:
     """A model's component with the store that it stands for, where its name does not say so."""
-    stands_for_slow = STORES.get(component) == "slow" and found.findings.responses is not None
-    return name_of(component) + " (slow store)" * stands_for_slow
+    stands_for_slow = STORE_OF.get(component) == "slow" and found.stores is not None
+    return f"{name_of(component)} (slow store)" if stands_for_slow else name_of(component)
+
+
+def yardstick_title(stores: Stores) -> str:
+    return stores.models["title"].iloc[1]
 
 
 def opening(found: Examination) -> list[str]:
     """One finding to an item."""
-    verdicts, stores = found.verdicts, tested_stores(found)
-    sentences = []
-    for row in stores[stores["verdict"] == LEARNED].itertuples():
-        sentences.append(
-            f"The network acts on {store_name(row.component)}, and reproduces {row.reproduced:.0%} of its effect on flow."
-            + f" {filter_passes(row.linear_filter, row.reproduced_low)}" * row.linear_filter_passes
-            + " With one network, recurrence was not tested." * (row.seeds == 1)
-            + " This verdict is marginal." * bool(row.marginal)
-        )
-    others = stores[stores["verdict"] != LEARNED]
-    passes = 2 * others["seeds_transplant"] > others["seeds"]
-    for component in others["component"][passes]:
-        sentences.append(
-            f"The network passes the test for {store_name(component)}, but its neurons were not shown to follow one. "
-            "So that does not count as learned."
-        )
-    if len(missed := others[~passes]):
-        sentences.append(
-            f"The network was not shown to act on {listed(map(store_name, missed['component']), 'or')}."
-        )
-    if stores["given_past_flow"].any():
-        sentences.append(
-            "Its inputs include past flow, which already carries much of the river's memory. "
-            "So it gets credit only for what it adds to a linear model."
-        )
-    if stores.empty and (verdicts["verdict"] != UNDETERMINED).any():
-        sentences.append(
-            "Whether the network acts on any store was not tested, so nothing here is called learned."
-        )
+    verdicts = found.verdicts
+    if found.stores:
+        sentences = _stores(found, found.stores)
+    elif "saved_verdict" in verdicts:
+        sentences = [
+            "This run was saved before the store experiments. Whatever it called learned must not be cited, and is "
+            "shown here as what its probes found. Run it again."
+        ]
+    else:
+        sentences = ["What the network does with a storm was not tested, so nothing here is called learned."]
     if len(encoded := verdicts[verdicts["verdict"] == ENCODED]):
         sentences.append(
             f"Training made {_names(encoded)} easier to read from the neurons, which does not show that the network uses "
             f"{'it' if len(encoded) == 1 else 'them'}."
         )
     for obstacle, rows in verdicts[verdicts["verdict"] == UNDETERMINED].groupby("obstacle", sort=False):
-        about = "" if len(rows) == len(verdicts) else f" on {_names(rows)}"
-        sentences.append(f"There is no verdict{about}: {obstacle}.")
+        about = "" if len(rows) == len(verdicts) else f" for {_names(rows)}"
+        sentences.append(f"The neurons get no verdict{about}: {obstacle}.")
     if len(marginal := verdicts[(verdicts["marginal"] != "") & (verdicts["verdict"] != LEARNED)]):
         sentences.append(f"For {_names(marginal)}, the verdict is marginal.")
-    if len(disputed := stores[stores["depends_on_yardstick"]]):
-        sentences.append(f"For {_names(disputed)}, another yardstick gives another verdict.")
     return sentences + ownership(found)
+
+
+def _stores(found: Examination, stores: Stores) -> list[str]:
+    rows = stores.table[stores.table["model"] == NETWORK]
+    verdicts = {STORE_OF[row.component]: row for row in tested_stores(found).itertuples()}
+    sentences = [
+        _measured(row, verdicts[row.store], stores) for row in rows.dropna(subset="present").itertuples()
+    ]
+    return sentences + store_tables.untested(rows)
+
+
+def _measured(row: Any, verdict: Any, stores: Stores) -> str:
+    word = LEARNED if row.present else "not shown"
+    if row.present and row.marginal:
+        word += ", but marginal"
+    measured, yardstick = behaviour(row, stores.storm_mm), yardstick_title(stores)
+    if pd.notna(verdict.yardstick_effect):
+        measured += f"; in {yardstick}, {millimetres(verdict.yardstick_effect, stores.storm_mm)} mm"
+    sentences = [f"{STORE_TITLES[row.store]}: {word}. {measured}."]
+    if row.present:
+        sentences.append(far_from(verdict.reproduced, yardstick))
+        sentences.append("With one network, recurrence was not tested." if row.seeds == 1 else "")
+        sentences.append(soil_caveat() if row.store == "soil" else "")
+    elif row.shortfall != "floor" or row.seeds_present:
+        sentences.append(f"But {store_tables.shortfall(row, stores.storm_mm)}.")
+    return " ".join(filter(None, sentences))
 
 
 def has_no_verdict(found: Examination) -> bool:
@@ -93,9 +103,9 @@ def has_no_verdict(found: Examination) -> bool:
 def ownership(found: Examination) -> list[str]:
     """Whether any one neuron can be called a store's own."""
     carriers = found.findings.carriers
-    if carriers is None:
+    if carriers is None or found.stores is None or not found.verdicts["verdict"].eq(LEARNED).any():
         return []
-    owners, seeds = carriers[carriers["own"]], carriers["seed"].nunique()
+    owners, seeds = carriers[carriers["own"]], found.stores.table["seeds"].iloc[0]
     if owners.empty:
         return [
             f"No single neuron was shown to carry a store{f', in any of the {seeds} seeds' * (seeds > 1)}."
@@ -104,7 +114,7 @@ def ownership(found: Examination) -> list[str]:
     for component, rows in owners.groupby("component", sort=False):
         shown = rows["unit"][rows["seed"] == found.shown]
         who = shown.iloc[0] if len(shown) else "One neuron"
-        store = store_name(component).replace("a ", "the ", 1)
+        store = store_name(component)
         if seeds == 1:
             sentences.append(f"{who} can be called {store}'s own neuron.")
         elif 2 * len(rows) > seeds:

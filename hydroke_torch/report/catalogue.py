@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from hydroke_torch.report import (
-    answer,
     comparisons,
     law_plots,
     river_plots,
@@ -17,6 +16,8 @@ from hydroke_torch.report import (
     verdict_plots,
 )
 from hydroke_torch.report.style import Plot
+from hydroke_torch.results.stores import Stores
+from hydroke_torch.stores.responses import STORES
 
 if TYPE_CHECKING:
     from hydroke_torch.study.calibration import Calibration
@@ -33,21 +34,21 @@ _UNITS = {"baseflow": "mm/day", "soil_moisture": "mm", "snowpack": "mm"}
 Plots = Iterator[tuple[str, Plot]]
 
 
+def _store_plots(stores: Stores | None) -> Plots:
+    for store in STORES:
+        if stores and stores.responses["store"].eq(store).any():
+            yield f"response_{store}", store_plots.response(stores, store)
+
+
 def _verdict_plots(found: Examination, prefix: str = "", units: dict[str, str] | None = None) -> Plots:
     """Numbered, since a user's name for a component is no file name."""
-    findings, tested = found.findings, set(answer.tested_stores(found)["component"])
+    findings = found.findings
+    yield from _store_plots(found.stores)
     for number, row in enumerate(findings.verdicts.itertuples(), start=1):
-        has_response = findings.responses is not None and row.component in tested
-        if findings.responses is not None and has_response:
-            pairs = findings.responses[findings.responses["component"] == row.component]
-            plot = store_plots.response(
-                pairs, row.component, answer.store_name(row.component), row.reproduced
-            )
-            yield f"{prefix}response_{number}", plot
-        if findings.estimates is not None and row.seeds and (has_response or row.component not in _FLUXES):
+        if findings.estimates is not None and row.seeds and row.component not in _FLUXES:
             days = findings.estimates[findings.estimates["component"] == row.component]
             unit = (units or {}).get(row.component, "")
-            yield f"{prefix}estimate_{number}", store_plots.estimate(days, row.component, unit, has_response)
+            yield f"{prefix}estimate_{number}", store_plots.estimate(days, row.component, unit)
         if findings.controls is not None and row.seeds:
             yield (
                 f"{prefix}controls_{number}",
@@ -58,7 +59,7 @@ def _verdict_plots(found: Examination, prefix: str = "", units: dict[str, str] |
 def _unit_plots(found: Examination) -> Plots:
     roles = unit_tables.shown_roles(found)
     if roles is not None and roles["cost"].notna().all() and found.sensitivities is not None:
-        components = found.correlations[found.verdicts["component"]]
+        components = found.correlations[unit_tables.components(found)]
         last_layer = roles[roles["layer"] == roles["layer"].iloc[-1]]
         drawn = last_layer[last_layer["unit"].isin(last_layer.nlargest(MOST_DRAWN, "cost")["unit"])]
         yield "network", verdict_plots.network_picture(drawn, found.sensitivities, components)
@@ -80,7 +81,7 @@ def _law_plots(laws: Physics | None) -> Plots:
 
 
 def _of_examination(found: Examination) -> Plots:
-    yield from _verdict_plots(found, units=_UNITS if found.findings.responses is not None else None)
+    yield from _verdict_plots(found, units=_UNITS if found.stores else None)
     yield from _law_plots(found.laws)
     yield from _unit_plots(found)
 
@@ -109,8 +110,8 @@ def _of_simulation(run: Simulation) -> Plots:
 
 
 def _of_comparison(run: Comparison) -> Plots:
-    if run.verdicts is not None and run.verdicts["reproduced"].notna().any():
-        yield "shares", comparisons.shares(run.verdicts)
+    if run.verdicts is not None and run.verdicts["effect"].notna().any():
+        yield "effects", comparisons.effects(run.verdicts)
     yield "hydrographs", comparisons.hydrographs(run)
 
 
@@ -118,6 +119,7 @@ PLOTS: dict[str, Callable[[Any], Plots]] = {
     "Study": _of_study,
     "Calibration": _of_calibration,
     "Examination": _of_examination,
+    "Stores": _store_plots,
     "Physics": _law_plots,
     "Simulation": _of_simulation,
     "Comparison": _of_comparison,

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from hydroke_torch.report import tables
-from hydroke_torch.report.answer import listed, store_name
+from hydroke_torch.report.answer import store_name, store_title
 from hydroke_torch.report.river_plots import typical_year
+from hydroke_torch.report.store_plots import draw_effect
 from hydroke_torch.report.style import (
     BLUE,
     COLOURS,
@@ -24,6 +25,7 @@ from hydroke_torch.report.style import (
     date_axis,
     unit_label,
 )
+from hydroke_torch.report.words import listed
 
 if TYPE_CHECKING:
     from hydroke_torch.study.comparison import Comparison
@@ -61,19 +63,18 @@ def opening(run: Comparison) -> list[str]:
 def _what_each_learned(run: Comparison) -> list[str]:
     if run.verdicts is None:
         return []
-    sentences, tested = [], run.verdicts.dropna(subset="reproduced").query("verdict != 'undetermined'")
-    for label, rows in tested.groupby(_labels(run.verdicts), sort=False):
+    sentences = []
+    for name, rows in run.verdicts.drop_duplicates(["run", "component"]).groupby("run", sort=False):
         learned = [
-            store_name(row.component) + " (marginal)" * bool(row.marginal)
-            for row in rows.itertuples()
-            if row.verdict == "learned"
+            store_name(row.component) + (" (marginal)" if row.marginal else "")
+            for row in rows[rows["verdict"] == "learned"].itertuples()
         ]
-        sentences.append(
-            f"{label} acts on {listed(learned)}." if learned else f"For {label}, no store counts as learned."
-        )
-    if tested["given_past_flow"].nunique() > 1:
-        helped = tested["run"][tested["given_past_flow"]].unique()
-        sentences.append(f"The contest is not even: past flow is an input only to {listed(helped)}.")
+        if learned:
+            sentences.append(f"{name} has learned {listed(learned)}.")
+        elif rows["effect"].notna().any():
+            sentences.append(f"For {name}, no store counts as learned.")
+        else:
+            sentences.append(f"For {name}, no store was tested.")
     return sentences
 
 
@@ -115,32 +116,21 @@ def verdicts(table: pd.DataFrame) -> pd.DataFrame:
     return tables.verdict_grid(table, _labels(table), "Run")
 
 
-def shares(verdicts: pd.DataFrame) -> Plot:
-    table = (
-        verdicts.assign(label=_labels(verdicts))
-        .query("verdict != 'undetermined'")
-        .dropna(subset="reproduced")
-    )
-    labels, stores = (
-        list(_labels(verdicts).unique()),
-        verdicts.dropna(subset="reproduced")["component"].unique(),
-    )
-    figure, panels = blank(1.1 + 0.35 * len(labels), 1, len(stores), sharey=True, sharex=True)
+def effects(verdicts: pd.DataFrame) -> Plot:
+    table = verdicts.drop_duplicates(["run", "component"]).dropna(subset="effect")
+    runs, stores = list(verdicts["run"].unique()), table["component"].unique()
+    figure, panels = blank(1.3 + 0.35 * len(runs), 1, len(stores), sharey=True)
     for axes, component in zip(panels.flat, stores, strict=True):
         for row in table[table["component"] == component].itertuples():
-            place, colour = labels.index(row.label), GREEN if row.verdict == "learned" else GREY
-            axes.plot([row.reproduced_low, row.reproduced_high], [place, place], color=colour, linewidth=2)
-            axes.plot(row.reproduced, place, "o", color=colour)
+            draw_effect(axes, row, runs.index(row.run))
         axes.axvline(0, color=GREY, linewidth=0.6)
-        axes.axvline(1, color=GREY, linewidth=0.6, linestyle="--")
-        axes.set(title=store_name(component).capitalize(), ylim=(len(labels) - 0.5, -0.5))
-        axes.xaxis.set_major_formatter("{x:.0%}")
-    panels[0, 0].set_yticks(range(len(labels)), [label[:45] for label in labels])
-    return Plot(
-        figure,
-        "The share of each store's effect",
-        "Medians over seeds, with 90% intervals. Green is learned.",
+        axes.set(title=store_title(component), xlabel="Effect, mm", ylim=(len(runs) - 0.5, -0.5))
+    panels[0, 0].set_yticks(range(len(runs)), [name[:45] for name in runs])
+    reading = (
+        "Dots are means over seeds, thick lines their 90% intervals, and thin lines the range over seeds. "
+        "Green is learned. A diamond is the run's water-balance model."
     )
+    return Plot(figure, "Each store's effect", reading)
 
 
 def hydrographs(run: Comparison) -> Plot:

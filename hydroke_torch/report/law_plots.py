@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,15 +9,12 @@ import numpy as np
 from hydroke_torch.analysis.laws.rules import SETTLING_DAYS
 from hydroke_torch.report.law_tables import titles
 from hydroke_torch.report.style import (
-    BLUE,
-    GREEN,
-    ORANGE,
-    PINK,
     Margins,
     Plot,
     blank,
     date_axis,
     log_scale,
+    model_colours,
     unit_label,
 )
 
@@ -29,8 +25,7 @@ MOST_SHARE_DRAWN = 2.0
 
 
 def colours(laws: Physics) -> dict[str, str]:
-    others = [model for model in laws.models["model"] if model != "network"]
-    return {"network": BLUE} | dict(zip(others, cycle((ORANGE, GREEN, PINK))))
+    return model_colours(laws.models["model"])
 
 
 def draw_storms(axes: Any, laws: Physics) -> None:
@@ -78,8 +73,8 @@ def storms(laws: Physics) -> Plot:
     for axis in (small.xaxis, small.yaxis):
         axis.set_major_formatter("{x:.0%}")
     reading = (
-        "On the dashed line, all the added rain runs off. A model above it makes water. A model that falls ever further "
-        "below it as storms grow loses water that no soil could hold. "
+        "On the dashed line, all the added rain runs off. A model above it adds more flow than the rain that was added. "
+        "One that falls ever further below it as storms grow loses more of them than a soil would keep. "
         "On the left, lines are medians and bands hold 90% of the trials."
     )
     return Plot(figure, "Added flow against added rain", reading)

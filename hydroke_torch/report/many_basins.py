@@ -10,15 +10,23 @@ import numpy as np
 import pandas as pd
 from matplotlib.patches import Patch
 
+from hydroke_torch.analysis.evidence import STORE_OF
 from hydroke_torch.analysis.laws.rules import LAWS
-from hydroke_torch.analysis.transplant import STORES
 from hydroke_torch.analysis.verdict import LEARNED, UNDETERMINED, VERDICTS
 from hydroke_torch.data.climate import SNOWY, climates
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.models.registry import MODELS
 from hydroke_torch.report.law_tables import TITLES
 from hydroke_torch.report.page import embedded, render
-from hydroke_torch.report.pooled import broken_in, cell_table, laws_by_climate, opening, share_table
+from hydroke_torch.report.pooled import (
+    SKILL_TITLE,
+    broken_in,
+    cell_table,
+    effect_table,
+    laws_by_climate,
+    opening,
+    skill_on_weather,
+)
 from hydroke_torch.report.style import COLOURS, GREEN, GREY, PINK, RED, SKY, Plot, blank, name_of, styled
 from hydroke_torch.report.tables import numbers, signed
 
@@ -43,7 +51,7 @@ def verdict_counts(basins: pd.DataFrame) -> pd.DataFrame:
 def verdict_table(basins: pd.DataFrame) -> pd.DataFrame:
     counts = verdict_counts(basins).rename_axis(columns=None)
     counts = counts[counts.any(axis=1)].astype(object)
-    counts.loc[~counts.index.isin(STORES), LEARNED] = "–"  # only a store can be
+    counts.loc[~counts.index.isin(STORE_OF), LEARNED] = "–"  # only a store can be
     return counts.rename(index=name_of).rename_axis("Component").reset_index()
 
 
@@ -74,28 +82,27 @@ def law_table(finished: pd.DataFrame) -> pd.DataFrame | None:
     models = {name: title for name, title in _models(finished).items() if f"{name}_{LAWS[0]}" in finished}
     columns = {}
     for name in sorted(models, key=lambda name: name != "network"):
-        columns[models[name]] = [broken_in(finished[f"{name}_{law}"]) for law in LAWS]
-    return pd.DataFrame({"Law": TITLES.values(), **columns}) if columns else None
+        columns[models[name]] = [
+            *(broken_in(finished[f"{name}_{law}"]) for law in LAWS),
+            skill_on_weather(finished, name),
+        ]
+    return pd.DataFrame({"Law": [*TITLES.values(), SKILL_TITLE], **columns}) if columns else None
 
 
 def agreement_table(finished: pd.DataFrame, models: tuple[str, ...]) -> pd.DataFrame:
-    """How often the models give one verdict, of the basins in which they all give any."""
+    """How often the models lead to one verdict, of the basins in which they all give any; and each one's own effect."""
     rows = []
-    for component in STORES:
+    for component in STORE_OF:
         verdicts = finished[[component, *(f"{model}_{component}" for model in models[1:])]]
         judged = verdicts[verdicts.notna().all(axis=1) & verdicts.ne(UNDETERMINED).all(axis=1)]
-        learned = judged.eq(LEARNED)
-        counts = (
-            len(judged),
-            judged.nunique(axis=1).eq(1).sum(),
-            learned.nunique(axis=1).eq(1).sum(),
-            *learned.sum(),
+        effects = (
+            finished[[f"{model}_{component}_effect" for model in models]].dropna().astype(float).median()
         )
-        rows.append((name_of(component), *counts))
-    titles = [f"Learned against {MODELS[model].title}" for model in models]
-    return pd.DataFrame(
-        rows, columns=["Component", "Judged by all", "Same verdict", "Agree on learned", *titles]
-    )
+        rows.append(
+            (name_of(component), len(judged), judged.nunique(axis=1).eq(1).sum(), *numbers(100 * effects, 1))
+        )
+    titles = [f"Effect in {MODELS[model].title}, %" for model in models]
+    return pd.DataFrame(rows, columns=["Component", "Judged by all", "Same verdict", *titles])
 
 
 def _verdict_plot(finished: pd.DataFrame) -> Plot:
@@ -118,7 +125,7 @@ def _verdict_plot(finished: pd.DataFrame) -> Plot:
     reading = (
         "Each bar splits one climate's basins by verdict, and the numbers count basins. Dry means that PET is at least the "
         f"precipitation, and snowy that {SNOWY:.0%} or more of it falls below 0 °C. "
-        "The snowpack is judged only where the model has a snow store."
+        "The snowpack is judged only where winters are cold, or the model has a snow store."
     )
     return Plot(figure, "Verdicts by climate", reading)
 
@@ -169,10 +176,10 @@ def summary_page(
     return render(
         "summary.html",
         title=title,
-        opening=opening(pooled, finished) if len(finished) else [],
+        opening=opening(pooled, finished, MODELS[settings.model[0]].title) if len(finished) else [],
         description=description,
         settings=settings,
-        shares=share_table(pooled) if len(pooled) else None,
+        effects=effect_table(pooled) if len(pooled) else None,
         cells=cells if cells is None else cell_table(cells),
         laws_by_climate=laws_by_climate(finished) if settings.laws else None,
         notes=notes,

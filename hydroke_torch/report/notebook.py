@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from hydroke_torch.report import answer, comparisons, law_tables, simulations, tables
+from hydroke_torch.report import answer, comparisons, law_tables, simulations, store_tables, tables
 
 if TYPE_CHECKING:
     from hydroke_torch.study.examination import Examination
@@ -17,7 +17,7 @@ Parts = list[str | pd.DataFrame]
 
 
 def _examination(found: Examination) -> Parts:
-    parts: Parts = [" ".join(answer.opening(found)), tables.shares(found)]
+    parts: Parts = [" ".join(answer.opening(found)), tables.at_a_glance(found)]
     return [*parts, law_tables.grid(found.laws)] if found.laws else parts
 
 
@@ -28,6 +28,7 @@ _PARTS: dict[str, Callable[[Any], Parts]] = {
         tables.parameters(fit),
     ],
     "Examination": _examination,
+    "Stores": lambda stores: [" ".join(store_tables.opening(stores)), store_tables.in_full(stores)],
     "Physics": lambda laws: [
         " ".join(law_tables.opening(laws) + law_tables.remarks(laws)),
         law_tables.grid(laws),

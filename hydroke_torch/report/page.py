@@ -18,6 +18,7 @@ from hydroke_torch.report import (
     comparisons,
     law_tables,
     simulations,
+    store_tables,
     tables,
     unit_tables,
 )
@@ -25,7 +26,7 @@ from hydroke_torch.report.catalogue import PLOTS
 from hydroke_torch.report.style import Plot, fix_layout, name_of, styled, unit_label
 
 if TYPE_CHECKING:
-    from hydroke_torch.study.run import Run
+    from hydroke_torch.results.run import Run
 
 DPI = 110
 
@@ -71,6 +72,7 @@ def render(template: str, **values: Any) -> str:
     environment.globals |= {
         "version": __version__,
         "answer": answer,
+        "store_tables": store_tables,
         "law_tables": law_tables,
         "comparisons": comparisons,
         "simulations": simulations,

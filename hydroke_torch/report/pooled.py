@@ -2,29 +2,42 @@
 
 import pandas as pd
 
+from hydroke_torch.analysis.evidence import STORE_OF
 from hydroke_torch.analysis.laws.rules import LAWS
-from hydroke_torch.analysis.transplant import STORES
 from hydroke_torch.data.climate import climates
-from hydroke_torch.report.answer import listed, store_name
+from hydroke_torch.report.answer import store_name, store_title
 from hydroke_torch.report.law_tables import TITLES
-from hydroke_torch.report.tables import numbers
+from hydroke_torch.report.tables import number, numbers
+from hydroke_torch.report.words import listed
+from hydroke_torch.stores.rules import LEAST_NSE
+from hydroke_torch.stores.wording import soil_caveat
+
+SKILL_TITLE = "Median test NSE and bias, on weather alone"
 
 
-def opening(pooled: pd.DataFrame, finished: pd.DataFrame) -> list[str]:
+def opening(pooled: pd.DataFrame, finished: pd.DataFrame, yardstick: str) -> list[str]:
     """The answer over all basins, one finding to an item."""
     sentences = []
     for row in pooled[pooled["climate"] == "All"].itertuples():
         learned = finished[finished[row.component] == "learned"]
-        matched = learned[f"{row.component}_linear_filter_passes"].eq(True).sum()
         marginal = learned["marginal"].map(str.split).explode().eq(row.component).sum()
-        caveats = [f"a linear filter of the weather passes too in {matched}"] * bool(matched)
-        caveats += [f"the verdict is marginal in {marginal}"] * bool(marginal)
-        sentences.append(
-            f"The networks act on {store_name(row.component)} in {row.learned} of the {row.basins} basins where it could "
-            f"be judged{f' ({listed(caveats)})' if caveats else ''}. The median share of its effect on flow that they "
-            f"reproduce is {row.reproduced:z.0%}."
+        sentence = (
+            f"The networks have learned {store_name(row.component)} in {row.learned} of the {row.basins} basins "
+            "where it could be tested"
         )
-    sentences = sentences or ["No store could be judged in any basin."]
+        sentence += f" (marginally in {marginal})." if marginal else "."
+        sentence += f" Its median effect there is {row.effect:z.1%} of the storm"
+        sentence += (
+            "." if pd.isna(row.yardstick_effect) else f"; in {yardstick}, {row.yardstick_effect:z.1%}."
+        )
+        is_soil = STORE_OF[row.component] == "soil"
+        sentences.append(f"{sentence} {soil_caveat()}" if is_soil and row.learned else sentence)
+    sentences = sentences or ["No store could be tested in any basin."]
+    if poor := (finished["network_nse_on_weather"] < LEAST_NSE).sum():
+        sentences.append(
+            f"In {poor} of {len(finished)} basins the networks do not simulate the river: on weather alone, their median "
+            f"test NSE is below {LEAST_NSE}."
+        )
     tested = (
         finished[f"network_{law}"].rename(TITLES[law].lower()) for law in LAWS if f"network_{law}" in finished
     )
@@ -33,23 +46,41 @@ def opening(pooled: pd.DataFrame, finished: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def share_table(pooled: pd.DataFrame) -> pd.DataFrame:
-    cells = [
-        f"{row.reproduced:.0%}"
-        + f" ({row.low:.0%} to {row.high:.0%})" * pd.notna(row.low)
-        + f"; learned in {row.learned} of {row.basins}"
-        for row in pooled.itertuples()
-    ]
-    table = pooled.assign(cell=cells).pivot_table("cell", "climate", "component", "first", sort=False)
-    table = table.fillna("–").rename(columns=lambda component: store_name(component).capitalize())
-    return table.rename_axis(index="Basins", columns=None).reset_index()
+def effect_table(pooled: pd.DataFrame) -> pd.DataFrame:
+    """In percent of each basin's storm."""
+    figures = pooled.filter(like="effect").astype(float) * 100
+
+    def span(low: str, high: str) -> pd.Series:
+        cells = numbers(figures[low], 1) + " to " + numbers(figures[high], 1)
+        return cells.where(figures[high] > figures[low], "–")
+
+    return pd.DataFrame(
+        {
+            "Store": pooled["component"].map(store_title),
+            "Basins": pooled["climate"],
+            "Learned": pooled["learned"].astype(str) + " of " + pooled["basins"].astype(str),
+            "Effect, %": numbers(figures["effect"], 1),
+            "90% interval": span("effect_low", "effect_high"),
+            "Lowest to highest seed": span("effect_least", "effect_most"),
+            "Water-balance model, %": numbers(figures["yardstick_effect"], 1),
+        }
+    ).sort_values(
+        "Store", key=lambda titles: titles.map(list(map(store_title, STORE_OF)).index), kind="stable"
+    )
+
+
+def skill_on_weather(basins: pd.DataFrame, model: str) -> str:
+    nse, bias = (basins[f"{model}_{score}_on_weather"].astype(float).median() for score in ("nse", "bias"))
+    return "–" if pd.isna(nse) else f"{number(nse)}, {bias:+z,.0f}%"
 
 
 def cell_table(cells: pd.DataFrame) -> pd.DataFrame:
-    cells = cells.sort_values("component", key=lambda names: names.map(list(STORES).index), ignore_index=True)
+    cells = cells.sort_values(
+        "component", key=lambda names: names.map(list(STORE_OF).index), ignore_index=True
+    )
     return pd.DataFrame(
         {
-            "Store": [store_name(component).capitalize() for component in cells["component"]],
+            "Store": [store_title(component) for component in cells["component"]],
             "Basins with the same cells": [
                 "–" if pd.isna(row.same_cells) else f"{row.same_cells} of {row.basins}"
                 for row in cells.itertuples()
@@ -66,7 +97,7 @@ def broken_in(outcomes: pd.Series) -> str:
 
 def laws_by_climate(finished: pd.DataFrame) -> pd.DataFrame:
     columns = {
-        name: [broken_in(basins[f"network_{law}"]) for law in LAWS]
+        name: [*(broken_in(basins[f"network_{law}"]) for law in LAWS), skill_on_weather(basins, "network")]
         for name, basins in climates(finished).items()
     }
-    return pd.DataFrame({"The network breaks": TITLES.values(), **columns})
+    return pd.DataFrame({"The network breaks": [*TITLES.values(), SKILL_TITLE], **columns})

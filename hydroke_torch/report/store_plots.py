@@ -1,67 +1,106 @@
-"""One component at a time: the network's response beside the model's, and the probe's estimate."""
+"""One store at a time: what a storm adds to each model's flow, and the probe's estimate."""
 
-import numpy as np
+from typing import Any
+
 import pandas as pd
 
+from hydroke_torch.analysis.verdict import LEARNED
+from hydroke_torch.report.store_tables import status, titles
 from hydroke_torch.report.style import (
-    BLUE,
     COLOURS,
     GREEN,
     GREY,
-    ORANGE,
     SKY,
     Margins,
     Plot,
     blank,
     date_axis,
+    model_colours,
     name_of,
 )
+from hydroke_torch.results.stores import Stores
+from hydroke_torch.stores.trials import WAIT_DAYS
+from hydroke_torch.stores.wording import STORE_TITLES, millimetres, span
 
 SHOWN_YEARS = 4
+_RUNS = {
+    "slow": ("With the storm", "Without it"),
+    "soil": ("After another storm", "After 20 dry days"),
+    "snow": ("Spring comes", "The cold goes on"),
+}
+_DAYS = {
+    "slow": "Day; the storm falls on days 1 to 5",
+    "soil": "Day; the storm falls on days 21 to 25",
+    "snow": "Day; the storm falls on days 1 to 5 of 20 cold ones",
+}
 
 
-def response(pairs: pd.DataFrame, component: str, store: str, reproduced: float) -> Plot:
-    figure, panels = blank(3.3, width=4.2, margins=Margins(left=0.72, right=0.1))
-    axes = panels[0, 0]
-    for rainless, colour, label in ((False, BLUE, "Real rain follows"), (True, ORANGE, "No rain follows")):
-        own = pairs[pairs["rainless"] == rainless]
-        axes.plot(own["model"], own["network"], ".", markersize=3.5, alpha=0.55, color=colour, label=label)
-    reach = 1.05 * max(np.abs(pairs[["model", "network"]].to_numpy()).max(), 1e-9)
-    axes.axline((0, 0), slope=1, color="#222222", linestyle="--", label="A perfect copy")
-    axes.axline((0, 0), slope=reproduced, color=GREEN, linewidth=1.8, label=f"The network: {reproduced:z.0%}")
-    axes.axhline(0, color=GREY, label="No such memory")
-    axes.set(
-        title=f"Response to another past: {store}",
-        xlabel="Change in the model's flow, √(mm/day)",
-        ylabel="Change in the network's flow",
-        xlim=(-reach, reach),
-        ylim=(-reach, reach),
+def response(stores: Stores, store: str) -> Plot:
+    """A panel for each model. Its curves and its figures are of the same seeds."""
+    rows, curves = (table[table["store"] == store] for table in (stores.table, stores.responses))
+    colours, margins = model_colours(stores.models["model"]), Margins(top=0.55, across=0.3)
+    figure, panels = blank(2.9, 1, len(rows), margins=margins, sharex=True, sharey=True)
+    for axes, row in zip(panels.flat, rows.itertuples(), strict=True):
+        title = f"{titles(stores)[row.model]}: {status(row)}"
+        if row.seeds_tested:
+            _draw_runs(axes, curves[curves["model"] == row.model], store, colours[row.model])
+            title += f", {millimetres(row.effect, stores.storm_mm)} mm\n{_spread(row, stores.storm_mm)}"
+        axes.set_title(title, fontsize="medium")
+        axes.set(xlabel=_DAYS[store] if len(rows) < 3 else "Day", xmargin=0)
+    panels[0, 0].set_ylabel("Added flow, mm/day")
+    reading = (
+        f"The flow that a storm of {stores.storm_mm:.0f} mm adds, as the mean over trials and seeds. "
+        "The shaded area is the effect. Thin lines are single seeds."
     )
-    axes.locator_params(nbins=5)
-    axes.legend(
-        loc="upper left",
-        fontsize=7.5,
-        handlelength=1.4,
-        markerscale=2,
-        borderpad=0.2,
-        frameon=True,
-        edgecolor="none",
-        framealpha=0.85,
+    if store == "slow":
+        tail = curves["added"][curves["day"] > WAIT_DAYS]
+        top = max(2.5 * tail.abs().max(), 1e-3)
+        panels[0, 0].set_ylim(min(1.2 * tail.min(), -0.04 * top), top)
+        reading += " The storm's own peak runs off the top."
+    if store == "soil":
+        panels[0, 0].set_xlim(left=WAIT_DAYS - 2)
+    return Plot(figure, f"{STORE_TITLES[store]}: the flow that a storm adds", reading)
+
+
+def _spread(row: Any, storm_mm: float) -> str:
+    interval = f"90%: {span(row.low, row.high, storm_mm)}"
+    if row.seeds_tested == 1:
+        return interval
+    return f"{interval}; {row.seeds_tested} seeds: {span(row.least, row.most, storm_mm)}"
+
+
+def _draw_runs(axes: Any, curves: pd.DataFrame, store: str, colour: str) -> None:
+    seeds = curves.pivot(index="day", columns="seed", values="added")
+    mean = curves.groupby("day")[["added", "compared"]].mean()
+    if seeds.shape[1] > 1:
+        axes.plot(seeds, color=colour, linewidth=0.5, alpha=0.45)
+    counted = mean.loc[WAIT_DAYS + 1 :]
+    axes.fill_between(
+        counted.index, counted["added"], counted["compared"], color=colour, alpha=0.25, linewidth=0
     )
-    return Plot(figure, f"{name_of(component)}: the network's response against the model's", "")
+    axes.plot(mean["added"], color=colour, linewidth=1.8, label=_RUNS[store][0])
+    axes.plot(mean["compared"], "--", color=COLOURS["observed"], label=_RUNS[store][1])
+    axes.legend(loc="upper right")
 
 
-def estimate(days: pd.DataFrame, component: str, unit: str, beside_response: bool) -> Plot:
+def draw_effect(axes: Any, verdict: Any, place: float) -> None:
+    """One row of the verdicts, in mm along the x axis."""
+    size, colour = verdict.storm_mm, GREEN if verdict.verdict == LEARNED else GREY
+    axes.hlines(
+        place + 0.12, size * verdict.effect_least, size * verdict.effect_most, color=colour, linewidth=0.8
+    )
+    axes.hlines(place, size * verdict.effect_low, size * verdict.effect_high, color=colour, linewidth=2.5)
+    axes.plot(size * verdict.effect, place, "o", color=colour)
+    axes.plot(size * verdict.yardstick_effect, place - 0.2, "D", color=COLOURS["model"], markersize=4)
+
+
+def estimate(days: pd.DataFrame, component: str, unit: str) -> Plot:
     series = days.set_index("date")[["value", "estimate"]]
     series = series.loc[: series.index[0] + pd.Timedelta(days=365 * SHOWN_YEARS)]
     step = series.index.diff().median()
     breaks = series.index[1:][series.index.diff()[1:] > 3 * step] - step
     series = series.reindex(series.index.union(breaks))  # no line across a gap
-    figure, panels = (
-        blank(3.3, width=5.8, margins=Margins())
-        if beside_response
-        else blank(2.2, margins=Margins(bottom=0.3))
-    )
+    figure, panels = blank(2.2, margins=Margins(bottom=0.3))
     axes = panels[0, 0]
     axes.plot(series["estimate"], color=SKY, linewidth=1.2, label="Read from the neurons")
     axes.plot(series["value"], color=COLOURS["observed"], linewidth=0.9, label=name_of(component)[:30])

@@ -1,10 +1,11 @@
 """Colours, names and the blank figure that every plot starts from."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
+from itertools import cycle
 from typing import Any
 
 from matplotlib import style
@@ -145,6 +146,11 @@ def fix_layout(figure: ShownFigure) -> None:
     for axes in figure.axes:
         axes.xaxis.set_label_coords(0.5, -0.28 / panel_height)
         axes.yaxis.set_label_coords((0.2 - margins.left) / panel_width, 0.5)
+
+
+def model_colours(models: Iterable[str]) -> dict[str, str]:
+    others = [model for model in models if model != "network"]
+    return {"network": BLUE} | dict(zip(others, cycle((ORANGE, GREEN, PINK))))
 
 
 def name_of(key: str, symbol: bool = False, capital: bool = True) -> str:

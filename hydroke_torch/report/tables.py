@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from hydroke_torch.analysis.evidence import MAIN
 from hydroke_torch.metrics import THRESHOLDS
 from hydroke_torch.models.parameters import ADDED
-from hydroke_torch.report.answer import title_of
+from hydroke_torch.report.answer import title_of, yardstick_title
 from hydroke_torch.report.style import name_of, unit_label
+from hydroke_torch.stores.wording import millimetres
 
 if TYPE_CHECKING:
     from hydroke_torch.study.calibration import Calibration
@@ -94,14 +96,30 @@ def with_interval(metrics: pd.DataFrame, score: str, digits: int) -> pd.Series:
 
 def skill_intervals(run: Calibration | Study) -> pd.DataFrame:
     intervals = {score.upper(): with_interval(run.metrics, score, 3) for score in ("nse", "kge")}
-    return skill(run)[["Period", "Model"]].assign(**intervals)
+    table = skill(run)[["Period", "Model"]].assign(**intervals)
+    seeds = getattr(run, "seeds", pd.DataFrame())
+    if len(seeds) > 1:
+        ranges = {
+            period: " to ".join(numbers(seeds[f"{period}_nse"].agg(["min", "max"]), 3))
+            for period in ("train", "test")
+        }
+        table["NSE, range over seeds"] = (
+            run.metrics["period"].map(ranges).where(run.metrics["model"] == "network", "–")
+        )
+    return table
+
+
+def depths(verdicts: pd.DataFrame, effect: str) -> pd.Series:
+    """A column of effects, in millimetres of each row's storm."""
+    cells = map(millimetres, verdicts[effect], verdicts["storm_mm"])
+    return pd.Series(list(cells), verdicts.index, dtype=str).where(verdicts[effect].notna(), "–")
 
 
 def verdict_grid(verdicts: pd.DataFrame, labels: pd.Series, heading: str) -> pd.DataFrame:
-    """A row for each label and a column for each component, with the verdict and any share."""
-    has_share = verdicts["reproduced"].notna() & (verdicts["verdict"] != "undetermined")
+    """A row for each label and a column for each component, with the verdict and any effect."""
     cells = verdicts["verdict"] + verdicts["marginal"].map(lambda near: " †" * bool(near))
-    cells += (", " + percentages(verdicts["reproduced"])).where(has_share, "")
+    cells += (", " + depths(verdicts, "effect") + " mm").where(verdicts["effect"].notna(), "")
+    cells += (", " + percentages(verdicts["reproduced"])).where(verdicts["reproduced"].notna(), "")
     grid = cells.groupby([labels, verdicts["component"]], sort=False).first().unstack()
     grid = grid.reindex(index=labels.unique(), columns=verdicts["component"].unique())
     return grid.fillna("–").rename(columns=name_of).rename_axis(heading).reset_index(allow_duplicates=True)
@@ -136,10 +154,20 @@ def questions(found: Examination) -> pd.DataFrame:
     def of_seeds(count: str) -> pd.Series:
         return v[count].astype(str) + " of " + v["seeds"].astype(str)
 
+    def over_seeds(score: str) -> pd.Series:
+        evidence = found.findings.evidence
+        own = evidence[
+            (evidence["yardstick"] == MAIN) & (evidence["layer"] == evidence["component"].map(v["layer"]))
+        ]
+        scores = (own[score].abs() if score == "r" else own[score]).groupby(own["component"])
+        return between(scores.min(), scores.max()).reindex(v.index).where(v["seeds"] > 1, "–")
+
     rows = {
         "Layer": v["layer"],
         "1. Best neuron's |r|": numbers(v["r"]) + " (" + between(v["r_low"], v["r_high"]) + ")",
+        "1. |r|, range over seeds": over_seeds("r"),
         "1. R² from all neurons": numbers(v["r2"]) + " (" + between(v["r2_low"], v["r2_high"]) + ")",
+        "1. R², range over seeds": over_seeds("r2"),
         "1. p, against other years": numbers(v["p_years"], 4),
         "2. Untrained networks' best |r|": between(v["untrained_r_low"], v["untrained_r_high"]),
         "2. Untrained networks' R²": numbers(v["untrained_r2"]),
@@ -150,15 +178,9 @@ def questions(found: Examination) -> pd.DataFrame:
         "3. with untrained neurons": numbers(v["untrained_joint_r2"]),
         "3. with trained neurons": numbers(v["joint_r2"]),
         "3. p, against untrained neurons": numbers(v["p_forecast"], 4),
-        "4. Share of the store's effect": percentages(v["reproduced"]),
-        "4. Its 5% and 95% bounds": percentages(v["reproduced_low"])
-        + ", "
-        + percentages(v["reproduced_high"]),
-        "4. Its partial R²": numbers(v["partial_r2"]),
-        "4. A linear filter's share": percentages(v["linear_filter"]),
-        "4. The store's part in the model's response": percentages(v["importance"]),
+        "4. The storm's effect, mm": depths(v, "effect"),
         "5. Seeds that pass 1 to 3": of_seeds("seeds_beats_forecast"),
-        "5. Seeds that pass 4": of_seeds("seeds_transplant").where(v["reproduced"].notna(), "–"),
+        "5. Seeds that pass 4": of_seeds("seeds_present").where(v["effect"].notna(), "–"),
         "NSE lost without the best neuron": numbers(v["cost"], 3),
     }
     return (
@@ -169,27 +191,35 @@ def questions(found: Examination) -> pd.DataFrame:
     )
 
 
-def shares(found: Examination) -> pd.DataFrame:
-    """The verdicts at a glance."""
+def at_a_glance(found: Examination) -> pd.DataFrame:
+    """The verdicts, with each store's effect."""
     v = found.verdicts
-    judged = v["reproduced"].notna() & (v["verdict"] != "undetermined")
     table = pd.DataFrame(
         {
             "Component": [title_of(component, found) for component in v["component"]],
-            "Verdict": v["verdict"] + v["marginal"].map(lambda near: ", marginal" * bool(near)),
-            "Share of its effect reproduced": percentages(v["reproduced"]),
-            "90% interval": percentages(v["reproduced_low"]) + " to " + percentages(v["reproduced_high"]),
-            "A linear filter's share": percentages(v["linear_filter"])
-            + v["linear_filter_passes"].map({True: ", passes", False: ""}),
+            "Verdict": v["verdict"] + v["marginal"].map(lambda near: ", marginal" if near else ""),
         }
     )
-    table.iloc[~judged.to_numpy(), 2:] = "–"
-    return table if judged.any() else table.iloc[:, :2]
+    if found.stores is None or v["effect"].isna().all():
+        return table
+    several, yardstick = v["seeds_tested"] > 1, yardstick_title(found.stores)
+    columns = {
+        f"Effect, mm of {found.stores.storm_mm:.0f}": depths(v, "effect"),
+        "90% interval": (depths(v, "effect_low") + " to " + depths(v, "effect_high")).where(
+            v["effect"].notna(), "–"
+        ),
+        "Range over seeds": (depths(v, "effect_least") + " to " + depths(v, "effect_most")).where(
+            several, "–"
+        ),
+        f"In {yardstick}, mm": depths(v, "yardstick_effect"),
+        "Reproduced": percentages(v["reproduced"]),
+    }
+    return table.join(pd.DataFrame(columns))
 
 
 def yardsticks(found: Examination) -> pd.DataFrame:
     table = found.findings.yardsticks
-    return verdict_grid(table, table["yardstick"], "Components from")
+    return verdict_grid(table.assign(effect=float("nan")), table["yardstick"], "Components from")
 
 
 def opinions(study: Study) -> pd.DataFrame:

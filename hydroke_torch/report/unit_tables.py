@@ -8,9 +8,10 @@ import pandas as pd
 
 from hydroke_torch.analysis.ablation import PHASES
 from hydroke_torch.analysis.evidence import INPUT, MAIN
-from hydroke_torch.report.answer import store_name
+from hydroke_torch.report.answer import store_title
 from hydroke_torch.report.style import name_of, unit_label
-from hydroke_torch.report.tables import between, number, numbers, percentages, significant
+from hydroke_torch.report.tables import between, number, numbers, significant
+from hydroke_torch.stores.wording import millimetres
 
 if TYPE_CHECKING:
     from hydroke_torch.study.examination import Examination
@@ -19,17 +20,22 @@ if TYPE_CHECKING:
 MOST_UNITS = 16
 
 
+def components(found: Examination) -> list[str]:
+    """Those that have a series. A store that the yardstick lacks has only a verdict."""
+    return [name for name in found.verdicts["component"] if name in found.correlations]
+
+
 def leading_units(found: Examination, most: int = MOST_UNITS) -> pd.Index:
     """All units of a small network. Of a large one, the best matches to each component in turn."""
-    r = found.correlations[found.verdicts["component"]].abs().fillna(0)
+    r = found.correlations[components(found)].abs().fillna(0)
     place = r.rank(ascending=False, method="first").min(axis=1)
     return r.index[r.index.isin(place.nsmallest(most).index)]
 
 
 def leading_columns(found: Examination, table: pd.DataFrame) -> pd.DataFrame:
     """The components, and up to eight inputs."""
-    inputs = table.drop(columns=found.verdicts["component"]).abs().max().fillna(0).nlargest(8).index
-    return table.loc[:, table.columns.isin([*inputs, *found.verdicts["component"]])]
+    inputs = table.drop(columns=components(found)).abs().max().fillna(0).nlargest(8).index
+    return table.loc[:, table.columns.isin([*inputs, *components(found)])]
 
 
 def correlations(found: Examination, table: pd.DataFrame, controls: bool = False) -> pd.DataFrame:
@@ -87,13 +93,20 @@ def neurons(study: Study) -> pd.DataFrame:
     )
 
 
+def seed_of_carriers(found: Examination) -> int:
+    """The one that the other tables of units show, if it was tested."""
+    assert found.findings.carriers is not None
+    tested = found.findings.carriers["seed"]
+    return found.shown if tested.eq(found.shown).any() else tested.iloc[0]
+
+
 def carriers(found: Examination) -> pd.DataFrame | None:
     """Each unit's part in each store's effect, beside its correlation with that store's component."""
     table = found.findings.carriers
-    if table is None or not (table["seed"] == found.shown).any():
+    if table is None or found.stores is None:
         return None
-    table = table[table["seed"] == found.shown]
-    shares = table.pivot_table("reproduced", "unit", "component", sort=False)
+    table = table[table["seed"] == seed_of_carriers(found)]
+    shares = table.pivot_table("effect", "unit", "component", sort=False)
     place = shares.abs().rank(ascending=False, method="first").min(axis=1)
     shown = shares[shares.index.isin(place.nsmallest(MOST_UNITS).index)]
     rows = [shown, shares.sum().to_frame("All together").T]
@@ -103,7 +116,10 @@ def carriers(found: Examination) -> pd.DataFrame | None:
     owners = set(table.loc[table["own"], ["component", "unit"]].itertuples(index=False, name=None))
     for component, share in shares.items():
         marks = ["its own: " * ((component, unit) in owners) for unit in shares.index]
-        columns[f"Share of {store_name(component)}'s effect"] = marks + percentages(share)
-        r = found.correlations[component].reindex(shares.index)
-        columns[f"r with {name_of(component, capital=False)}"] = numbers(r)
+        columns[f"{store_title(component)}, mm"] = marks + share.apply(
+            millimetres, storm_mm=found.stores.storm_mm
+        )
+        if component in found.correlations and seed_of_carriers(found) == found.shown:
+            r = found.correlations[component].reindex(shares.index)
+            columns[f"r with {name_of(component, capital=False)}"] = numbers(r)
     return pd.DataFrame(columns).rename_axis("Neuron").reset_index(allow_duplicates=True)

@@ -66,7 +66,7 @@ def declare(
 ) -> DeclaredInputs:
     """Recover each column's scaling from `record`, which has the weather and `flow` in mm/day and °C.
 
-    That also checks the declared lags. Raises `NotTestable` if some column cannot be given another past.
+    That also checks the declared lags. Raises `NotTestable` if some column cannot be driven by an experiment.
     """
     table = table.asfreq("D")
     named = {input_name(kind, lag): (kind, lag) for kind in (*WEATHER, "flow") for lag in range(MOST_LAG + 1)}
@@ -120,7 +120,7 @@ def _follows_rain(column: pd.Series, rain: pd.Series) -> bool:
 
 
 def _check_not_rain_or_flow(name: str, column: pd.Series, record: pd.DataFrame) -> None:
-    """Under another name or lag, rain would stay in a rainless future, and past flow would escape its controls."""
+    """Under another name or lag, rain would stay in a rainless future, and past flow would not be fed back."""
     for kind, lag in product(("rain", "flow"), range(-LAGS_SEARCHED, LAGS_SEARCHED + 1)):
         if recover_scale(record[kind].shift(lag), column):
             if lag < (kind == "flow"):
@@ -133,7 +133,7 @@ def _check_not_rain_or_flow(name: str, column: pd.Series, record: pd.DataFrame) 
 
 
 def _carries_the_past(column: pd.Series, weather: pd.DataFrame) -> bool:
-    """Such a column would bring the test day's own past along into the donor's run."""
+    """Such a column would keep the rain that an experiment removes, and miss the storm that it adds."""
     bank = smoothed(weather.dropna(axis=1, how="all")).reindex(column.index)
     days = bank.dropna().index.intersection(column.dropna().index)
     angles = 2 * np.pi / 365.25 * np.outer(days.day_of_year, (1, 2, 3))

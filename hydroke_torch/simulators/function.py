@@ -32,13 +32,13 @@ class FunctionSimulator:
 
     def run(self, scenario: Scenario) -> Flows:
         values, calendar = self.weather.to_numpy(), self.weather.index
-        future = values[rows_of(calendar, scenario.futures)[:, None] + np.arange(1, scenario.days + 1)]
+        future = values[scenario.rows(calendar)]
         for column, name in enumerate(self.weather):
             if name in scenario.changes:
                 future[..., column] = scenario.changes[name].apply(future[..., column])
         breaks = np.concatenate([[-1], np.flatnonzero(np.isnan(values).any(1))])
         flows = []
-        for row, day, ahead in zip(rows_of(calendar, scenario.pasts), scenario.futures, future, strict=True):
+        for row, day, ahead in zip(rows_of(calendar, scenario.eves), scenario.eves, future, strict=True):
             first = max(row + 1 - MOST_PAST, breaks[breaks < row][-1] + 1)
             stretch = np.vstack([values[first : row + 1], ahead])
             dates = pd.date_range(
@@ -66,6 +66,7 @@ class FunctionSimulator:
         if not np.isfinite(flow[-days:]).all():
             first = table.index[-days:][~np.isfinite(flow[-days:])][0]
             raise HydrokeError(
-                f"The function gives no finite flow on {first.date()}, after a year or more of weather."
+                f"The function gives no finite flow on {first.date()}, in a table that runs from {table.index[0].date()} "
+                f"to {table.index[-1].date()}. If it needs later days, as a centred mean does, it sees the future."
             )
         return flow[-days:]

@@ -1,8 +1,7 @@
 """What an experiment asks of a simulator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -24,14 +23,25 @@ class Change:
 class Scenario:
     """A batch of short runs.
 
-    Run i has lived through the record up to the day `pasts[i]`. It then gets the `days` days of weather that
-    followed `futures[i]`, with the `changes` to `rain`, `et` or `temperature`.
+    Attributes:
+        eves: Each run has lived through the record up to one of these days.
+        days: It then runs for this many days.
+        changes: To the `rain`, `et` or `temperature` of those days.
+        borrowed: (runs, days): the dates whose weather they get, if not their own.
+        in_one_piece: A network on past flow gets all the days at once, as it did the record, with that flow held still.
     """
 
-    pasts: pd.DatetimeIndex
-    futures: pd.DatetimeIndex
+    eves: pd.DatetimeIndex
     days: int
     changes: Mapping[str, Change] = field(default_factory=dict)
+    borrowed: np.ndarray | None = None
+    in_one_piece: bool = False
+
+    def rows(self, calendar: pd.DatetimeIndex) -> np.ndarray:
+        """(runs, days): where each day's weather stands in a table of every day."""
+        if self.borrowed is not None:
+            return rows_of(calendar, self.borrowed)
+        return rows_of(calendar, self.eves)[:, None] + np.arange(1, self.days + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,22 +83,8 @@ class Simulator(Protocol):
     def run(self, scenario: Scenario) -> Flows: ...
 
 
-class StoreSimulator(Simulator, Protocol):
-    """A simulator whose memory is a few named stores."""
-
-    @property
-    def store_kinds(self) -> tuple[str, ...]: ...
-
-    def run_mixed(self, scenario: Scenario, kinds: frozenset[str]) -> np.ndarray:
-        """Flow when only the stores of these `kinds` come from the past, and the rest from the future's own."""
-
-
-def ready_for_all(simulators: Sequence[Simulator], days: int) -> pd.DatetimeIndex:
-    return reduce(pd.DatetimeIndex.intersection, (one.ready(days) for one in simulators))
-
-
-def rows_of(calendar: pd.DatetimeIndex, dates: pd.DatetimeIndex) -> np.ndarray:
-    return (dates.to_numpy() - calendar.to_numpy()[0]) // np.timedelta64(1, "D")
+def rows_of(calendar: pd.DatetimeIndex, dates: pd.DatetimeIndex | np.ndarray) -> np.ndarray:
+    return (np.asarray(dates) - calendar.to_numpy()[0]) // np.timedelta64(1, "D")
 
 
 def complete_over(known: np.ndarray, first: int, last: int) -> np.ndarray:

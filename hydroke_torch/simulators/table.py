@@ -62,37 +62,39 @@ class TableSimulator:
     def run(self, scenario: Scenario) -> Flows:
         future = self._future(scenario)
         values = self.declared.table.to_numpy()
-        past_rows = rows_of(self.declared.table.index, scenario.pasts)[:, None] + np.arange(
-            1 - self.memory, 1
-        )
+        past_rows = rows_of(self.declared.table.index, scenario.eves)[:, None] + np.arange(1 - self.memory, 1)
         runs = max(1, CHUNK_NUMBERS // ((self.memory + scenario.days) * values.shape[1] * self.seeds))
         runs = min(runs, MOST_REMEMBERED) if self.remembering else runs
+        step = self._day_by_day if self.declared.takes_past_flow else self._checked
+        if scenario.in_one_piece and self.memory:
+            is_flow = [one.variable == "flow" for one in self.declared.inputs]
+            future[..., is_flow], step = future[:, :1, is_flow], self._checked
         parts = []
         for first in range(0, len(future), runs):
             chunk = slice(first, first + runs)
             stretches = np.concatenate([values[past_rows[chunk]], future[chunk]], axis=1)
             if self.declared.takes_past_flow and not self.memory:  # a day's runs lie together in memory
                 stretches = stretches.T.repeat(self.seeds, -1).T
-            step = self._day_by_day if self.declared.takes_past_flow else self._checked
             parts.append(step(stretches, scenario.days))
         return _joined(parts, axis=0)
 
     def _future(self, scenario: Scenario) -> np.ndarray:
         """(runs, days, inputs). A lagged input reaches back into the past on the first days."""
         table, ahead = self.declared.table, np.arange(1, scenario.days + 1)
-        past_rows, future_rows = (
-            rows_of(table.index, days)[:, None] for days in (scenario.pasts, scenario.futures)
+        own_rows, weather_rows = (
+            rows_of(table.index, scenario.eves)[:, None] + ahead,
+            scenario.rows(table.index),
         )
         columns = []
         for one, values in zip(self.declared.inputs, table.to_numpy().T, strict=True):
-            rows = np.where(ahead <= one.lag, past_rows, future_rows) + ahead
+            rows = np.where(ahead <= one.lag, own_rows, np.roll(weather_rows, one.lag, axis=1) + one.lag)
             columns.append(_changed(values, rows, one, scenario))
         return np.stack(columns, axis=-1)
 
     def _checked(self, stretches: np.ndarray, days: int) -> Flows:
         flows = self.forecast(stretches, days, self.with_terms)
         if np.isnan(flows.flow).any():
-            raise NotTestable("the network gives NaN when it is run after another past")
+            raise NotTestable("the network gives NaN in an experiment")
         return Flows(flows.flow.clip(0, MOST_FLOW), flows.terms)
 
     def _day_by_day(self, stretches: np.ndarray, days: int) -> Flows:

@@ -13,7 +13,7 @@ from hydroke_torch.data.split import Split, fitting_record
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.models.model import COMPONENTS, WaterBalanceModel
 from hydroke_torch.models.simulation import simulate
-from hydroke_torch.study.run import Run
+from hydroke_torch.results.run import Run
 from hydroke_torch.study.settings import CalibrationSettings
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hydroke_torch.analysis.tabulating import STORM_FIGURES
 from hydroke_torch.errors import HydrokeError, require_within
 from hydroke_torch.metrics import interval, resampled_scores, skill_with_intervals
 from hydroke_torch.study.calibration import Calibration
@@ -19,15 +20,7 @@ from hydroke_torch.study.saving import load_study
 MOST_RUNS = 12
 FEWEST_DAYS = 60
 SCORES = ("nse", "kge", "bias")
-_VERDICT_COLUMNS = [
-    "component",
-    "verdict",
-    "marginal",
-    "reproduced",
-    "reproduced_low",
-    "reproduced_high",
-    "given_past_flow",
-]
+_VERDICT_COLUMNS = ["component", "verdict", "marginal", *STORM_FIGURES, "seeds_tested"]
 
 Runs = dict[str, Study | Calibration]
 
@@ -40,7 +33,7 @@ def compare(*runs: Any, seed: int = 0) -> Comparison:
         seed: For resampling the years.
 
     Returns:
-        A `Comparison`: skill, the differences with 90% intervals, and the verdicts and shares.
+        A `Comparison`: skill, the differences with 90% intervals, and the verdicts and effects.
 
     Example:
         >>> both = hk.compare({"6-4-1": mlp, "LSTM": lstm})
@@ -64,6 +57,11 @@ def compare(*runs: Any, seed: int = 0) -> Comparison:
         )
     if not all(run.basin.table.equals(next(iter(named.values())).basin.table) for run in named.values()):
         notes.append("The runs share their flow on these days, but the rest of their records differs.")
+    notes += [
+        f"{name} was made before the store experiments, so nothing in it counts as learned. Run it again."
+        for name, run in named.items()
+        if isinstance(run, Study) and run.stores is None
+    ]
     basin = next(iter(named.values())).basin
     return Comparison(
         name=basin.name,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from hydroke_torch.study.run import Run
+from hydroke_torch.results.run import Run
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,7 +20,7 @@ class Comparison(Run):
         metrics: Skill by `model`, as from `skill`.
         differences: For each pair and `score`, the `second` model's less the `first`'s, with a 90% interval from
             `low` to `high`. It is `clear` where that interval leaves out 0.
-        verdicts: Each run's verdicts and shares, by `run`, `yardstick` and `component`.
+        verdicts: Each run's verdicts and effects, by `run`, `yardstick` and `component`.
         notes: What to keep in mind.
 
     Example:

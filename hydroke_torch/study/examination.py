@@ -6,8 +6,9 @@ import pandas as pd
 
 from hydroke_torch.analysis.findings import Findings
 from hydroke_torch.data.periods import Period
+from hydroke_torch.results.run import Run
+from hydroke_torch.results.stores import Stores
 from hydroke_torch.study.physics import Physics
-from hydroke_torch.study.run import Run
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +25,8 @@ class Examination(Run):
         correlations: Pearson's r of each unit with each component, on test days.
         sensitivities: How each unit responds to each input, on training days.
         notes: What was and was not checked.
-        laws: The laws of water, where there was a calibration to give the weather.
+        stores: The store experiments, where there was a calibration to give the weather.
+        laws: The laws of water, likewise.
 
     Example:
         >>> found.verdicts[["component", "verdict", "reason"]]
@@ -39,6 +41,7 @@ class Examination(Run):
     correlations: pd.DataFrame
     sensitivities: pd.DataFrame | None
     notes: tuple[str, ...]
+    stores: Stores | None = None
     laws: Physics | None = None
 
     kind = "Examination"

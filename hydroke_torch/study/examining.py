@@ -12,7 +12,6 @@ from torch import nn
 from hydroke_torch.analysis.evidence import INPUT, MAIN
 from hydroke_torch.analysis.judging import MOST_CONTROLS, Effort, Trial
 from hydroke_torch.analysis.subject import Subject, Yardstick
-from hydroke_torch.analysis.verdict import LEAST_NSE
 from hydroke_torch.data.basin import on_dates
 from hydroke_torch.data.periods import Period, PeriodLike, split_periods
 from hydroke_torch.errors import HydrokeError, require_within
@@ -21,13 +20,13 @@ from hydroke_torch.instrument.hooks import Layers, Recorder
 from hydroke_torch.progress import ProgressOption, reporting
 from hydroke_torch.runtime import one_thread
 from hydroke_torch.simulators.declaring import WEATHER, Declaration, parse_declarations
+from hydroke_torch.stores.rules import LEAST_NSE, check_least_nse
 from hydroke_torch.study.calibration import Calibration
-from hydroke_torch.study.contesting import laws_beside
 from hydroke_torch.study.examination import Examination
+from hydroke_torch.study.experimenting import Experiments
 from hydroke_torch.study.result import Study
 from hydroke_torch.study.settings import check_controls
-from hydroke_torch.study.trials import NO_MODEL, numeric_table, run_trial, trial_against_model
-from hydroke_torch.study.yardsticks import model_yardstick
+from hydroke_torch.study.trials import examine_against_models, numeric_table, run_trial
 
 MOST_MEAN_RATIO = 4.0
 SAME_RANKS, MOST_RESCALING = 0.9999, 1.25
@@ -64,7 +63,7 @@ def examine(
         network: Any torch module, or a list of seeds of one architecture. It is left as it was.
         inputs: A dated table with a row for each day, scaled as the network takes it. Anything else that
             the network takes will do with `dates`, but then `learned` is not asked.
-        components: A calibration (or a study's), which brings the transplant test. Of several, the first is the
+        components: A calibration (or a study's), which brings the weather for the store experiments. Of several, the first is the
             yardstick. A dated table of any series can be `encoded` at most.
         train: The days that the network was trained on, such as "1960:1972".
         test: Days that neither the network nor the calibration was fitted to.
@@ -98,6 +97,7 @@ def examine(
     if components is None or (network is None) == (activations is None):
         raise HydrokeError("Give components, and either a network with its inputs or a table of activations.")
     check_controls(controls)
+    check_least_nse(least_nse)
     require_within("comparisons", 1 if comparisons is None else comparisons, 1, 1000)
     if {MAIN, INPUT} & set(alternatives or ()):
         raise HydrokeError(f"An alternative cannot be named {MAIN!r} or {INPUT!r}.")
@@ -105,7 +105,6 @@ def examine(
         key: Yardstick(numeric_table(table, "components")) for key, table in (alternatives or {}).items()
     }
     calibrations = _calibrations_among(components)
-    others |= {one.model.title: model_yardstick(one) for one in calibrations[1:]}
     components = calibrations[0] if calibrations else components
     flow = None if observed is None else numeric_table(observed, "observed").iloc[:, 0]
     if isinstance(components, Calibration) and flow is not None:
@@ -130,19 +129,28 @@ def examine(
         usable = subject.usable_days()
         periods = split_periods(usable, train, test)
         days = usable[periods[0].covers(usable)], usable[periods[1].covers(usable)]
-        if isinstance(components, Calibration):
-            for one in calibrations:
-                _check_unseen(one, periods[1])
-            trial = trial_against_model(subject, components, days, declarations, others, table)
-        else:
+        effort = Effort(controls, comparisons, least_nse, seed)
+        if not calibrations:
             yardsticks = {MAIN: Yardstick(numeric_table(components, "components")), **others}
-            trial = Trial(yardsticks, *days, _weather_among(table), NO_MODEL, table)
-        found = run_trial(
-            subject, trial, Effort(controls, comparisons, least_nse, seed), name, periods, report
+            trial = Trial(yardsticks, *days, _weather_among(table), None, table)
+            return run_trial(subject, trial, effort, name, periods, report)
+        for one in calibrations:
+            _check_unseen(one, periods[1])
+        experiments = Experiments.on_calibrations(calibrations, flow, periods)
+        experiments = experiments.with_networks(subject, declarations, gives_mm=False)
+        return examine_against_models(
+            subject,
+            experiments,
+            calibrations,
+            days,
+            effort,
+            name,
+            periods,
+            report,
+            laws=laws,
+            others=others,
+            shown_inputs=table,
         )
-        if calibrations and laws:
-            found = replace(found, laws=laws_beside(subject, trial.driven, calibrations, periods, report))
-    return found
 
 
 def _calibrations_among(components: Any) -> Sequence[Calibration]:
@@ -201,7 +209,7 @@ def _check_unseen(calibration: Calibration, test: Period) -> None:
 
 
 def _check_mm_per_day(observed: pd.Series, calibration: Calibration) -> None:
-    """In any other unit, every share would be wrong by a factor."""
+    """In any other unit, every effect would be wrong by a factor."""
     series = calibration.series
     own = series["observed"] if series["observed"].notna().any() else series[calibration.model.name]
     both = pd.DataFrame({"given": observed, "own": own}).dropna()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from hydroke_torch.data.periods import Period
-from hydroke_torch.study.run import Run
+from hydroke_torch.results.run import Run
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -25,7 +25,7 @@ from hydroke_torch.progress import Progress, ProgressOption, reporting
 from hydroke_torch.runtime import one_thread, resolve_device
 from hydroke_torch.study.calibrating import fit_calibration, split_for
 from hydroke_torch.study.calibration import Calibration, require_basin
-from hydroke_torch.study.contesting import laws_beside
+from hydroke_torch.study.experimenting import Experiments
 from hydroke_torch.study.forecasting import (
     baselines,
     fit_forecaster,
@@ -36,8 +36,7 @@ from hydroke_torch.study.forecasting import (
 from hydroke_torch.study.modelling import ModelOption, resolve_models, settings_for_each
 from hydroke_torch.study.result import Study, TrainedNetworks, scored_days, subject_of
 from hydroke_torch.study.settings import SHARED_WITH_NETWORKS, Settings
-from hydroke_torch.study.trials import numeric_table, run_trial, trial_against_model
-from hydroke_torch.study.yardsticks import model_yardstick
+from hydroke_torch.study.trials import examine_against_models, numeric_table
 
 FORECASTS = ("network", "persistence", "linear")
 
@@ -52,7 +51,7 @@ def run_study(
     checkpoints: str | Path | None = None,
     **options: Any,
 ) -> Study:
-    """Calibrate a water-balance model, train networks, and judge what they have learned of its stores.
+    """Calibrate a water-balance model, train networks, and measure what they do with a storm.
 
     Args:
         basin: From `read_basin`.
@@ -71,7 +70,7 @@ def run_study(
 
     Example:
         >>> study = hk.run_study(hk.example_basin(), network="lstm", model="awbm,hbv")
-        >>> study.verdicts[["component", "verdict", "reproduced"]]
+        >>> study.verdicts[["component", "verdict", "effect"]]
     """
     require_basin(basin)
     if options.get("regional"):
@@ -159,7 +158,7 @@ def judged(
     trainings: list[Training],
     progress: Progress,
 ) -> Study:
-    main, split = calibrations[0], calibrations[0].split
+    split = calibrations[0].split
     assert split is not None and split.test is not None
     lags, recipe = forecaster.scaling.lags, settings.recipe
     table = split.stitch(lambda basin: network_record(basin, split.rule, forecaster.scaling))
@@ -169,13 +168,22 @@ def judged(
         days = scored_days(series)
         raw_inputs = lagged_inputs(table, lags)
         compared = raw_inputs.join(series.filter(COMPONENTS))
-        opinions = {one.model.title: model_yardstick(one) for one in calibrations[1:]}
-        trial = trial_against_model(subject, main, days, settings.declarations, opinions, raw_inputs)
         effort, periods = Effort(settings.controls, seed=settings.seed), (split.train, split.test)
-        examination = run_trial(subject, trial, effort, split.basin.name, periods, progress, compared)
-        if settings.laws:
-            laws = laws_beside(subject, trial.driven, calibrations, periods, progress)
-            examination = replace(examination, laws=laws)
+        experiments = Experiments.on_calibrations(calibrations, subject.observed, periods)
+        examination = examine_against_models(
+            subject,
+            experiments.with_networks(subject, settings.declarations, gives_mm=True),
+            calibrations,
+            days,
+            effort,
+            split.basin.name,
+            periods,
+            progress,
+            laws=settings.laws,
+            others={},
+            shown_inputs=raw_inputs,
+            compared=compared,
+        )
         networks = _described(forecaster, subject, trainings, compared, days, recipe.hidden_states)
     metrics = skill_table(series, [*settings.model, *FORECASTS])
     return Study(settings, tuple(calibrations), networks, series, metrics, examination)

@@ -8,7 +8,7 @@ from hydroke_torch.errors import HydrokeError
 from hydroke_torch.folders import REPORT, staged
 from hydroke_torch.folders.manifest import FIGURES, is_of_report, relist_report, unedited_manifest
 from hydroke_torch.folders.writing import files_in
-from hydroke_torch.study.run import Run
+from hydroke_torch.results.run import Run
 
 
 def try_report(run: Run, folder: Path) -> str | None:

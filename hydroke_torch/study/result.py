@@ -17,14 +17,15 @@ from hydroke_torch.data.split import Split
 from hydroke_torch.instrument.hooks import Recorder
 from hydroke_torch.networks.forecaster import Forecaster
 from hydroke_torch.progress import ProgressOption, reporting
+from hydroke_torch.results.run import Run
+from hydroke_torch.results.stores import Stores
 from hydroke_torch.runtime import one_thread
 from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.examination import Examination
 from hydroke_torch.study.forecasting import network_record
 from hydroke_torch.study.physics import Physics
-from hydroke_torch.study.run import Run
 from hydroke_torch.study.settings import Settings
-from hydroke_torch.study.trials import NO_MODEL, numeric_table, run_trial
+from hydroke_torch.study.trials import numeric_table, run_trial
 from hydroke_torch.study.yardsticks import weather_of
 
 
@@ -78,7 +79,7 @@ class Study(Run):
 
     Example:
         >>> study = hk.run_study(hk.example_basin())
-        >>> study.verdicts[["component", "verdict", "reproduced"]]
+        >>> study.verdicts[["component", "verdict", "effect"]]
         >>> study.save("runs/fulda")
     """
 
@@ -156,6 +157,11 @@ class Study(Run):
         return self.examination.verdicts
 
     @property
+    def stores(self) -> Stores | None:
+        """The store experiments, for the networks and the models side by side. None in a run of release 0.2.0 or earlier."""
+        return self.examination.stores
+
+    @property
     def laws(self) -> Physics | None:
         """The laws of water, for the networks and the models side by side. None if they were not checked."""
         return self.examination.laws
@@ -229,8 +235,7 @@ class Study(Run):
         """Judge the study's own networks against dated series, such as measured soil moisture.
 
         The series may be weekly or gappy, in any unit. One that the training years lack is cut in two: its
-        earlier years fit the probe and its later ones score it. With no model to transplant, each can be
-        `encoded` at most.
+        earlier years fit the probe and its later ones score it. Each can be `encoded` at most.
 
         Example:
             >>> study.examine(pd.read_csv("wells.csv", index_col="date", parse_dates=True)).verdicts
@@ -238,7 +243,7 @@ class Study(Run):
         basin, split = self.basin, self.calibration.split
         assert split is not None
         yardsticks = {MAIN: Yardstick(numeric_table(measured, "The measured series"))}
-        trial = Trial(yardsticks, *scored_days(self.series), weather_of(self.calibration), NO_MODEL)
+        trial = Trial(yardsticks, *scored_days(self.series), weather_of(self.calibration), None)
         effort = Effort(self.settings.controls, seed=self.settings.seed)
         with one_thread(), torch.no_grad(), reporting(progress) as report:
             subject = subject_of(self.networks.forecaster, split)

@@ -13,10 +13,10 @@ from hydroke_torch import __version__
 from hydroke_torch.folders import REPORT, DamagedRun, verified_manifest, version_1, write_run
 from hydroke_torch.models.model import WaterBalanceModel
 from hydroke_torch.models.registry import MODELS
+from hydroke_torch.results.run import Run
 from hydroke_torch.study.reporting import replace_report, try_report
-from hydroke_torch.study.run import Run
 from hydroke_torch.study.storage.layout import WrongModel, from_tree, to_tree
-from hydroke_torch.study.storage.migration import from_version_1
+from hydroke_torch.study.storage.migration import from_version_1, from_version_2
 from hydroke_torch.study.storage.shared import verified_weights, with_weights
 from hydroke_torch.study.storage.tree import Tree, read_files, write_files
 
@@ -74,12 +74,13 @@ def load_study(folder: str | Path, *, models: Iterable[WaterBalanceModel] = ()) 
     manifest, known = verified_manifest(folder), {model.name: model for model in models} | MODELS
     shared = verified_weights(manifest, folder)
     try:
-        if manifest["format_version"] != 1:
-            return from_tree(with_weights(read_files(manifest, folder), shared), known)
-        version_1.check_files(folder, manifest)
-        tree = read_files(manifest, folder)
-        version_1.check_tables(folder, tree)
-        return from_tree(from_version_1(tree), known)
+        if manifest["format_version"] == 1:
+            version_1.check_files(folder, manifest)
+        tree = with_weights(read_files(manifest, folder), shared)
+        if manifest["format_version"] == 1:
+            version_1.check_tables(folder, tree)
+            tree = from_version_1(tree)
+        return from_tree(from_version_2(tree) if manifest["format_version"] <= 2 else tree, known)
     except (DamagedRun, WrongModel):
         raise
     except _UNREADABLE as error:

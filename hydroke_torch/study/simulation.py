@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from hydroke_torch.study.run import Run
+from hydroke_torch.results.run import Run
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,27 +1,25 @@
 """Setting up a trial and running it: what `examine`, `run_study` and `Study.examine` share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hydroke_torch.analysis.correlation import correlate
-from hydroke_torch.analysis.driven import Driven, drive
 from hydroke_torch.analysis.evidence import MAIN
 from hydroke_torch.analysis.judging import Effort, Trial, judge
 from hydroke_torch.analysis.sensitivity import sensitivities
 from hydroke_torch.analysis.subject import Subject, Yardstick
 from hydroke_torch.data.basin import on_dates
 from hydroke_torch.data.periods import Period
-from hydroke_torch.errors import HydrokeError, NotTestable
+from hydroke_torch.errors import HydrokeError
 from hydroke_torch.progress import Progress
-from hydroke_torch.simulators.declaring import WEATHER, declare
 from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.examination import Examination
-from hydroke_torch.study.yardsticks import weather_of, yardsticks_of
-
-NO_MODEL = NotTestable("there is no calibration")
+from hydroke_torch.study.experimenting import Experiments
+from hydroke_torch.study.yardsticks import model_yardstick, weather_of, yardsticks_of
 
 
 def numeric_table(values: Any, what: str) -> pd.DataFrame:
@@ -35,42 +33,29 @@ def numeric_table(values: Any, what: str) -> pd.DataFrame:
     return table.astype(float).replace([np.inf, -np.inf], np.nan)
 
 
-def trial_against_model(
+def examine_against_models(
     subject: Subject,
-    calibration: Calibration,
+    experiments: Experiments,
+    calibrations: Sequence[Calibration],
     days: tuple[pd.Index, pd.Index],
-    declarations: Mapping[str, tuple[str, int]],
-    others: Mapping[str, Yardstick] | None = None,
-    shown_inputs: pd.DataFrame | None = None,
-) -> Trial:
-    weather = weather_of(calibration)
-    yardsticks = yardsticks_of(calibration, subject.observed) | dict(others or {})
-    return Trial(
-        yardsticks, *days, weather, driven_by(subject, calibration, declarations, days), shown_inputs
-    )
-
-
-def driven_by(
-    subject: Subject,
-    calibration: Calibration,
-    declarations: Mapping[str, tuple[str, int]],
-    days: tuple[pd.Index, pd.Index],
-) -> Driven | NotTestable:
-    """The networks as simulators on the calibration's weather, or the reason that they cannot be."""
-    if not subject.networks:
-        return NotTestable("activations alone cannot be run after another past")
-    if subject.inputs is None:
-        return NotTestable(
-            "the inputs are no dated table. Give a row for each day, with `window` for a window"
-        )
-    if subject.observed is None:
-        return NotTestable("without `observed`, the forecast is not known to be a sound flow in mm/day")
-    record = calibration.basin.table.assign(**weather_of(calibration)).filter(WEATHER)
-    record = record.join(subject.observed.rename("flow"), how="outer").asfreq("D")
-    try:
-        return drive(subject, declare(subject.inputs, declarations, record), *days)
-    except NotTestable as reason:
-        return reason
+    effort: Effort,
+    name: str,
+    periods: tuple[Period, Period],
+    progress: Progress,
+    *,
+    laws: bool,
+    others: Mapping[str, Yardstick],
+    shown_inputs: pd.DataFrame | None,
+    compared: pd.DataFrame | None = None,
+) -> Examination:
+    """The store experiments, the probes and perhaps the laws. The first calibration is the yardstick."""
+    main, *opinions = calibrations
+    yardsticks = yardsticks_of(main, subject.observed) | dict(others)
+    yardsticks |= {one.model.title: model_yardstick(one) for one in opinions}
+    stores, measured = experiments.stores(effort.least_nse, progress)
+    trial = Trial(yardsticks, *days, weather_of(main), measured, shown_inputs)
+    found = run_trial(subject, trial, effort, name, periods, progress, compared)
+    return replace(found, stores=stores, laws=experiments.laws(progress) if laws else None)
 
 
 def run_trial(

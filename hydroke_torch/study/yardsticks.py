@@ -8,12 +8,12 @@ import pandas as pd
 from hydroke_torch.analysis.baseflow_filter import filter_baseflow
 from hydroke_torch.analysis.evidence import MAIN, Fit
 from hydroke_torch.analysis.subject import Yardstick
-from hydroke_torch.analysis.verdict import LEAST_NSE
 from hydroke_torch.data.basin import Basin
 from hydroke_torch.metrics import nse
 from hydroke_torch.models.model import COMPONENTS
-from hydroke_torch.models.simulation import WEATHER, ModelSimulator, simulate
+from hydroke_torch.models.simulation import WEATHER, simulate
 from hydroke_torch.models.soundness import absent_stores, degenerate_split
+from hydroke_torch.stores.rules import LEAST_NSE
 from hydroke_torch.study.calibration import Calibration
 
 FILTER = "a digital filter"
@@ -31,7 +31,7 @@ def yardsticks_of(calibration: Calibration, observed: pd.Series | None = None) -
     """
     model, rule, series = calibration.model, calibration.rule, calibration.series
     main = model_yardstick(calibration, observed)
-    found, forcing = {MAIN: main}, rule.apply(calibration.basin)
+    found = {MAIN: main}
 
     def simulated(parameters: dict[str, float], record: Basin) -> pd.DataFrame:
         return simulate(model, parameters, rule.apply(record))
@@ -40,7 +40,7 @@ def yardsticks_of(calibration: Calibration, observed: pd.Series | None = None) -
     for name, row in () if alternatives is None else alternatives.drop(columns="score").iterrows():
         table = calibration.stitch(partial(simulated, row.to_dict()))
         if not degenerate_split(model, table[series["period"] == "train"]):
-            found[name] = _like(main, calibration, table, ModelSimulator(model, row.to_dict(), forcing))
+            found[name] = _like(main, calibration, table, None)
     if series["observed"].notna().any():
         filtered = calibration.stitch(lambda record: filter_baseflow(record.table["flow"]))
         found[FILTER] = _like(main, calibration, filtered, None)
@@ -52,13 +52,10 @@ def model_yardstick(calibration: Calibration, observed: pd.Series | None = None)
     model, degenerate = calibration.model, calibration.fit.degenerate
     obstacle = degenerate and f"{model.title}'s split is degenerate, as {degenerate}"
     bare = Yardstick(calibration.components, None, _fits(calibration, observed), obstacle)
-    simulator = ModelSimulator(model, calibration.parameters, calibration.rule.apply(calibration.basin))
-    return _like(bare, calibration, calibration.series, simulator)
+    return _like(bare, calibration, calibration.series, model.name)
 
 
-def _like(
-    main: Yardstick, calibration: Calibration, table: pd.DataFrame, model: ModelSimulator | None
-) -> Yardstick:
+def _like(main: Yardstick, calibration: Calibration, table: pd.DataFrame, model: str | None) -> Yardstick:
     """Other components, on the days of `main` and under its conditions."""
     components = table.filter(COMPONENTS).reindex(main.components.index)
     fitted = components[calibration.train.covers(components.index)] if calibration.train else components

@@ -1,42 +1,31 @@
 """Every experiment on every model, as tables."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from hydroke_torch.analysis.laws import climate, experiments, rules
-from hydroke_torch.analysis.laws.experiments import CLIMATES, Setting, Storms
-from hydroke_torch.analysis.laws.rules import LAWS, MOST_BROKEN, Trials
+from hydroke_torch.analysis.laws.experiments import CLIMATES, Changes, Storms
+from hydroke_torch.analysis.laws.rules import LAWS, MOST_BROKEN, Outcomes
 from hydroke_torch.data.scenarios import Climate
 from hydroke_torch.errors import NotTestable
-from hydroke_torch.metrics import skill
+from hydroke_torch.experiments.climates import describe, run_climates, skill_of_seeds
+from hydroke_torch.experiments.model_under_test import ModelUnderTest
+from hydroke_torch.experiments.weather import ExperimentWeather
 from hydroke_torch.progress import Progress, silent
-from hydroke_torch.simulators.scenario import Simulator
 
-Outcome = TypeVar("Outcome")
-Days = Callable[[], pd.DatetimeIndex]
-"""Picks an experiment's days, or raises `NotTestable`."""
+Result = TypeVar("Result")
+Days = Callable[[Callable], pd.DatetimeIndex]
+"""The days that a function of `experiments` picks for all models. It may raise `NotTestable`."""
+_OF_STORMS = ("monotonicity", "water_balance", "large_storms")
 _LAW_COLUMNS = [
     *("model", "law", "holds", "broken", "typical", "worst", "date", "worst_seed"),
     *("trials", "seeds", "seeds_broken", "reason"),
 ]
-
-
-@dataclass(frozen=True, eq=False)
-class Contestant:
-    """A model with simulators for its seeds, or with the `obstacle` that leaves it none.
-
-    `ceilings` are the highest flows that the seeds can give at all, where that is known.
-    """
-
-    title: str
-    seeds: Sequence[Simulator] = ()
-    ceilings: Sequence[float] = ()
-    obstacle: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,125 +43,146 @@ class LawTables:
 class _Runs:
     """What one model's seeds did. `blank` says why each law that it could not be tried on was not."""
 
+    before_storms: list[Changes] = field(default_factory=list)
     storms: list[Storms] = field(default_factory=list)
     droughts: list[pd.DataFrame] = field(default_factory=list)
+    warm_weeks: list[Changes] = field(default_factory=list)
     climates: list[Mapping[Climate, pd.Series]] = field(default_factory=list)
     blank: dict[str, str] = field(default_factory=dict)
 
-    def attempt(self, laws: Sequence[str], experiment: Callable[[], list[Outcome]]) -> list[Outcome]:
+    def leave_blank(self, laws: Iterable[str], reason: str | None) -> None:
+        """The first reason stands."""
+        if reason:
+            self.blank = dict.fromkeys(laws, reason) | self.blank
+
+    def attempt(self, laws: Sequence[str], experiment: Callable[[], Iterable[Result]]) -> list[Result]:
         try:
-            return experiment()
+            return [] if laws and self.blank.keys() >= set(laws) else list(experiment())
         except NotTestable as reason:
-            self.blank = dict.fromkeys(laws, str(reason)) | self.blank
+            self.leave_blank(laws, str(reason))
             return []
 
 
 def check_laws(
-    contestants: Mapping[str, Contestant],
-    setting: Setting,
-    observed: pd.Series | None,
-    progress: Progress = silent,
+    models: Mapping[str, ModelUnderTest], weather: ExperimentWeather, progress: Progress = silent
 ) -> LawTables:
-    """All models get the same storms and droughts."""
-    everyone = [one.seeds[0] for one in contestants.values() if one.seeds]
-    storm_days, drought_days = (
-        cache(partial(pick, everyone, setting)) for pick in (experiments.storm_days, experiments.drought_days)
-    )
+    """All models get the same storms, droughts and warm weeks."""
+    days = cache(lambda pick: pick(list(models.values()), weather))
     runs, law_rows, climate_rows = {}, [], []
-    for name, contestant in contestants.items():
-        own = runs[name] = _experiments(contestant, storm_days, drought_days, setting)
-        trials = _trials(own, setting)
+    for name, model in models.items():
+        own = runs[name] = _experiments(model, days, weather)
+        outcomes = _outcomes(own, weather)
         law_rows += [
-            {"model": name, "law": law, **_summary(trials.get(law, []), own.blank.get(law))} for law in LAWS
+            {"model": name, "law": law, **_summary(outcomes[law], own.blank.get(law))} for law in LAWS
         ]
         if own.climates:
-            climate_rows += climate.model_rows(
-                name, own.climates, _testable_climates(contestant, own, setting)
-            )
-        progress("Checking the laws of water", len(runs), len(contestants))
-    if observed is not None:
-        climate_rows += climate.record_rows(setting.weather["rain"], observed)
+            testable = [one for one in CLIMATES[1:] if not _out_of_reach(one, model, own, weather)]
+            climate_rows += climate.model_rows(name, own.climates, testable)
+        progress("Checking the laws of water", len(runs), len(models))
+    if weather.observed is not None:
+        climate_rows += climate.record_rows(weather.daily["rain"], weather.observed)
     laws = pd.DataFrame(law_rows, columns=_LAW_COLUMNS)
     return LawTables(
-        laws=laws.astype({"holds": "boolean", "date": setting.test.dtype, "worst_seed": "Int64"}),
-        storms=_storm_table(runs).astype({"date": setting.test.dtype}),
-        recessions=_recession_table(runs, laws).astype({"date": setting.test.dtype}),
+        laws=laws.astype({"holds": "boolean", "date": weather.test.dtype, "worst_seed": "Int64"}),
+        storms=_storm_table(runs).astype({"date": weather.test.dtype}),
+        recessions=_recession_table(runs, laws).astype({"date": weather.test.dtype}),
         climate=pd.DataFrame(climate_rows, columns=climate.COLUMNS),
-        models=pd.DataFrame(_model_row(name, contestants[name], own, observed) for name, own in runs.items()),
+        models=pd.DataFrame(
+            _model_row(name, models[name], own, weather.observed) for name, own in runs.items()
+        ),
     )
 
 
-def _experiments(contestant: Contestant, storm_days: Days, drought_days: Days, setting: Setting) -> _Runs:
-    if not contestant.seeds:
-        return _Runs(blank=dict.fromkeys(LAWS, contestant.obstacle))
-    runs, seeds, can = _Runs(), contestant.seeds, contestant.seeds[0].abilities
-    runs.blank = {law: reason for law in LAWS if (reason := _inability(law, contestant.seeds[0]))}
-    sizes = setting.storm_sizes[: 4 if can.beyond_record else 1]
-    if "rain" in can.in_units:
-        runs.storms = runs.attempt(LAWS[:4], lambda: experiments.add_storms(seeds, storm_days(), sizes))
-    if "rain" in can.takes:
-        runs.droughts = runs.attempt(["recession"], lambda: experiments.stop_rain(seeds, drought_days()))
-    runs.climates = runs.attempt(["evaporation"], lambda: experiments.run_climates(seeds, setting))
-    for variable, laws, changed in (("rain", LAWS[:5], Climate(rain=10)), ("PET", LAWS[5:], Climate(pet=10))):
-        if runs.climates and not _responds(runs, changed):
-            runs.blank = dict.fromkeys(laws, f"its flow does not depend on {variable}") | runs.blank
+def _experiments(model: ModelUnderTest, days: Days, weather: ExperimentWeather) -> _Runs:
+    """Causality comes first, since a network that sees the future can be trusted in no other experiment."""
+    runs = _Runs()
+    runs.leave_blank(["causality"], model.lacks("rain") if model.seeds else model.obstacle)
+    runs.before_storms = runs.attempt(
+        ["causality"], lambda: experiments.add_later_storm(model, days(experiments.foresight_days))
+    )
+    if model.obstacle:
+        sees_ahead = any(rules.causality(seed).broken.mean() >= MOST_BROKEN for seed in runs.before_storms)
+        runs.leave_blank(LAWS[1:], "it sees the future" if sees_ahead else model.obstacle)
+        return runs
+
+    runs.leave_blank(_OF_STORMS, model.lacks("rain"))
+    runs.leave_blank(["recession"], model.lacks("rain", in_units=False))
+    runs.leave_blank(["evaporation"], model.lacks("et"))
+    if not model.abilities.beyond_record:
+        runs.leave_blank(["large_storms"], "the scaling of its rain is not known beyond the record")
+    sizes = experiments.storm_sizes(weather)[: 4 if model.abilities.beyond_record else 1]
+    runs.storms = runs.attempt(
+        _OF_STORMS, lambda: experiments.add_storms(model, days(experiments.storm_days), sizes)
+    )
+    runs.droughts = runs.attempt(
+        ["recession"], lambda: experiments.stop_rain(model, days(experiments.drought_days))
+    )
+    runs.climates = runs.attempt(
+        ["water_budget", "evaporation"], lambda: run_climates(model, weather, CLIMATES)
+    )
+    if not _responds(runs, Climate(rain=10)):
+        runs.leave_blank(["causality", *_OF_STORMS, "recession"], "its flow does not depend on rain")
+    if not _responds(runs, Climate(pet=10)):
+        runs.leave_blank(["evaporation"], "its flow does not depend on PET")
+
+    runs.leave_blank(
+        ["warmth"], model.lacks("rain", in_units=False) or _out_of_reach(CLIMATES[-1], model, runs, weather)
+    )
+    runs.warm_weeks = runs.attempt(
+        ["warmth"], lambda: experiments.warm_a_week(model, days(experiments.warm_week_days), weather)
+    )
     return runs
 
 
-def _inability(law: str, simulator: Simulator) -> str | None:
-    can, (variable, name) = simulator.abilities, ("et", "PET") if law == "evaporation" else ("rain", "rain")
-    if variable not in can.takes:
-        return f"it has no input of {name}"
-    if variable not in can.in_units and law != "recession":
-        return f"its {name} is not the basin's, so the unit is unknown"
-    if law == "large_storms" and not can.beyond_record:
-        return "the scaling of its rain is not known beyond the record"
-    return None
-
-
 def _responds(runs: _Runs, changed: Climate) -> bool:
-    return any(
+    """It is taken to, where the climates could not be run."""
+    return not runs.climates or any(
         (one[changed] - one[Climate()]).abs().max() > 1e-6 * one[Climate()].abs().mean()
         for one in runs.climates
     )
 
 
-def _testable_climates(contestant: Contestant, runs: _Runs, setting: Setting) -> list[Climate]:
-    """A change that reaches only some of a model's inputs would give a wrong figure, so it gives none."""
-    can = contestant.seeds[0].abilities
-    warmed = {"temperature", "et"} if setting.warming.abs().sum() else {"temperature"}
-    testable = []
-    for one in CLIMATES[1:]:
-        touched = can.takes & ({"rain"} if one.rain else {"et"} if one.pet else warmed)
-        if (
-            touched <= can.in_units
-            and _responds(runs, one)
-            and not (one.temperature and can.has_other_weather)
-        ):
-            testable.append(one)
-    return testable
+def _out_of_reach(
+    change: Climate, model: ModelUnderTest, runs: _Runs, weather: ExperimentWeather
+) -> str | None:
+    """Why a change cannot be tried. One that reaches only some of a model's inputs would give a wrong figure."""
+    variables = ["rain"] if change.rain else ["et"] if change.pet else ["temperature"]
+    if change.temperature:
+        if "temperature" not in weather.daily:
+            return "the record has no unbroken temperature"
+        if model.abilities.has_other_weather:
+            return "it has other inputs of weather, which a warming would change too"
+        if weather.added_pet(change.temperature).abs().sum():
+            variables.append("et")
+    taken = [variable for variable in variables if variable in model.abilities.takes]
+    reasons = [reason for variable in taken or variables if (reason := model.lacks(variable))]
+    if reasons:
+        return reasons[0]
+    return None if _responds(runs, change) else f"its flow does not depend on {variables[0]}"
 
 
-def _trials(runs: _Runs, setting: Setting) -> dict[str, list[Trials]]:
+def _outcomes(runs: _Runs, weather: ExperimentWeather) -> dict[str, list[Outcomes]]:
     usual = [one[Climate()].mean() for one in runs.climates] or [one.mean_flow for one in runs.storms]
-    usual = usual or [one[0].mean() for one in runs.droughts]
-    judges: dict[str, Callable[[], Any]] = {
-        "causality": lambda: map(rules.causality, runs.storms),
+    usual = usual or [one[0].mean() for one in runs.droughts] or [one.mean_flow for one in runs.warm_weeks]
+    judges: dict[str, Callable[[], Iterable[Outcomes]]] = {
+        "causality": lambda: map(rules.causality, runs.before_storms),
+        "water_budget": lambda: (rules.water_budget(one[Climate()], weather) for one in runs.climates),
         "monotonicity": lambda: map(rules.monotonicity, runs.storms),
-        "water_balance": lambda: (rules.water_balance(one, setting.runoff_ratio) for one in runs.storms),
+        "water_balance": lambda: (rules.water_balance(one, weather.most_runoff) for one in runs.storms),
         "large_storms": lambda: map(rules.large_storms, runs.storms),
         "recession": lambda: map(rules.recession, runs.droughts, usual),
         "evaporation": lambda: map(rules.evaporation, runs.climates),
+        "warmth": lambda: map(rules.warmth, runs.warm_weeks, usual),
     }
-    return {law: list(judge()) for law, judge in judges.items() if law not in runs.blank}
+    return {law: runs.attempt([law], judge) for law, judge in judges.items()}
 
 
-def _summary(seeds: Sequence[Trials], blank: str | None) -> dict[str, Any]:
+def _summary(seeds: Sequence[Outcomes], blank: str | None) -> dict[str, Any]:
     """Over the trials of all seeds together."""
     if blank:
         return {"trials": 0, "seeds": 0, "seeds_broken": 0, "reason": blank}
-    amounts, broken = np.array([one.amount for one in seeds]), np.array([one.broken for one in seeds])
-    seed, trial = np.unravel_index(amounts.argmax(), amounts.shape)
+    amounts, excess = np.array([one.amount for one in seeds]), np.array([one.excess for one in seeds])
+    broken = excess > 0
     row = {
         "holds": bool(broken.mean() < MOST_BROKEN),
         "broken": broken.mean(),
@@ -182,7 +192,10 @@ def _summary(seeds: Sequence[Trials], blank: str | None) -> dict[str, Any]:
         "reason": "",
     }
     if broken.any():
-        row |= {"typical": np.median(amounts[broken]), "worst": amounts.max()}
+        # Ranked, since a budget can be broken either way, and the mean of two such breaches is none.
+        breaches = amounts[broken][excess[broken].argsort()]
+        seed, trial = np.unravel_index(excess.argmax(), excess.shape)
+        row |= {"typical": breaches[(len(breaches) - 1) // 2], "worst": breaches[-1]}
         row |= {"date": seeds[int(seed)].days[int(trial)], "worst_seed": int(seed)}
     return row
 
@@ -210,22 +223,12 @@ def _recession_table(runs: Mapping[str, _Runs], laws: pd.DataFrame) -> pd.DataFr
     return pd.DataFrame(rows, columns=["model", "seed", "date", "flow"])
 
 
-def _model_row(name: str, contestant: Contestant, runs: _Runs, observed: pd.Series | None) -> dict[str, Any]:
+def _model_row(name: str, model: ModelUnderTest, runs: _Runs, observed: pd.Series | None) -> dict[str, Any]:
     """Medians over the seeds."""
-    flows = [one[Climate()] for one in runs.climates]
-    known = observed.reindex(flows[0].index).dropna() if flows and observed is not None else ()
-    each = [skill(observed=known, simulated=flow) for flow in flows if len(known)]
-    scores = pd.DataFrame(each, columns=["nse", "bias"], dtype=float)
     reached = [one.peak for one in runs.storms if len(one.sizes) > 1]
     return {
-        "model": name,
-        "title": contestant.title,
-        "on_own_forecasts": bool(contestant.seeds) and contestant.seeds[0].abilities.feeds_back,
-        "nse": scores["nse"].median(),
-        "worst_nse": scores["nse"].min(),
-        "best_nse": scores["nse"].max(),
-        "bias": scores["bias"].median(),
-        "highest_possible": np.median(contestant.ceilings) if len(contestant.ceilings) else np.nan,
+        **describe(name, model, skill_of_seeds([one[Climate()] for one in runs.climates], observed)),
+        "highest_possible": np.median(model.ceilings) if len(model.ceilings) else np.nan,
         "highest_reached": np.median(reached) if reached else np.nan,
         "record_flood": np.nan if observed is None else observed.max(),
     }

@@ -6,60 +6,94 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.analysis.laws.experiments import Storms
+from hydroke_torch.analysis.laws.experiments import WEEK_DAYS, Changes, Storms
 from hydroke_torch.data.scenarios import Climate
+from hydroke_torch.errors import NotTestable
+from hydroke_torch.experiments.weather import ExperimentWeather
 
-LAWS = ("causality", "monotonicity", "water_balance", "large_storms", "recession", "evaporation")
+LAWS = (
+    *("causality", "water_budget", "monotonicity", "water_balance"),
+    *("large_storms", "recession", "evaporation", "warmth"),
+)
 MOST_BROKEN = 0.05
 """A law holds if it is broken in a smaller share of the trials."""
 ROUNDING = 1e-4
 """Of the mean flow. Networks compute in float32."""
 LEEWAY = 0.05
-MOST_REBOUND, SETTLING_DAYS = 0.01, 7
+MOST_RISE, SETTLING_DAYS = 0.01, 7
+FEWEST_BUDGET_DAYS = 330
+"""Over less than a year, the flow may be last season's snow."""
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
-    """A law's trials on one simulator. A trial breaks it if its `amount` is above the `limit`."""
+class Outcomes:
+    """A law's trials on one seed. A trial breaks it if its `amount` is above the `most` or below the `least`."""
 
     days: pd.DatetimeIndex
     amount: np.ndarray
-    limit: float
+    most: float
+    least: float = -np.inf
+
+    @property
+    def excess(self) -> np.ndarray:
+        return np.maximum(self.amount - self.most, self.least - self.amount)
 
     @property
     def broken(self) -> np.ndarray:
-        return self.amount > self.limit
+        return self.excess > 0
 
 
-def causality(storms: Storms) -> Trials:
+def causality(before_storms: Changes) -> Outcomes:
     """The mm by which flow changes before the storm."""
-    return Trials(storms.days, storms.before[:, 0], ROUNDING * abs(storms.mean_flow) + 1e-9)
+    return Outcomes(
+        before_storms.days, before_storms.change, 2 * ROUNDING * abs(before_storms.mean_flow) + 1e-9
+    )
 
 
-def monotonicity(storms: Storms) -> Trials:
+def water_budget(flow: pd.Series, weather: ExperimentWeather) -> Outcomes:
+    """The flow of the test years, as a share of their rain. Its one trial is dated by their first day.
+
+    Whatever the record itself does is allowed, since gauges miss rain and basins leak.
+    """
+    rain, demand = weather.daily.loc[flow.index, ["rain", "et"]].sum()
+    if len(flow) < FEWEST_BUDGET_DAYS or not rain:
+        raise NotTestable("it needs a whole test year with some rain")
+    least, recorded = (1 - demand / rain) / 2, weather.runoff_ratio(flow.index)
+    if weather.observed is not None and weather.observed.reindex(flow.index).count():
+        least = min(least, recorded / 2)
+    most = (1 + LEEWAY) * max(weather.most_runoff, recorded)
+    return Outcomes(flow.index[:1], np.array([flow.sum() / rain]), most, max(least, 0))
+
+
+def monotonicity(storms: Storms) -> Outcomes:
     """The flow that is lost, as a share of the storm."""
-    return Trials(storms.days, -storms.shares[:, 0], LEEWAY)
+    return Outcomes(storms.days, -storms.shares[:, 0], LEEWAY)
 
 
-def water_balance(storms: Storms, runoff_ratio: float) -> Trials:
-    """The flow that is added, as a share of the storm. Where the gauges catch too little, more is allowed."""
-    return Trials(storms.days, storms.shares[:, 0], (1 + LEEWAY) * max(1.0, runoff_ratio))
+def water_balance(storms: Storms, most_runoff: float) -> Outcomes:
+    """The flow that is added, as a share of the storm."""
+    return Outcomes(storms.days, storms.shares[:, 0], (1 + LEEWAY) * most_runoff)
 
 
-def large_storms(storms: Storms) -> Trials:
-    """The largest fall in the share that runs off, from one multiple of the wettest day to the next."""
-    return Trials(storms.days, -np.diff(storms.shares[:, 1:]).min(1), LEEWAY)
+def large_storms(storms: Storms) -> Outcomes:
+    """The largest fall in the share that runs off, from one size of storm to the next."""
+    return Outcomes(storms.days, -np.diff(storms.shares[:, storms.sizes.argsort()]).min(1), LEEWAY)
 
 
-def recession(droughts: pd.DataFrame, mean_flow: float) -> Trials:
+def recession(droughts: pd.DataFrame, mean_flow: float) -> Outcomes:
     """The largest rise above an earlier day's flow, as a share of the model's mean flow."""
     flow = droughts.to_numpy()[:, SETTLING_DAYS - 1 :]
     rise = (flow - np.minimum.accumulate(flow, axis=1)).max(1)
-    return Trials(droughts.index, rise / max(abs(mean_flow), 1e-9), MOST_REBOUND)
+    return Outcomes(droughts.index, rise / max(abs(mean_flow), 1e-9), MOST_RISE)
 
 
-def evaporation(climates: Mapping[Climate, pd.Series]) -> Trials:
+def evaporation(climates: Mapping[Climate, pd.Series]) -> Outcomes:
     """The rise in mean flow, as a share of it. Its one trial is dated by the day that rises most."""
     usual, thirstier = climates[Climate()], climates[Climate(pet=10)]
     rise = (thirstier.mean() - usual.mean()) / max(abs(usual.mean()), 1e-9)
-    return Trials(pd.DatetimeIndex([(thirstier - usual).idxmax()]), np.array([rise]), ROUNDING)
+    return Outcomes(pd.DatetimeIndex([(thirstier - usual).idxmax()]), np.array([rise]), ROUNDING)
+
+
+def warmth(warm_weeks: Changes, mean_flow: float) -> Outcomes:
+    """The rise in the week's mean flow, as a share of the model's mean flow."""
+    return Outcomes(warm_weeks.days, warm_weeks.change / WEEK_DAYS / max(abs(mean_flow), 1e-9), MOST_RISE)

@@ -4,11 +4,10 @@ import numpy as np
 
 from hydroke_torch.compiling import compiled
 from hydroke_torch.models.awbm.parameters import MAX_DELAY
-from hydroke_torch.models.model import StoreKind
 from hydroke_torch.models.population import deliver
 
 SERIES = ("flow", "surface_flow", "baseflow", "excess", "soil_moisture", "actual_et")
-STORES: tuple[StoreKind, ...] = ("soil", "soil", "soil", "slow", "quick") + ("quick",) * 2 * MAX_DELAY
+STORES = ("soil", "soil", "soil", "slow", "quick") + ("quick",) * 2 * MAX_DELAY
 """The last ten are the baseflow and the surface flow that the delay will deliver in 1 to 5 days."""
 _SLOW, _QUICK, _BASEFLOW_DUE, _SURFACE_FLOW_DUE = 3, 4, 5, 5 + MAX_DELAY
 _FIRST_STORE = len(SERIES)

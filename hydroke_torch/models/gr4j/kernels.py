@@ -3,14 +3,13 @@
 import numpy as np
 
 from hydroke_torch.compiling import compiled
-from hydroke_torch.models.model import StoreKind
 from hydroke_torch.models.population import deliver, spread_over_days
 
 LONGEST_X4 = 8
 ROUTED_SHARE = 0.9
 SERIES = ("flow", "surface_flow", "baseflow", "excess", "soil_moisture", "actual_et")
 _SOIL, _ROUTING, _ROUTED_DUE, _DIRECT_DUE = 0, 1, 2, 1 + LONGEST_X4
-STORES: tuple[StoreKind, ...] = ("soil", "slow") + ("quick",) * (3 * LONGEST_X4 - 2)
+STORES = ("soil", "slow") + ("quick",) * (3 * LONGEST_X4 - 2)
 """The quick ones are the water in the two unit hydrographs."""
 _FIRST_STORE = len(SERIES)
 

@@ -3,13 +3,12 @@
 import numpy as np
 
 from hydroke_torch.compiling import compiled
-from hydroke_torch.models.model import StoreKind
 from hydroke_torch.models.population import deliver, spread_over_days
 
 LONGEST_MAXBAS = 7
 SERIES = ("flow", "surface_flow", "baseflow", "excess", "soil_moisture", "actual_et")
 _SOIL, _LOWER, _UPPER, _BASEFLOW_DUE, _SURFACE_FLOW_DUE = 0, 1, 2, 3, 2 + LONGEST_MAXBAS
-STORES: tuple[StoreKind, ...] = ("soil", "slow") + ("quick",) * (2 * LONGEST_MAXBAS - 1)
+STORES = ("soil", "slow") + ("quick",) * (2 * LONGEST_MAXBAS - 1)
 """The quick ones are the upper zone, and the water on its way through the triangle."""
 _FIRST_STORE = len(SERIES)
 

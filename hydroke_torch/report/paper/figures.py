@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import matplotlib
 import numpy as np
 
+from hydroke_torch.analysis.verdict import LEARNED
 from hydroke_torch.report import answer, law_plots, law_tables
 from hydroke_torch.report.catalogue import PLOTS
-from hydroke_torch.report.style import BLUE, GREY, Plot, blank, styled
+from hydroke_torch.report.store_plots import draw_effect
+from hydroke_torch.report.style import GREY, Plot, blank, styled
 
 if TYPE_CHECKING:
     from hydroke_torch.study.examination import Examination
@@ -43,11 +45,11 @@ def write_figures(run: Any, folder: Path) -> None:
 
 
 def the_answer(found: Examination) -> Plot | None:
-    """The stores' shares, the laws, the storms and the drought, as far as they were tested."""
+    """The stores' effects, the laws, the storms and the drought, as far as they were tested."""
     laws = found.laws
     drawings: list[tuple[str, Any, Any]] = []
     if len(answer.tested_stores(found)):
-        drawings.append(("Share of each store's effect that is reproduced", _draw_shares, found))
+        drawings.append(("Each store's effect", _draw_effects, found))
     if laws and laws.table["holds"].notna().any():
         drawings.append(("Trials that break each law", _draw_laws, laws))
     if laws and len(laws.storms):
@@ -66,22 +68,20 @@ def the_answer(found: Examination) -> Plot | None:
     return Plot(figure, "The answer", "")
 
 
-def _draw_shares(axes: Any, found: Examination) -> None:
-    stores = answer.tested_stores(found)
-    places = np.arange(len(stores))
-    axes.hlines(places, stores["reproduced_low"], stores["reproduced_high"], color=BLUE, linewidth=2)
-    axes.plot(stores["reproduced"], places, "o", color=BLUE, label="Network, 90% interval")
-    axes.plot(stores["linear_filter"], places + 0.22, "D", color=GREY, markersize=4, label="Linear filter")
+def _draw_effects(axes: Any, found: Examination) -> None:
+    assert found.stores is not None
+    labels = []
+    for place, row in enumerate(answer.tested_stores(found).itertuples()):
+        draw_effect(axes, row, place)
+        word = LEARNED if row.verdict == LEARNED else "not shown"
+        labels.append(f"{answer.store_title(row.component)}\n({word}{', marginal' if row.marginal else ''})")
     axes.axvline(0, color=GREY, linewidth=0.6)
-    axes.axvline(1, color=GREY, linewidth=0.6, linestyle="--")
-    labels = [
-        f"{answer.store_name(row.component).capitalize()}\n({row.verdict}{', marginal' * bool(row.marginal)})"
-        for row in stores.itertuples()
-    ]
-    axes.set_yticks(places, labels)
-    axes.set_ylim(len(stores) - 0.1, -0.5)
-    axes.xaxis.set_major_formatter("{x:.0%}")
-    axes.legend(loc="lower center", ncols=2, frameon=True, edgecolor="none", borderaxespad=0.1)
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.set_xlabel(
+        f"mm of a storm of {found.stores.storm_mm:.0f} mm. Thick: 90% interval.\n"
+        f"Thin: range over seeds. Diamond: {answer.yardstick_title(found.stores)}."
+    )
 
 
 def _draw_laws(axes: Any, laws: Physics) -> None:
@@ -105,7 +105,8 @@ def _draw_laws(axes: Any, laws: Physics) -> None:
             padding=2,
             fontsize=6,
         )
-    axes.set_yticks(range(len(law_tables.TITLES)), law_tables.TITLES.values())
-    axes.set(ylim=(len(law_tables.TITLES) - 0.5, -0.5), xlim=(0, 1.12))
+    names = [law_tables.TITLES[law] for law in laws.table["law"].unique()]
+    axes.set_yticks(range(len(names)), names)
+    axes.set(ylim=(len(names) - 0.5, -0.5), xlim=(0, 1.12))
     axes.xaxis.set_major_formatter("{x:.0%}")
     axes.legend(loc="upper right")

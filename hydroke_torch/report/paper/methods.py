@@ -6,13 +6,13 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from hydroke_torch import __version__
-from hydroke_torch.analysis import transplant
 from hydroke_torch.analysis.laws import experiments
 from hydroke_torch.analysis.laws.climate import RECORD
-from hydroke_torch.analysis.verdict import LEAST_BOUND, LEAST_PARTIAL_R2, LEAST_SHARE
 from hydroke_torch.networks.regional import STEPS_AN_EPOCH
 from hydroke_torch.report import tables
-from hydroke_torch.report.answer import listed, tested_stores
+from hydroke_torch.report.words import listed
+from hydroke_torch.results.stores import Stores
+from hydroke_torch.stores.rules import FLOORS, LEAST_LATE_SHARE
 
 if TYPE_CHECKING:
     from hydroke_torch.study.calibration import Calibration
@@ -64,7 +64,7 @@ class Methods:
         if run.kind == "Study":
             if len(run.calibrations) > 1:
                 sentences.append(
-                    f"Verdicts are against {run.calibration.model.title}, unless another model is named."
+                    f"Components are those of {run.calibration.model.title}, unless another model is named."
                 )
             sentences += self._networks(run)
         if run.kind in ("Study", "Calibration") and len(run.metrics):
@@ -75,7 +75,10 @@ class Methods:
             )
         if run.kind in ("Study", "Examination"):
             found = getattr(run, "examination", run)
+            sentences += _stores(found.stores) if found.stores else []
             sentences += self._verdict(found) + (self._laws(found.laws) if found.laws else [])
+        if run.kind == "Stores":
+            sentences += _stores(run)
         if run.kind == "Physics":
             sentences += self._laws(run)
         if run.kind == "Simulation":
@@ -188,25 +191,10 @@ class Methods:
             "Each component was read from the hidden units by ridge regression, fitted on training days and scored on test "
             f"days, and tested against the same season of other years{controls}."
         ]
-        if findings.responses is not None and len(tested_stores(found)):
+        if found.stores:
             sentences.append(
-                f"To test whether the network acts on a store, {findings.responses['date'].nunique()} test days "
-                f"were given the past of another year and the same {transplant.DAYS} days of weather, with the rain removed "
-                "for half of them. The change in the square root of the network's flow was regressed on each store's "
-                "Shapley part of the water-balance model's change, which gives the share of that store's effect that the "
-                "network reproduces."
-            )
-            if found.verdicts["given_past_flow"].any():
-                sentences.append(
-                    "The responses of persistence and of a linear model of the same inputs were further regressors."
-                )
-            shares, bounds = (
-                listed(f"{value:.0%}" for value in least.values()) for least in (LEAST_SHARE, LEAST_BOUND)
-            )
-            sentences.append(
-                "A store counts as learned if, in most networks, the units follow it and the share passes. For the slow "
-                f"store, the soil and the snow, that takes shares of {shares}, 90% intervals that start at {bounds}, "
-                f"and a partial R² of {LEAST_PARTIAL_R2}."
+                "A store counts as learned if it is present in most of the networks. That describes their behaviour, and "
+                "is no evidence of the river's own stores."
             )
         encoded = "encoded if the units beat the untrained networks and the forecast, " * bool(
             findings.control_count
@@ -218,6 +206,10 @@ class Methods:
 
     def _laws(self, laws: Physics) -> list[str]:
         parts = []
+        tested = set(laws.table.dropna(subset="holds")["law"])
+        if {"causality", "water_budget"} <= tested:
+            parts.append("looked for a change in the flow before an added storm")
+            parts.append("set the flow of the test years against their rain and evaporation")
         if len(laws.storms):
             sizes = listed(f"{size:.0f}" for size in laws.storms["added_rain"].unique())
             parts.append(
@@ -226,6 +218,8 @@ class Methods:
             )
         if len(laws.recessions):
             parts.append(f"stopped the rain for {experiments.DROUGHT_DAYS} days in late summer")
+        if "warmth" in tested:
+            parts.append(f"warmed rainless, snow-free weeks by {experiments.WEEK_WARMING:.0f} °C")
         tried = (
             laws.climate[laws.climate["model"] != RECORD].groupby("scenario", sort=False)["change"].count()
         )
@@ -242,6 +236,41 @@ class Methods:
             f"After {self._cite('reichert2024', True)}, we {'; '.join(parts)}.",
             f"A law was taken to hold if it was broken in under 5% of the trials.{own}",
         ]
+
+
+def _stores(stores: Stores) -> list[str]:
+    """Only the experiments that were run."""
+    trials = stores.table.groupby("store")["trials"].max()
+    fit = (
+        ""
+        if stores.least_nse is None
+        else f" its test NSE on weather alone was below {stores.least_nse}, or if"
+    )
+    gate = (
+        f"A model was not tested if{fit} the flow added by a storm lay outside -5% to 105% of it "
+        "in over a tenth of the trials."
+    )
+    if stores.models["on_own_forecasts"].any():
+        gate += " The network ran on its own forecasts, and was not tested for a soil."
+    if not trials.any():
+        return ["No model could be tested for stores.", gate]
+    effects = {
+        "slow": f"The slow store's effect is the flow that it adds on days 21 to 80, "
+        f"of which {LEAST_LATE_SHARE:.0%} must come after day 35",
+        "soil": "The soil's effect is the flow that a second such storm adds from day 21, less what it adds without the first",
+        "snow": "The snow's effect is the flow that it adds over 110 days if spring follows 20 cold days, "
+        "less that if the cold goes on",
+    }
+    tested = [store for store in effects if trials[store]]
+    floors = listed(f"{FLOORS[store]:.0%}" for store in tested)
+    return [
+        f"A storm of {stores.storm_mm:.0f} mm over five days, the median of the training years' wettest, was added on test "
+        f"days from {_dates(stores.test)}, with all later rain removed.",
+        *(f"{effects[store]} ({trials[store]} trials)." for store in tested),
+        f"A store is present if its mean effect reaches {floors} of the storm{', in that order' if len(tested) > 1 else ''}, "
+        "and the 5% bound from resampling years reaches half of that.",
+        gate,
+    ]
 
 
 def _dates(period: object) -> str:

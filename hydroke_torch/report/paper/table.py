@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from hydroke_torch.analysis.transplant import STORES
-from hydroke_torch.report import comparisons, law_tables, simulations, tables
+from hydroke_torch.report import comparisons, law_tables, simulations, store_tables, tables
+from hydroke_torch.stores.wording import STORE_TITLES, millimetres, uncertainty
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -27,14 +27,16 @@ def compact_table(run: Any) -> pd.DataFrame:
         return simulations.changes(run)
     if run.kind == "Comparison":
         return comparisons.skill(run)
+    if run.kind == "Stores":
+        return store_tables.in_full(run)
     if run.kind == "Physics":
         return law_tables.grid(run)
     parts = [_skill_rows(run)] if run.kind != "Examination" else []
     if run.kind != "Calibration":
         found = getattr(run, "examination", run)
         parts.append(_verdict_rows(found))
-        if run.kind == "Study" and len(run.calibrations) > 1:
-            parts.append(_second_opinions(run))
+        if found.stores:
+            parts.append(_store_rows(found.stores))
         if found.laws:
             parts.append(law_tables.grid(found.laws).set_index("Law"))
     table = pd.concat(parts).fillna("")
@@ -61,23 +63,20 @@ def _skill_rows(run: Any) -> pd.DataFrame:
 
 
 def _verdict_rows(found: Any) -> pd.DataFrame:
-    shown = tables.shares(found).set_index("Component")
-    cells = shown["Verdict"]
-    if shown.shape[1] > 1:
-        share, ends = shown.iloc[:, 1], shown.iloc[:, 2]
-        cells = cells + (", " + share + " (" + ends + ")").where(share != "–", "")
-    return cells.to_frame("Network")
+    return tables.at_a_glance(found).set_index("Component")["Verdict"].to_frame("Network")
 
 
-def _second_opinions(study: Any) -> pd.DataFrame:
-    others = tables.opinions(study).set_index("Against").iloc[1:]
-    stores = [tables.name_of(component) for component in STORES]
-    cells = {
-        f"{store}, against {model}": cell.replace(" †", ", marginal")
-        for model, row in others.filter(stores).iterrows()
-        for store, cell in row.items()
-    }
-    return pd.Series(cells, dtype=object).to_frame("Network")
+def _store_rows(stores: Any) -> pd.DataFrame:
+    size, cells = stores.storm_mm, {}
+    for row in stores.table.itertuples():
+        cell = (
+            f"{millimetres(row.effect, size)} ({uncertainty(row, size)})"
+            if row.seeds_tested
+            else "not tested"
+        )
+        cells[f"{STORE_TITLES[row.store]}, mm of a storm of {size:.0f} mm", row.model] = cell
+    table = pd.Series(cells).unstack(sort=False)
+    return table.rename(columns=store_tables.titles(stores))
 
 
 def with_numbers(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Format version 2: where each part of a result is stored. Changing a name here needs a new version.
+"""Format version 3: where each part of a result is stored. Changing a name here needs a new version.
 
 Each part has a `_tree` function and its inverse. `place` is the folder, with its slash, that its files go in.
 """
@@ -15,13 +15,14 @@ from hydroke_torch.data.periods import parse_period
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.models.model import Parameter, WaterBalanceModel
 from hydroke_torch.networks.forecaster import Forecaster, Scaling
+from hydroke_torch.results.run import Run
+from hydroke_torch.results.stores import Stores
 from hydroke_torch.study.brought import Judged
 from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.comparison import Comparison
 from hydroke_torch.study.examination import Examination
 from hydroke_torch.study.physics import Physics
 from hydroke_torch.study.result import Study, TrainedNetworks
-from hydroke_torch.study.run import Run
 from hydroke_torch.study.settings import CalibrationSettings, Settings
 from hydroke_torch.study.simulation import Simulation
 from hydroke_torch.study.storage.tree import File, Tree, table
@@ -236,7 +237,6 @@ def _examination_tree(examination: Examination, place: str) -> Tree:
         "controls": findings.controls,
         "roles": findings.roles,
         "carriers": findings.carriers,
-        "responses": findings.responses,
         "estimates": findings.estimates,
         "activations": examination.activations,
         "correlations": examination.correlations,
@@ -250,6 +250,10 @@ def _examination_tree(examination: Examination, place: str) -> Tree:
         "control_count": findings.control_count,
         "intervention": findings.intervention,
         "notes": examination.notes,
+        "saved_tables": {
+            name: table(f"{place}saved_{name}", old) for name, old in findings.saved_tables.items()
+        },
+        "stores": examination.stores and _stores_tree(examination.stores),
         "laws": examination.laws and _physics_tree(examination.laws, place),
         **{name: table(place + name, content) for name, content in tables.items()},
     }
@@ -265,8 +269,8 @@ def _examination(tree: Tree) -> Examination:
         control_count=tree["control_count"],
         intervention=tree["intervention"],
         carriers=tree["carriers"],
-        responses=tree["responses"],
         estimates=tree["estimates"],
+        saved_tables=tree["saved_tables"],
     )
     return Examination(
         name=tree["name"],
@@ -278,8 +282,27 @@ def _examination(tree: Tree) -> Examination:
         correlations=tree["correlations"],
         sensitivities=tree["sensitivities"],
         notes=tree["notes"],
+        stores=tree["stores"] and _stores(tree["stores"]),
         laws=tree["laws"] and _physics(tree["laws"]),
     )
+
+
+def _stores_tree(run: Stores) -> Tree:
+    return {
+        "name": run.name,
+        "test": str(run.test),
+        "storm_mm": run.storm_mm,
+        "least_nse": run.least_nse,
+        "table": table("stores", run.table),
+        "seeds": table("store_seeds", run.seeds),
+        "responses": table("store_responses", run.responses),
+        "models": table("store_models", run.models),
+    }
+
+
+def _stores(tree: Tree) -> Stores:
+    tables = tree["table"], tree["seeds"], tree["responses"], tree["models"]
+    return Stores(tree["name"], parse_period(tree["test"]), tree["storm_mm"], tree["least_nse"], *tables)
 
 
 def _physics_tree(run: Physics, place: str) -> Tree:
@@ -345,6 +368,7 @@ _WRITERS: dict[str, Callable[[Any], Tree]] = {
     "Study": _study_tree,
     "Calibration": lambda run: {**_about_tree(run), "calibrations": [_calibration_tree(run, "", "")]},
     "Examination": lambda run: {"examination": _examination_tree(run, "")},
+    "Stores": _stores_tree,
     "Physics": lambda run: _physics_tree(run, ""),
     "Simulation": _simulation_tree,
     "Comparison": _comparison_tree,
@@ -353,6 +377,7 @@ _READERS: dict[str, Callable[[Tree, Models], Run]] = {
     "Study": _study,
     "Calibration": lambda tree, models: _calibrations(tree, models)[0],
     "Examination": lambda tree, _: _examination(tree["examination"]),
+    "Stores": lambda tree, _: _stores(tree),
     "Physics": lambda tree, _: _physics(tree),
     "Simulation": _simulation,
     "Comparison": _comparison,

@@ -1,8 +1,9 @@
-"""From format version 1 to 2, in memory. The folder is not touched."""
+"""From format version 1 to 2, and from 2 to 3, in memory. The folder is not touched."""
 
 import numpy as np
 import pandas as pd
 
+from hydroke_torch.analysis.tabulating import STORM_FIGURES
 from hydroke_torch.study.storage.tree import Tree
 
 _CALIBRATION_SETTINGS = (
@@ -10,11 +11,18 @@ _CALIBRATION_SETTINGS = (
     *("warmup_days", "generations", "restarts", "refine", "batched"),
 )
 _NETWORK_TABLES = ("size_search", "neurons", "training_correlations", "hidden_states")
-_NEW_FIGURES = ("reproduced", "reproduced_low", "reproduced_high", "partial_r2", "smoothed_weather_r2")
 _INTERVALS = ("nse_low", "nse_high", "kge_low", "kge_high")
 _ONLY_ENCODED = (
     "It is easier to read from the trained neurons than from untrained ones or the forecast, as many functions of "
     "the weather are. Release 0.1.0 called that {word!r}, without testing whether the network acts on it. Run it again."
+)
+_OF_THE_TRANSPLANT_TEST = (
+    *("reproduced", "reproduced_low", "reproduced_high", "partial_r2", "importance", "transplant"),
+    *("seeds_transplant", "linear_filter", "linear_filter_passes", "given_past_flow"),
+)
+_NO_STORM = (
+    "This is what the probes found. Release 0.2.0 said {word!r}, by a test that credited networks with stores that "
+    "they lack. Run it again."
 )
 
 
@@ -75,7 +83,7 @@ def _examination(old: Tree, name: str, shown: int, notes: tuple[str, ...]) -> Tr
         **findings,
         "verdicts": _verdicts(findings["verdicts"]),
         "yardsticks": _verdicts(findings["yardsticks"]),
-        "evidence": findings["evidence"].assign(**dict.fromkeys(_NEW_FIGURES, np.nan), transplant=False),
+        "evidence": findings["evidence"].assign(smoothed_weather_r2=np.nan),
         **dict.fromkeys(("carriers", "responses", "estimates", "laws")),
     }
 
@@ -94,8 +102,73 @@ def _verdicts(old: pd.DataFrame) -> pd.DataFrame:
         obstacle=sentence.str.removeprefix("No verdict: ")
         .str.removesuffix(".")
         .where(word == "undetermined", ""),
-        seeds_transplant=0,
-        **dict.fromkeys((*_NEW_FIGURES, "importance", "linear_filter"), np.nan),
-        linear_filter_passes=False,
-        given_past_flow=False,
+        smoothed_weather_r2=np.nan,
     )
+
+
+def from_version_2(old: Tree) -> Tree:
+    if old["kind"] == "Comparison" and old["verdicts"] is not None:
+        return _comparison_without_transplants(old)
+    return old | {key: _without_transplants(old[key]) for key in ("examination", "measured") if old.get(key)}
+
+
+def _without_transplants(old: Tree) -> Tree:
+    """Version 2's `learned` rested on the transplant test. That test's figures and tables are kept, as `saved_`."""
+    verdicts, others = _probes_alone(old["verdicts"]), _probes_alone(old["yardsticks"])
+    rivals = others[others["verdict"] != "undetermined"]
+    verdicts["saved_depends_on_yardstick"] = verdicts["depends_on_yardstick"]
+    verdicts["depends_on_yardstick"] = [
+        row.verdict != "undetermined"
+        and rivals["verdict"][rivals["component"] == row.component].ne(row.verdict).any()
+        for row in verdicts.itertuples()
+    ]
+    return old | {
+        "verdicts": verdicts,
+        "yardsticks": others,
+        "evidence": _set_aside(old["evidence"]),
+        "saved_tables": {name: old[name] for name in ("carriers", "responses") if old[name] is not None},
+        "carriers": None,
+        "stores": None,
+    }
+
+
+def _set_aside(old: pd.DataFrame) -> pd.DataFrame:
+    return old.rename(columns={name: f"saved_{name}" for name in _OF_THE_TRANSPLANT_TEST})
+
+
+def _with_words(old: pd.DataFrame, probe_verdict: pd.Series | str) -> pd.DataFrame:
+    """`probe_verdict` takes the place of `learned`. A run that came from version 1 has its saved word already."""
+    was_transplanted = old.get("reproduced", pd.Series(np.nan, old.index)).notna()
+    return _set_aside(old).assign(
+        verdict=old["verdict"].mask(old["verdict"] == "learned", probe_verdict),
+        saved_verdict=old.get("saved_verdict", old["verdict"]),
+        marginal=old["marginal"].mask(was_transplanted, ""),
+        saved_marginal=old["marginal"],
+        **dict.fromkeys(STORM_FIGURES, np.nan),
+        seeds_tested=0,
+    )
+
+
+def _probes_alone(old: pd.DataFrame) -> pd.DataFrame:
+    """`learned` needed the units to follow the component, so the probes found it `tracked` at least."""
+    is_encoded = 2 * old["seeds_beats_forecast"] > old["seeds"]
+    new = _with_words(old, is_encoded.map({True: "encoded", False: "tracked"}))
+    was_transplanted = new.get("saved_reproduced", new["effect"]).notna() | old["reason"].str.contains(
+        "“learned” against"
+    )
+    return new.assign(
+        reason=old["reason"].mask(
+            was_transplanted, old["verdict"].map(lambda word: _NO_STORM.format(word=word))
+        ),
+        saved_reason=old.get("saved_reason", old["reason"]),
+        probe_verdict=new["verdict"],
+        seeds_present=0,
+    )
+
+
+def _comparison_without_transplants(old: Tree) -> Tree:
+    note = (
+        "Release 0.2.0 made this comparison, and its “learned” must not be cited. It is shown as “tracked”, the least "
+        "that the probes found. Run the studies again."
+    )
+    return old | {"verdicts": _with_words(old["verdicts"], "tracked"), "notes": (*old["notes"], note)}

@@ -1,0 +1,101 @@
+"""What `check_stores` and `check_physics` are given, made ready for the experiments."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from hydroke_torch.data.basin import Basin
+from hydroke_torch.data.forcing import ForcingRule, covers, fit_forcing, weather_columns
+from hydroke_torch.data.periods import Period, PeriodLike, parse_period
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.experiments.model_under_test import ModelUnderTest
+from hydroke_torch.models.simulation import WEATHER
+from hydroke_torch.simulators.function import LEAST_PAST, FunctionSimulator
+from hydroke_torch.study.calibration import Calibration, require_basin
+from hydroke_torch.study.experimenting import Experiments
+from hydroke_torch.study.result import Study, subject_of
+
+MOST_RUNOFF = 5.0
+"""Times the rain. A function that gives more is in another unit."""
+
+Checkable = Study | Calibration | Callable[[pd.DataFrame], Any]
+
+
+def experiments_on(model: Checkable, basin: Basin | None, test: PeriodLike | None) -> Experiments:
+    if basin is not None:
+        require_basin(basin)
+    period = parse_period(test) if test else None
+    if isinstance(model, Study | Calibration):
+        return _on_run(model, basin or model.basin, period or model.test or model.train)
+    if isinstance(model, torch.nn.Module) or not callable(model):
+        raise HydrokeError(
+            f"Expected a study, a calibration or a function from a table of weather to flow, not "
+            f"{type(model).__name__}. Wrap a network in such a function, or give it to hk.examine."
+        )
+    if basin is None or period is None:
+        raise HydrokeError("A function needs a basin and a test period, as in test='1977:1989'.")
+    return _on_function(model, basin, period)
+
+
+def _on_run(run: Study | Calibration, basin: Basin, test: Period | None) -> Experiments:
+    assert test is not None
+    same_record = basin.table.equals(run.basin.table)
+    if isinstance(run, Study) and not same_record:
+        raise HydrokeError(
+            "A study is checked on its own record. For another, pass a function that calls study.predict."
+        )
+    calibrations = [replace(one, basin=basin) for one in run.calibrations]
+    periods = run.train if same_record else None, test
+    experiments = Experiments.on_calibrations(calibrations, basin.table.get("flow"), periods)
+    if isinstance(run, Calibration):
+        return experiments
+    split = run.calibration.split
+    assert split is not None
+    subject = subject_of(run.networks.forecaster, split)
+    return experiments.with_networks(subject, run.settings.declarations, gives_mm=True)
+
+
+def _on_function(function: Callable[[pd.DataFrame], Any], basin: Basin, test: Period) -> Experiments:
+    columns = weather_columns(basin)
+    if "temperature" not in columns and covers(basin, "temperature", columns):
+        columns = (*columns, "temperature")
+    others = ~test.covers(basin.table.index)
+    rule = fit_forcing(basin.keeping(others) if others.sum() >= 365 else basin, columns)
+    weather_at = partial(_plain_weather, rule, basin)
+    simulator = FunctionSimulator(function, weather_at(0))
+    _try_out(simulator)
+    models = {"model": ModelUnderTest("Your model", [simulator])}
+    return Experiments.of(models, basin, weather_at, basin.table.get("flow"), (None, test))
+
+
+def _plain_weather(rule: ForcingRule, basin: Basin, warming: float) -> pd.DataFrame:
+    """With PET itself, and not what the wet-day rule leaves of it."""
+    forcing = rule.apply(basin, warming)
+    return forcing.assign(et=forcing["potential"]).filter(WEATHER)
+
+
+def _try_out(simulator: FunctionSimulator) -> None:
+    """Randomness or another unit would break laws that the model itself keeps."""
+    ready = simulator.ready(LEAST_PAST)
+    if ready.empty:
+        raise HydrokeError("The experiments need two years of weather without a break.")
+    table = simulator.weather.loc[: ready[0] + pd.Timedelta(days=LEAST_PAST)].tail(2 * LEAST_PAST)
+    first, _, again = (
+        simulator.flow(one, LEAST_PAST) for one in (table, table.assign(rain=2 * table["rain"]), table)
+    )
+    if not np.allclose(first, again, rtol=1e-6, atol=1e-9):
+        raise HydrokeError(
+            "The function gives another flow for the same weather. Switch dropout off, fix its seed, and let it start "
+            "afresh at every call."
+        )
+    rain = table["rain"].tail(LEAST_PAST).mean()
+    if first.mean() > MOST_RUNOFF * rain > 0 or (first < 0).mean() > 0.4:
+        raise HydrokeError(
+            f"The function's flow is not in mm/day: it runs from {first.min():.3g} to {first.max():.3g}, in a year with "
+            f"{rain:.3g} mm of rain a day."
+        )

@@ -1,0 +1,225 @@
+"""The three experiments on every seed of every model."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from hydroke_torch.data.scenarios import Climate
+from hydroke_torch.errors import NotTestable
+from hydroke_torch.experiments.climates import run_climates, skill_of_seeds
+from hydroke_torch.experiments.model_under_test import ModelUnderTest
+from hydroke_torch.experiments.weather import ExperimentWeather
+from hydroke_torch.progress import Progress
+from hydroke_torch.stores.responses import STORES, Response
+from hydroke_torch.stores.rules import LEEWAY, MOST_IMPOSSIBLE, Rules, SeedEffect
+from hydroke_torch.stores.trials import Trials, cold_trials, storm_size, warm_trials
+
+_NO_SOIL_FROM_PAST_FLOW = (
+    "given past flow, a network can pass for a soil just by answering rain more strongly at high flow"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """One store of one model. Every figure is of the seeds that were tested, in mm for each mm of the storm.
+
+    Attributes:
+        present: Whether it is present in most seeds. None if it was not tested, and then `reason` says why.
+        effect: The mean over trials and seeds, with its 90% interval from `low` to `high`.
+        least: The lowest seed's effect, as `most` is the highest's.
+        shortfall: The threshold that seeds most often miss, as `Rules.shortfall` names it.
+        marginal: The thresholds that nearly change `present`, with blanks between them.
+        draws: The effect when the years are drawn again. All models get the same draws.
+        each_seed: The figures of every seed, tested or not.
+        responses: By seed, for those that were tested.
+        passing: The seeds in which it is present.
+    """
+
+    store: str
+    seeds: int
+    present: bool | None = None
+    reason: str = ""
+    effect: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    least: float = np.nan
+    most: float = np.nan
+    trials: int = 0
+    shortfall: str = ""
+    marginal: str = ""
+    draws: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    each_seed: Sequence[SeedEffect] = ()
+    responses: Mapping[int, Response] = field(default_factory=dict)
+    passing: Sequence[int] = ()
+
+    @property
+    def seeds_tested(self) -> int:
+        return len(self.responses)
+
+    @property
+    def seeds_present(self) -> int:
+        return len(self.passing)
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredStores:
+    """`measurements` are by model and then by store. `scores` has each model's seeds' skill on weather alone."""
+
+    storm_mm: float
+    models: Mapping[str, ModelUnderTest]
+    measurements: Mapping[str, Mapping[str, Measurement]]
+    scores: Mapping[str, pd.DataFrame]
+
+
+def measure_stores(
+    models: Mapping[str, ModelUnderTest],
+    weather: ExperimentWeather,
+    least_nse: float | None,
+    progress: Progress,
+) -> MeasuredStores:
+    """All models get the same storm on the same days."""
+    storm_mm, runnable = storm_size(weather), [one for one in models.values() if not one.obstacle]
+    experiments: dict[tuple[str, ...], Trials | NotTestable] = {
+        ("slow", "soil"): _attempt(warm_trials, runnable, weather, storm_mm),
+        ("snow",): _attempt(cold_trials, runnable, weather, storm_mm),
+    }
+    measurements, scores = {}, {}
+    for name, model in models.items():
+        scores[name] = skill_of_seeds([], None)
+        found: dict[str, Measurement] = {}
+        try:
+            scores[name] = _scores(model, weather)
+            fits = scores[name]["nse"].reindex(range(len(model.seeds))).tolist()
+            for stores, trials in experiments.items():
+                found |= _experiment(model, fits, stores, trials, storm_mm, weather.most_runoff, least_nse)
+        except NotTestable as reason:
+            found = _untested(STORES, model, str(reason))
+        measurements[name] = found
+        progress("Adding storms", len(measurements), len(models))
+    return MeasuredStores(storm_mm, models, measurements, scores)
+
+
+def _attempt(
+    plan: Callable[..., Trials], models: Sequence[ModelUnderTest], weather: ExperimentWeather, storm_mm: float
+) -> Trials | NotTestable:
+    if not storm_mm > 0:
+        return NotTestable("the training years have no storm to take the size from")
+    try:
+        return plan(models, weather, storm_mm)
+    except NotTestable as reason:
+        return reason
+
+
+def _scores(model: ModelUnderTest, weather: ExperimentWeather) -> pd.DataFrame:
+    if obstacle := model.obstacle or model.lacks("rain"):
+        raise NotTestable(obstacle)
+    if weather.observed is None:
+        return skill_of_seeds([], None)
+    flows = [seed[Climate()] for seed in run_climates(model, weather, [Climate()])]
+    return skill_of_seeds(flows, weather.observed)
+
+
+def _untested(stores: Sequence[str], model: ModelUnderTest, reason: str) -> dict[str, Measurement]:
+    return {store: Measurement(store, len(model.seeds), reason=reason) for store in stores}
+
+
+def _experiment(
+    model: ModelUnderTest,
+    fits: Sequence[float],
+    stores: Sequence[str],
+    trials: Trials | NotTestable,
+    storm_mm: float,
+    most_runoff: float,
+    least_nse: float | None,
+) -> dict[str, Measurement]:
+    # Seeds that nearly fit are run too, to tell whether the fit makes the result marginal.
+    lenient = Rules(stores[0], least_nse).with_fit_moved(-1)
+    worth_running = [seed for seed, nse in enumerate(fits) if lenient.fits(nse)]
+    if len(worth_running) < (len(fits) + 1) // 2:
+        return _untested(stores, model, _poor_fit(model, fits, least_nse))
+    if isinstance(trials, NotTestable):
+        return _untested(stores, model, str(trials))
+    responses: dict[str, dict[int, Response]] = {store: {} for store in stores}
+    for seed in worth_running:
+        flows = model.seeds[seed].run(trials.scenario)
+        for store in stores:
+            responses[store][seed] = Response.of(store, flows, storm_mm)
+    found = {
+        store: _measurement(model, fits, own, trials.redrawn(), most_runoff, Rules(store, least_nse))
+        for store, own in responses.items()
+    }
+    if "soil" in stores and model.abilities.feeds_back:
+        found |= _untested(["soil"], model, _NO_SOIL_FROM_PAST_FLOW)
+    return found
+
+
+def _measurement(
+    model: ModelUnderTest,
+    fits: Sequence[float],
+    responses: Mapping[int, Response],
+    redrawn: np.ndarray,
+    most_runoff: float,
+    rules: Rules,
+) -> Measurement:
+    seeds = [
+        SeedEffect.of(nse, responses[seed], redrawn, most_runoff) if seed in responses else SeedEffect(nse)
+        for seed, nse in enumerate(fits)
+    ]
+    present, marginal = rules.outcome(seeds), " ".join(rules.close_calls(seeds))
+    if present is None:
+        fitting = sum(map(rules.fits, fits))
+        reason = (
+            _impossible(seeds, rules)
+            if rules.most(fitting, len(fits))
+            else _poor_fit(model, fits, rules.least_nse)
+        )
+        return Measurement(rules.store, len(seeds), reason=reason, marginal=marginal)
+    tested = {number: seed for number, seed in enumerate(seeds) if rules.is_tested(seed)}
+    effects = np.array([responses[number].effects for number in tested])
+    draws = redrawn @ effects.mean(0)
+    low, high = np.quantile(draws, (0.05, 0.95))
+    shortfalls = Counter(filter(None, map(rules.shortfall, tested.values())))
+    return Measurement(
+        store=rules.store,
+        seeds=len(seeds),
+        present=present,
+        effect=effects.mean(),
+        low=low,
+        high=high,
+        least=effects.mean(1).min(),
+        most=effects.mean(1).max(),
+        trials=effects.shape[1],
+        shortfall=shortfalls.most_common(1)[0][0] if shortfalls and not present else "",
+        marginal=marginal,
+        draws=draws,
+        each_seed=seeds,
+        responses={number: responses[number] for number in tested},
+        passing=[number for number, seed in tested.items() if rules.is_present(seed)],
+    )
+
+
+def _poor_fit(model: ModelUnderTest, fits: Sequence[float], least_nse: float | None) -> str:
+    assert least_nse is not None
+    how = "run on its own forecasts, it" if model.abilities.feeds_back else "it"
+    if len(fits) == 1:
+        return f"{how} does not simulate the river (test NSE {fits[0]:z,.2f}, below {least_nse})"
+    reach = sum(nse >= least_nse for nse in fits)
+    return (
+        f"{how} does not simulate the river ({reach} of {len(fits)} seeds reach a test NSE of {least_nse}; "
+        f"their median is {np.median(fits):z,.2f})"
+    )
+
+
+def _impossible(seeds: Sequence[SeedEffect], rules: Rules) -> str:
+    unsound = sum(rules.fits(seed.nse) and not rules.is_tested(seed) for seed in seeds)
+    poor = sum(not rules.fits(seed.nse) for seed in seeds)
+    reason = (
+        f"in over {MOST_IMPOSSIBLE:.0%} of the trials, the flow that the storm adds lies outside "
+        f"{-LEEWAY:.0%} to {1 + LEEWAY:.0%} of it"
+    )
+    if len(seeds) > 1:
+        reason += f", in {unsound} of {len(seeds)} seeds"
+    return f"{reason}, and {poor} more fit too poorly" if poor else reason

@@ -1,0 +1,100 @@
+"""When a store counts as present. docs/stores.md gives the reasons, and docs/error-rates.md the error rates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+
+import numpy as np
+
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.stores.responses import Response
+
+FLOORS = {"slow": 0.02, "soil": 0.07, "snow": 0.15}
+"""The least effect, in mm for each mm of the storm. Its interval must start at half of this."""
+LEAST_LATE_SHARE = 0.15
+"""Of the slow store's effect. A store that fades in five days has 5% of it left by day 36."""
+LEAST_NSE = 0.5
+LEEWAY, MOST_IMPOSSIBLE = 0.05, 0.1
+FLOOR_MARGIN, FIT_MARGIN = 0.1, 0.02
+"""A result is marginal if it changes with the floors moved by this share, the NSE by this much, or one seed."""
+
+
+def check_least_nse(least_nse: object) -> None:
+    if not (least_nse is None or (isinstance(least_nse, Real) and float(least_nse) <= 1)):
+        raise HydrokeError(f"least_nse must be a number up to 1, or None, not {least_nse!r}.")
+
+
+@dataclass(frozen=True)
+class SeedEffect:
+    """One seed in one experiment. `nse` is NaN where no flow was observed, and the rest where the seed was not run.
+
+    `impossible` is the share of the trials in which a storm adds less than nothing, or more than itself.
+    """
+
+    nse: float
+    effect: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    late_effect: float = np.nan
+    impossible: float = np.nan
+
+    @classmethod
+    def of(cls, nse: float, response: Response, redrawn: np.ndarray, most_runoff: float) -> "SeedEffect":
+        yields = np.array([response.added.sum(1), response.compared.sum(1)])
+        impossible = ((yields < -LEEWAY) | (yields > (1 + LEEWAY) * most_runoff)).any(0).mean()
+        low, high = np.quantile(redrawn @ response.effects, (0.05, 0.95))
+        return cls(nse, response.effects.mean(), low, high, response.late_effect, impossible)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The rules for one `store`. With `least_nse` None, any fit will do. The other fields move them, to find close calls."""
+
+    store: str
+    least_nse: float | None = LEAST_NSE
+    strictness: float = 1.0
+    more_seeds: int = 0
+
+    def fits(self, nse: float) -> bool:
+        return self.least_nse is None or not nse < self.least_nse
+
+    def is_tested(self, seed: SeedEffect) -> bool:
+        return self.fits(seed.nse) and seed.impossible <= MOST_IMPOSSIBLE
+
+    def shortfall(self, seed: SeedEffect) -> str:
+        """The first threshold that the seed misses: `floor`, `interval` or `late`. Empty if the store is present."""
+        floor = self.strictness * FLOORS[self.store]
+        if not seed.effect >= floor:
+            return "floor"
+        if seed.low < floor / 2:
+            return "interval"
+        if self.store == "slow" and seed.late_effect < self.strictness * LEAST_LATE_SHARE * seed.effect:
+            return "late"
+        return ""
+
+    def is_present(self, seed: SeedEffect) -> bool:
+        return self.is_tested(seed) and not self.shortfall(seed)
+
+    def most(self, count: int, seeds: int) -> bool:
+        return count > seeds // 2 + (self.more_seeds if seeds >= 3 else 0)
+
+    def outcome(self, seeds: Sequence[SeedEffect]) -> bool | None:
+        """Whether the store is present in most of all the seeds, or None unless most were tested."""
+        if not self.most(sum(map(self.is_tested, seeds)), len(seeds)):
+            return None
+        return self.most(sum(map(self.is_present, seeds)), len(seeds))
+
+    def with_fit_moved(self, way: int) -> "Rules":
+        return self if self.least_nse is None else replace(self, least_nse=self.least_nse + way * FIT_MARGIN)
+
+    def close_calls(self, seeds: Sequence[SeedEffect]) -> list[str]:
+        """The thresholds that would, if moved a little, change whether the store is present."""
+        moved = {
+            "effect": [replace(self, strictness=1 + way * FLOOR_MARGIN) for way in (-1, 1)],
+            "fit": [self.with_fit_moved(way) for way in (-1, 1)],
+            "seeds": [replace(self, more_seeds=way) for way in (-1, 1)],
+        }
+        present = bool(self.outcome(seeds))
+        return [
+            name for name, both in moved.items() if any(bool(one.outcome(seeds)) != present for one in both)
+        ]

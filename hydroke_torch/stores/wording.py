@@ -1,0 +1,68 @@
+"""A store's measurement in words, and in millimetres of the storm.
+
+Each function takes a `Measurement`, or a row of a saved table with the same fields.
+"""
+
+from typing import Any
+
+from hydroke_torch.stores.rules import FLOORS, LEAST_LATE_SHARE
+
+STORE_TITLES = {"slow": "Slow store", "soil": "Soil", "snow": "Snow"}
+FAR_FACTOR = 1.5
+"""An effect is far from the yardstick's if one is this many times the other."""
+SOIL_FALSE_ALARMS = 0, 0
+"""LSTMs whose soil was `learned` on a river without one, and their trials. From scripts/measure_stores.py."""
+
+
+def millimetres(share: float, storm_mm: float) -> str:
+    depth = share * storm_mm
+    return f"{depth:z.0f}" if abs(depth) >= 9.95 else f"{depth:z.1f}"
+
+
+def span(low: float, high: float, storm_mm: float) -> str:
+    return f"{millimetres(low, storm_mm)} to {millimetres(high, storm_mm)}"
+
+
+def behaviour(found: Any, storm_mm: float) -> str:
+    """What the storm did, as a sentence without its full stop."""
+    storm, size = f"storm of {storm_mm:.0f} mm", millimetres(abs(found.effect), storm_mm)
+    more = "less" if millimetres(found.effect, storm_mm).startswith("-") else "more"
+    if found.store == "soil":
+        return f"A {storm} yields {size} mm {more} flow if another ended 15 days before it"
+    if found.store == "snow":
+        return f"A {storm} in the cold yields {size} mm {more} flow if spring comes than if the cold goes on"
+    if more == "less":
+        return f"A {storm}, with no other rain, lowers the flow by {size} mm from 16 to 75 days after it ends"
+    return f"Of a {storm}, with no other rain, {size} mm arrive 16 to 75 days after it ends"
+
+
+def uncertainty(found: Any, storm_mm: float) -> str:
+    interval = f"90% interval {span(found.low, found.high, storm_mm)}"
+    if found.seeds_tested > 1:
+        return f"{interval}; {found.seeds_tested} seeds give {span(found.least, found.most, storm_mm)}"
+    return interval
+
+
+def shortfall(found: Any, storm_mm: float) -> str:
+    """Why a store that was tested does not count as present, as a clause."""
+    floor = FLOORS[found.store]
+    if found.seeds_present:
+        return f"only {found.seeds_present} of {found.seeds} seeds pass"
+    return {
+        "floor": f"it takes {millimetres(floor, storm_mm)} mm to pass",
+        "interval": f"it varies so much between years that the interval starts below {millimetres(floor / 2, storm_mm)} mm",
+        "late": f"it fades too fast, with under {LEAST_LATE_SHARE:.0%} of it coming after day 35",
+    }[found.shortfall]
+
+
+def far_from(reproduced: float, yardstick: str) -> str:
+    """A sentence, or nothing if the two effects are alike or were not compared."""
+    if not (reproduced < 1 / FAR_FACTOR or reproduced > FAR_FACTOR):
+        return ""
+    how = "far more" if reproduced > 1 else "far less"
+    return f"That is {how} than in {yardstick} ({reproduced:z,.0%} of it), though neither need be the river's figure."
+
+
+def soil_caveat() -> str:
+    false_alarms, trials = SOIL_FALSE_ALARMS
+    return f"On made-up rivers with no soil, {false_alarms} of {trials} LSTMs passed this test too."

@@ -1,0 +1,125 @@
+"""Networks and calibrated models side by side, in the store experiments and before the laws of water."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import pandas as pd
+
+from hydroke_torch.analysis.laws.checking import check_laws
+from hydroke_torch.analysis.laws.experiments import CLIMATES
+from hydroke_torch.analysis.subject import Subject
+from hydroke_torch.analysis.under_test import networks_under_test
+from hydroke_torch.data.basin import Basin
+from hydroke_torch.data.forcing import covers
+from hydroke_torch.data.periods import Period
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.experiments.model_under_test import NETWORK, ModelUnderTest
+from hydroke_torch.experiments.weather import ExperimentWeather
+from hydroke_torch.models.simulation import WEATHER, ModelSimulator
+from hydroke_torch.progress import Progress
+from hydroke_torch.results.stores import Stores
+from hydroke_torch.stores import tables
+from hydroke_torch.stores.measuring import MeasuredStores, measure_stores
+from hydroke_torch.study.calibration import Calibration
+from hydroke_torch.study.physics import Physics
+
+
+@dataclass(frozen=True, eq=False)
+class Experiments:
+    """The `models` under test, by name, and the basin whose `weather` is changed in its `test` period."""
+
+    models: Mapping[str, ModelUnderTest]
+    basin: Basin
+    weather: ExperimentWeather
+    test: Period
+
+    @classmethod
+    def of(
+        cls,
+        models: Mapping[str, ModelUnderTest],
+        basin: Basin,
+        warmed_by: Callable[[float], pd.DataFrame],
+        observed: pd.Series | None,
+        periods: tuple[Period | None, Period],
+    ) -> "Experiments":
+        """`warmed_by` gives the forcing for a warming in °C. Without a training period, all other days stand in."""
+        weather_at = cache(lambda warming: warmed_by(warming).filter(WEATHER))
+        (train, test), known = periods, weather_at(0).dropna().index
+        if not test.covers(known).any():
+            raise HydrokeError(f"The test period {test} has no weather. The record runs from {basin.span}.")
+        outside = known[train.covers(known)] if train else known[~test.covers(known)]
+        weather = ExperimentWeather(
+            weather_at, observed, outside if len(outside) else known, known[test.covers(known)]
+        )
+        return cls(models, basin, weather, test)
+
+    @classmethod
+    def on_calibrations(
+        cls,
+        calibrations: Sequence[Calibration],
+        observed: pd.Series | None,
+        periods: tuple[Period | None, Period],
+    ) -> "Experiments":
+        basin, rule = calibrations[0].basin, calibrations[0].rule
+        models = {
+            one.model.name: ModelUnderTest(
+                one.model.title, [ModelSimulator(one.model, one.parameters, one.rule.apply(basin))]
+            )
+            for one in calibrations
+        }
+        if covers(basin, "temperature", rule.columns):  # a network may have snow, though the models have none
+            rule = rule.including(["temperature"])
+        return cls.of(models, basin, lambda warming: rule.apply(basin, warming), observed, periods)
+
+    def with_networks(
+        self, subject: Subject, declarations: Mapping[str, tuple[str, int]], gives_mm: bool
+    ) -> "Experiments":
+        networks = networks_under_test(subject, declarations, self.basin.table, self.weather, gives_mm)
+        return replace(self, models={NETWORK: networks, **self.models})
+
+    def stores(self, least_nse: float | None, progress: Progress) -> tuple[Stores, MeasuredStores]:
+        """The result for users, and the measurements behind it."""
+        measured = measure_stores(self.models, self.weather, least_nse, progress)
+        result = Stores(
+            name=self.basin.name,
+            test=self.test,
+            storm_mm=measured.storm_mm,
+            least_nse=None if least_nse is None else float(least_nse),
+            table=tables.store_table(measured),
+            seeds=tables.seed_table(measured),
+            responses=tables.response_table(measured),
+            models=tables.model_table(measured),
+        )
+        return result, measured
+
+    def laws(self, progress: Progress) -> Physics:
+        found = check_laws(self.models, self.weather, progress)
+        return Physics(
+            name=self.basin.name,
+            test=self.test,
+            flow_unit=self.basin.flow_unit,
+            flow_factor=self.basin.flow_factor,
+            table=found.laws,
+            storms=found.storms,
+            recessions=found.recessions,
+            climate=found.climate,
+            models=found.models,
+            notes=tuple(_notes(self.weather)),
+        )
+
+
+def _notes(weather: ExperimentWeather) -> list[str]:
+    added = weather.added_pet(CLIMATES[-1].temperature)
+    extra = added[weather.test].sum() / (weather.daily["et"][weather.test].sum() or 1)
+    notes = [
+        f"Warming moved PET by {extra:+.0%}, since PET is derived from temperature."
+        if added.abs().sum()
+        else "Warming did not move PET, which is the record's own.",
+        "A change in rain leaves evaporative demand as it was.",
+    ]
+    if weather.most_runoff > 1:
+        notes.append(
+            f"The record's runoff is {weather.most_runoff:.2f} times its rain, and the laws allow for that."
+        )
+    return notes
