@@ -1,4 +1,4 @@
-"""Whole commands, timed against the same commands of release 0.1.0. A part of benchmark.py."""
+"""Whole commands, timed against the same commands of release 0.2.0. A part of benchmark.py."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-RELEASE = "d5433ba"
+RELEASE = "2fb9c42"
 PERIODS = ["--train", "1960:1972", "--test", "1977:1989"]
 
 
@@ -26,20 +26,20 @@ def races(mopex, device):
     """Each command's name, and the median seconds of each release. They take turns."""
     place = ["--area", 1870, "--latitude", 37.48, "--device", device, *PERIODS]
     study = ["study", mopex.resolve() / "03281500.dly", *place]
-    wide = [*study, "--hidden", 256, "--seeds", 1, "--epochs", 1]
     batch = ["batch", mopex.resolve() / "basins.csv", "--device", device, *PERIODS]
     with tempfile.TemporaryDirectory() as released:
         archive = subprocess.check_output(["git", "archive", RELEASE, "hydroke_torch"], cwd=CHECKOUT)
         subprocess.run(["tar", "-x"], input=archive, cwd=released, check=True)
         for source in (CHECKOUT, released):  # compiles the kernels and the bytecode
             seconds_of_command(source, study)
-        for name, ours, theirs, rounds in (
-            ("The default study", study, study, 5),
-            ("A study with `--hidden 256 --seeds 1 --epochs 1`", wide, wide, 3),
-            ("A batch of 28 basins, ours with `--no-reports`", [*batch, "--no-reports"], batch, 1),
+        for name, command, rounds in (
+            ("The default study", study, 5),
+            ("The default study of the Fulda", ["study", "--device", device], 5),
+            ("A study with `--network lstm`", [*study, "--network", "lstm"], 3),
+            ("A batch of 28 basins with `--no-reports`", [*batch, "--no-reports"], 1),
         ):
             times = [
-                {"ours": seconds_of_command(CHECKOUT, ours), "0.1.0": seconds_of_command(released, theirs)}
+                {"ours": seconds_of_command(CHECKOUT, command), "0.2.0": seconds_of_command(released, command)}
                 for _ in range(rounds)
             ]
             yield name, pd.DataFrame(times).median()

@@ -66,6 +66,12 @@ def melt_beside_rain(rain, temperature, size):
 
 
 @njit
+def melt_onto_rain(rain, temperature, size):
+    """The same, but the melt wets the ground, where it can push out what fell in the cold."""
+    return rain + 0.3 * _melt_without_snow(temperature, size), 0 * rain
+
+
+@njit
 def frozen_ground(rain, temperature, size):
     """After frost, rain runs off at once."""
     sealed, frost = np.zeros(len(rain)), 0.0
@@ -198,6 +204,7 @@ PARTS = {
         no_snow: LACKS,
         melt_from_temperature: LACKS,
         melt_beside_rain: LACKS,
+        melt_onto_rain: LACKS,
         frozen_ground: LACKS,
     },
     "soil": {
@@ -270,7 +277,7 @@ def as_model(flow):
 def true_effects(flow, weather, train, test):
     """Each store's effect, and the slow store's share on days 36 to 80, from every fifth day that suits.
 
-    This is docs/stores.md done again the plain way: each run is the whole record up to its day.
+    This is docs/stores.md done again the plain way: each run starts empty, four years before its day.
     """
     rain, pet, temperature = _columns(weather)
     storm = weather["rain"].loc[train].rolling(5).sum().resample("YE").max().median()
@@ -281,8 +288,9 @@ def true_effects(flow, weather, train, test):
         fallen = np.zeros(len(ahead))
         for first in storms:
             fallen[first : first + 5] = storm / 5
-        rows = np.concatenate([np.arange(day), ahead])
-        return flow(np.concatenate([rain[:day], fallen]), pet[rows], temperature[rows])[day:] / storm
+        past = np.arange(max(day - 1500, 0), day)
+        rows = np.concatenate([past, ahead])
+        return flow(np.concatenate([rain[past], fallen]), pet[rows], temperature[rows])[len(past) :] / storm
 
     packs = [0.0]
     for fell, warmth in zip(rain, temperature, strict=True):

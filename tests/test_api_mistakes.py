@@ -75,8 +75,8 @@ def test_a_studys_network_takes_the_studys_inputs(quick_study):
     )
     central = study.findings.evidence.query(f"yardstick == 'main' and seed == {study.examination.shown}")
     np.testing.assert_allclose(found.verdicts["r2"], central["r2"], atol=1e-6)
-    # The linear control takes the inputs as they are given: here plain, and in the study as roots.
-    np.testing.assert_allclose(found.verdicts["reproduced"], central["reproduced"], atol=0.05)
+    own_nse = study.stores.models["best_nse"][0], study.stores.models["worst_nse"][0]
+    assert np.isclose(found.stores.models["nse"][0], own_nse, atol=1e-6).any()
 
 
 def test_mistaken_arguments_get_a_message(quick_study):

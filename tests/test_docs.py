@@ -22,16 +22,17 @@ def test_the_code_of_the_docs_page_runs(page, result, folder, tmp_path, monkeypa
     ):
         exec(block, names)
     assert (
-        names[result].verdicts["reproduced"].notna().any()
+        names[result].verdicts["storm_mm"].notna().any()
         and (tmp_path / "runs" / folder / "report.html").exists()
     )
 
 
-def test_the_code_of_the_page_on_laws_runs(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("page", "column", "expected"), [("laws", "holds", [True] * 8), ("stores", "present", [True, False, False])])
+def test_the_code_of_a_page_on_experiments_runs(page, column, expected, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/laws.md").read_text("utf-8"), re.S)[1], names)
-    assert names["laws"].table["holds"].all() and (tmp_path / "runs/laws/report.html").exists()
+    exec(re.search(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.S)[1], names)
+    assert names[page].table[column].tolist() == expected and (tmp_path / "runs" / page / "report.html").exists()
 
 
 def test_the_code_of_the_first_release_runs_as_it_stands(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from torch import nn
 
 import hydroke_torch as hk
 from hydroke_torch.analysis.laws import climate, rules
+from hydroke_torch.report import law_tables
 
 TEST = "1985:1987"
 
@@ -41,7 +42,27 @@ def loses_water_to_middling_rain(weather):
 
 
 def makes_water(weather):
-    return 4 * sound(weather)
+    """Of added rain alone, since a steady loss takes the gain back."""
+    return (4 * sound(weather) - 2).clip(0)
+
+
+def makes_water_from_nothing(weather):
+    return sound(weather) + 5
+
+
+def destroys_its_flow(weather):
+    return 0.1 * sound(weather)
+
+
+def ignores_heavy_rain(weather):
+    return sound(weather.assign(rain=weather["rain"].clip(upper=10)))
+
+
+def melts_without_snow(weather):
+    """Only in a heat that the real summers seldom reach, so that no drought rises."""
+    return sound(weather) * (
+        1 + 0.5 * (weather["temperature"].rolling(3, min_periods=1).min().to_numpy() > 21)
+    )
 
 
 def saturates(weather):
@@ -68,7 +89,7 @@ def sound_laws(fulda):
 
 
 def test_a_sound_model_breaks_no_law(sound_laws):
-    assert sound_laws.table["holds"].tolist() == [True] * 6
+    assert sound_laws.table["holds"].tolist() == [True] * 8
     assert (sound_laws.table["broken"] == 0).all() and sound_laws.table["date"].isna().all()
 
 
@@ -79,6 +100,10 @@ def test_a_sound_model_breaks_no_law(sound_laws):
         ("monotonicity", loses_water_to_middling_rain),
         ("water_balance", makes_water),
         ("large_storms", saturates),
+        ("large_storms", ignores_heavy_rain),
+        ("water_budget", makes_water_from_nothing),
+        ("water_budget", destroys_its_flow),
+        ("warmth", melts_without_snow),
         ("recession", rises_in_a_drought),
         ("evaporation", gains_from_evaporation),
     ],
@@ -145,7 +170,7 @@ def test_a_function_that_cannot_be_judged_is_refused(fulda, model, cause):
 
 def test_a_result_is_saved_with_its_report_and_loads_whole(sound_laws, tmp_path):
     page = (sound_laws.save(tmp_path / "laws") / "report.html").read_text(encoding="utf-8")
-    assert "Your model breaks none of the 6 laws" in page and "Added flow against added rain" in page
+    assert "Your model breaks none of the 8 laws" in page and "Added flow against added rain" in page
     assert_same(hk.load_study(tmp_path / "laws"), sound_laws)
 
 
@@ -156,8 +181,8 @@ def study(fulda):
 
 def test_a_study_holds_its_networks_and_awbm_side_by_side(study):
     table = study.laws.table.set_index(["model", "law"])
-    assert table.loc["awbm", "holds"].tolist() == [True] * 6
-    assert table.loc["network", "holds"].isna().tolist() == [False] * 5 + [True]
+    assert table.loc["awbm", "holds"].tolist() == [True] * 8
+    assert table.loc["network", "holds"].isna().tolist() == [False] * 6 + [True] * 2
     assert table.loc[("network", "evaporation"), "reason"] == "it has no input of PET"
     assert table.loc[("network", "causality"), ["holds", "seeds"]].tolist() == [True, 2]
     assert_same(hk.check_physics(study), study.laws)
@@ -232,3 +257,52 @@ def test_no_law_is_tested_beside_other_weather_that_carries_the_rain(study, deri
     inputs = {"rain": weather["rain"], "other": weather.eval(derived)}
     table = laws_of_a_sum(study, inputs, [0.05, 0.05], {"other": "weather"}).table.query("model == 'network'")
     assert table["holds"].isna().all() and table["reason"].str.contains("Declare it as rain").all()
+
+
+def test_a_breach_is_told_in_its_own_terms_beside_the_skill_and_the_gravest_leads(fulda):
+    def model(weather):
+        return 0.8 * rises_in_a_drought(weather) + 5
+
+    laws = hk.check_physics(model, fulda, test=TEST)
+    tested = fulda.table.loc["1985":"1987"]
+    flow = model(fulda.table.assign(pet=hk.thornthwaite(fulda.table["temperature"], fulda.latitude)))[
+        2192:3287
+    ]
+    (sentences,) = law_tables.opening(laws)
+    assert (
+        f"Water budget: the flow of the test years is {flow.sum() / tested['rain'].sum():.0%} of their rain"
+        in sentences
+    )
+    assert sentences.endswith("For recession, a typical breach is under 10% of the storm or the mean flow.")
+    scores = hk.skill(observed=tested["flow"], simulated=flow)
+    assert law_tables.grid(laws).iloc[-1, 1] == f"{scores['nse']:.2f}, {scores['bias']:+.0f}%"
+
+
+@pytest.mark.parametrize("factor", [0.1, 3.0])
+def test_the_budget_allows_what_the_record_itself_does(fulda, factor):
+    river = replace(fulda, table=fulda.table.assign(flow=factor * fulda.table["flow"]), accept="runoff")
+    table = hk.check_physics(lambda weather: factor * sound(weather), river, test=TEST).table
+    assert table.set_index("law")["holds"]["water_budget"]
+
+
+class Centred(nn.Module):
+    """The mean of its first input over the days around each one."""
+
+    def __init__(self, days):
+        super().__init__()
+        self.units = nn.Conv1d(1, 1, days, padding="same", bias=False)
+        nn.init.constant_(self.units.weight, 0.4 / days)
+
+    def forward(self, inputs):
+        return self.units(inputs[..., :1].mT).mT
+
+
+@pytest.mark.parametrize(
+    ("days", "lags"), [(127, [("rain", 0)]), (3, [("rain", 0)]), (9, [("rain", 0), ("flow", 1)])]
+)
+def test_a_network_that_sees_the_future_breaks_causality_and_learns_nothing(study, days, lags):
+    given = {"observed": study.series["observed"], "layer": "units", "controls": 0, "least_nse": None}
+    inputs = hk.lagged_inputs(study.basin.table, lags)
+    found = hk.examine(Centred(days), inputs, study, train=study.train, test=study.test, **given)
+    assert broken(found.laws, "network") == ["causality"]
+    assert found.laws.table["reason"][1] == "it sees the future" and found.verdicts["effect"].isna().all()

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import kalix
-import known_rivers
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import QUICK, assert_same
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import triang
 
 import hydroke_torch as hk
 from hydroke_torch.calibration.objective import OBJECTIVES, Objective
@@ -79,10 +79,28 @@ def test_hbv_on_three_days_worked_by_hand():
     np.testing.assert_allclose(stores[-1, :3], [100, 12.168, 29.584])
 
 
+def hbv_flow(p, rain, et):
+    soil = upper = lower = 0.0
+    released = []
+    for water, pet in zip(rain, et, strict=True):
+        recharge = water * (soil / p["fc"]) ** p["beta"]
+        soil += water - recharge
+        recharge, soil = recharge + max(soil - p["fc"], 0), min(soil, p["fc"])
+        soil = max(soil - pet * min(soil / (p["lp"] * p["fc"]), 1), 0)
+        percolation = min(p["perc"], upper + recharge)
+        upper, lower = upper + recharge - percolation, lower + percolation
+        spill = p["k0"] * max(upper - p["uzl"], 0)
+        interflow, baseflow = p["k1"] * (upper - spill), p["k2"] * lower
+        upper, lower = upper - spill - interflow, lower - baseflow
+        released.append(spill + interflow + baseflow)
+    shares = np.diff(triang.cdf(np.arange(9), 0.5, scale=p["maxbas"]))
+    return np.convolve(released, shares)[: len(released)]
+
+
 @given(st.integers(0, 9999))
 def test_hbv_matches_a_plain_loop(seed):
     parameters, rain, et = drawn(HBV, seed)
-    expected = known_rivers.hbv_flow(parameters, pd.DataFrame({"rain": rain, "pet": et, "temperature": 9.0}))
+    expected = hbv_flow(parameters, rain, et)
     np.testing.assert_allclose(run(HBV, parameters, rain, et)[0]["flow"], expected, rtol=0, atol=1e-9)
 
 
@@ -136,7 +154,7 @@ def three_opinions(fulda):
 
 
 def test_second_opinions_are_the_verdicts_that_each_model_gives_first(fulda, quick_study, three_opinions):
-    figures = ["component", "verdict", "reproduced", "r2"]
+    figures = ["component", "verdict", "yardstick_effect", "r2"]
     pd.testing.assert_frame_equal(three_opinions.verdicts[figures], quick_study.verdicts[figures])
     alone = hk.run_study(fulda, calibration=three_opinions.calibrations[2], **QUICK)
     second = three_opinions.opinions.query("yardstick == 'HBV'").reset_index()

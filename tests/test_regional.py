@@ -15,7 +15,8 @@ from torch import nn
 
 import hydroke_torch as hk
 from hydroke_torch.batch.attributes import read_attributes
-from hydroke_torch.batch.pooling import pooled_shares, shared_cells
+from hydroke_torch.batch.pooling import pooled_effects, shared_cells
+from hydroke_torch.batch.store import columns
 from hydroke_torch.instrument.hooks import Recorder
 from hydroke_torch.instrument.striding import strided_units
 from hydroke_torch.networks import regional
@@ -175,16 +176,22 @@ def test_attributes_go_by_name_and_not_by_a_column_of_other_numbers(tmp_path):
     assert read_attributes([tmp_path / "table.csv"], ["1", "2"])[0].to_dict("list") == {"clay": [20, 10]}
 
 
-def test_the_pooled_share_is_the_median_of_the_judged_basins():
-    table = pd.DataFrame(
-        {"baseflow_reproduced": [0.1, 0.5, 0.6, 0.9, np.nan], "aridity": [0.5, 0.5, 0.5, 2, 2]}
+def test_the_pooled_effect_is_the_median_of_the_tested_basins():
+    effects = pd.Series([0.01, 0.05, 0.06, 0.09, np.nan])
+    table = pd.DataFrame({"aridity": [0.5, 0.5, 0.5, 2, 2], "snow_fraction": 0.0}).reindex(
+        columns=columns(Settings())
     )
-    table = table.assign(baseflow=["tracked", *["learned"] * 3, "undetermined"], snow_fraction=0.0)
-    pooled = pooled_shares(
-        table.assign(soil_moisture_reproduced=np.nan, snowpack_reproduced=np.nan)
-    ).set_index("climate")
-    assert pooled.loc["All", ["basins", "learned", "reproduced"]].tolist() == pytest.approx([4, 3, 0.55])
-    assert pooled.loc["Humid", ["low", "high"]].tolist() == [0.1, 0.6] and np.isnan(pooled.loc["Dry", "low"])
+    table = table.assign(
+        baseflow=["tracked", *["learned"] * 3, "undetermined"],
+        baseflow_effect=effects,
+        baseflow_reproduced=effects[:3] * 10,
+        awbm_baseflow_effect=[0.1, 0.1, 0.1, 0.3, 0.9],
+    )
+    pooled = pooled_effects(table, "awbm").set_index("climate")
+    figures = ["basins", "learned", "effect", "reproduced", "yardstick_effect"]
+    assert pooled.loc["All", figures].tolist() == pytest.approx([4, 3, 0.055, 0.5, 0.1])
+    assert pooled.loc["Humid", ["effect_low", "effect_high"]].tolist() == [0.01, 0.06]
+    assert np.isnan(pooled.loc["Dry", "effect_low"])
 
 
 @pytest.mark.parametrize(

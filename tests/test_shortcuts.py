@@ -94,7 +94,7 @@ def test_seeds_that_step_together_give_the_flows_that_they_give_apart(forward, s
     inputs = (Input("rain", 0, Formula()), Input("rain", 1, Formula()), Input("flow", 1, Formula(0.5)))
     networks = [hk.MLP(3, 4, 1, seed=seed) for seed in range(3)]
     apart = [network_simulator(one, DeclaredInputs(TABLE, inputs), forward) for one in networks]
-    scenario = Scenario(TABLE.index[10:15], TABLE.index[30:35], 20, {"rain": Change(factor=3.0)})
+    scenario = Scenario(TABLE.index[10:15], 20, {"rain": Change(factor=3.0)})
     joined = without_terms(networks, apart, forward)
     flows = np.concatenate([one.run(scenario).flow.reshape(5, -1, 20) for one in joined], 1)
     np.testing.assert_allclose(flows, np.stack([one.run(scenario).flow for one in apart], 1), rtol=1e-9)

@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import QUICK, edited
-from hydroke_torch.analysis.transplant import Share
-from hypothesis import given
-from hypothesis import strategies as st
 
 import hydroke_torch as hk
-from hydroke_torch.analysis.evidence import Case, Controls, Evidence, Fit, Probe, Standing, Transplant
+from hydroke_torch.analysis.evidence import Case, Controls, Evidence, Fit, Probe, Standing, StormEvidence
 from hydroke_torch.analysis.verdict import Threshold, decide, unsettled_seeds
-from hydroke_torch.analysis.wording import filter_passes, reason
+from hydroke_torch.analysis.wording import reason
+from hydroke_torch.stores.measuring import Measurement
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +54,6 @@ def test_the_bundled_record_is_enough_for_a_verdict(quick_study):
     verdicts = quick_study.verdicts
     assert verdicts["component"].tolist()[:4] == ["surface_flow", "baseflow", "excess", "soil_moisture"]
     assert (verdicts["verdict"] != "undetermined").all()
-    assert verdicts["reproduced"].notna().tolist() == [False, True, False, True, True]
     others = set(quick_study.findings.yardsticks["yardstick"])
     assert "a digital filter" in others and any("AWBM" in name for name in others)
     fits = quick_study.calibration.fit.alternatives
@@ -144,10 +141,9 @@ def test_examine_refuses_overlapping_periods_and_undated_tables(quick_study):
         )
 
 
-def case(seeds=4, kind="slow", importance=0.3, nse=0.8, transplant=True, **changes):
-    """Evidence that passes everything clearly, but for `changes`: one value for all seeds, or a list."""
+def case(seeds=4, nse=0.8, present=False, close_calls="", **changes):
+    """Evidence that passes the probes clearly, but for `changes`: one value for all seeds, or a list."""
     clear = {"p_years": 0.001, "r2": 0.8, "joint_r2": 0.9, "gain": 0.1, "lead": 6, "forecast_lead": 6}
-    clear |= {"share": 0.7, "low": 0.6, "partial_r2": 0.4, "filter": 0.0}
     rows = list(pd.DataFrame(clear | changes, index=range(seeds)).itertuples())
     evidence = tuple(
         Evidence(
@@ -159,31 +155,30 @@ def case(seeds=4, kind="slow", importance=0.3, nse=0.8, transplant=True, **chang
         )
         for row in rows
     )
-    shares = tuple(Share(row.share, row.low, 0.9, row.partial_r2, None, None, None) for row in rows)
-    of_filter = Share(rows[0].filter, rows[0].filter - 0.1, 1, 0.5, None, None, None)
-    test = Transplant(kind, importance, shares, of_filter, False) if transplant else None
-    return Case("main", "baseflow", {"hidden1": evidence}, (Fit("AWBM", "test", nse, 0.5),), transplant=test)
+    tested = {} if present is None else dict.fromkeys(range(seeds))
+    figures = dict.fromkeys(("effect", "low", "high", "least", "most"), 0.01)
+    network = Measurement(
+        "slow", seeds, present, **figures, shortfall="floor", marginal=close_calls, responses=tested
+    )
+    fits = (Fit("AWBM", "test", nse, 0.5),)
+    return Case("main", "baseflow", {"hidden1": evidence}, fits, storm=StormEvidence(80, network))
 
 
 @pytest.mark.parametrize(
     ("changes", "verdict", "stopped_at"),
     [
-        ({}, "learned", 0),
-        ({"lead": 0, "gain": 0}, "learned", 0),
-        ({"transplant": False}, "encoded", 0),
-        ({"share": 0.1}, "encoded", 4),
-        ({"low": 0.2}, "encoded", 4),
-        ({"low": 0.2, "kind": "soil"}, "learned", 0),
-        ({"partial_r2": 0.02}, "encoded", 4),
-        ({"share": [0.7, 0.7, 0, 0]}, "encoded", 4),
-        ({"share": 0, "gain": [0.1, 0.1, 0, 0]}, "tracked", 5),
-        ({"share": 0, "gain": 0.01}, "tracked", 3),
-        ({"share": 0, "gain": 0.01, "joint_r2": 0.995}, "encoded", 4),
-        ({"share": 0, "forecast_lead": 2}, "tracked", 3),
-        ({"share": 0, "lead": 2}, "tracked", 2),
+        ({"present": True}, "learned", 0),
+        ({"present": True, "r2": 0.05, "lead": 0, "gain": 0}, "learned", 0),
+        ({"present": True, "nse": 0.4}, "learned", 0),
+        ({"present": None}, "encoded", 0),
+        ({}, "encoded", 4),
+        ({"gain": [0.1, 0.1, 0, 0]}, "tracked", 5),
+        ({"gain": 0.01}, "tracked", 3),
+        ({"gain": 0.01, "joint_r2": 0.995}, "encoded", 4),
+        ({"forecast_lead": 2}, "tracked", 3),
+        ({"lead": 2}, "tracked", 2),
         ({"p_years": 0.03}, "not found", 1),
         ({"r2": 0.05}, "not found", 1),
-        ({"importance": 0.01}, "undetermined", 0),
         ({"nse": 0.4}, "undetermined", 0),
     ],
 )
@@ -195,10 +190,9 @@ def test_the_rules(changes, verdict, stopped_at):
 @pytest.mark.parametrize(
     ("changes", "threshold", "words"),
     [
-        ({"low": 0.31}, Threshold.BOUND, "interval must start (30%)"),
-        ({"low": 0.29}, Threshold.BOUND, "interval must start (30%)"),
-        ({"share": [0.7, 0.7, 0.7, 0]}, Threshold.SEEDS, "number of seeds"),
-        ({"share": 0, "lead": 2.5}, Threshold.CONTROLS, "untrained networks"),
+        ({"present": True, "close_calls": "effect", "lead": 2.5}, Threshold.EFFECT, "effect that the storm"),
+        ({"gain": [0.1, 0.1, 0.1, 0]}, Threshold.SEEDS, "number of seeds"),
+        ({"lead": 2.5}, Threshold.CONTROLS, "untrained networks"),
         ({"nse": 0.51}, Threshold.FIT, "NSE"),
     ],
 )
@@ -210,16 +204,5 @@ def test_a_marginal_verdict_names_its_threshold(changes, threshold, words):
 
 
 def test_more_controls_are_drawn_only_where_they_could_change_a_verdict():
-    assert unsettled_seeds([case(share=0, lead=[6, 6, 2.5, 0])], 0.01) == {2}
-    assert unsettled_seeds([case(share=0, lead=[6, 6, 6, 2.5]), case(lead=2.5)], 0.01) == set()
-
-
-@given(st.floats(0, 1))
-def test_the_sentence_says_when_a_linear_filter_does_as_well(share):
-    found = case(filter=share)
-    assert ("linear filter" in reason(found, decide(found, 0.01), 0.01)) == (share - 0.1 >= 0.3)
-
-
-def test_a_linear_filter_does_as_well_only_within_the_network_s_interval():
-    assert "does as well (45%)" in filter_passes(0.45, networks_low=0.4)
-    assert "does as well" not in filter_passes(0.21, networks_low=0.4)
+    assert unsettled_seeds([case(lead=[6, 6, 2.5, 0])], 0.01) == {2}
+    assert unsettled_seeds([case(lead=[6, 6, 6, 2.5]), case(present=True, lead=2.5)], 0.01) == set()

@@ -44,6 +44,7 @@ _BREACHES = {
 _IN_MM_OF = {"monotonicity": SMALL_STORM_MM, "water_balance": SMALL_STORM_MM, "large_storms": 100}
 SLIGHT = 0.1
 """Of the storm, or of the mean flow."""
+_SIX_LAWS = "Release 0.2.0 checked only six laws, which a model that makes water could keep. Run it again."
 SKILL_TITLE = "Test NSE and bias, on weather alone"
 
 
@@ -103,7 +104,7 @@ def breaches(laws: Physics) -> list[str]:
 
 def opening(laws: Physics) -> list[str]:
     """An item for each model, which leads with the breaches that matter."""
-    items = []
+    items = [] if "water_budget" in set(laws.table["law"]) else [_SIX_LAWS]
     for model, rows in laws.table.dropna(subset="holds").groupby("model", sort=False):
         who, broken = "The network" if model == "network" else titles(laws)[model], _broken(rows)
         tested = (
@@ -174,10 +175,6 @@ def limits(laws: Physics) -> pd.DataFrame:
 
 def remarks(laws: Physics) -> list[str]:
     sentences = []
-    if "water_budget" not in set(laws.table["law"]):
-        sentences.append(
-            "Release 0.2.0 checked these laws, and a model that makes water could keep them all. Run it again."
-        )
     for row in laws.models.itertuples():
         if row.on_own_forecasts and pd.notna(row.nse):
             sentences.append(

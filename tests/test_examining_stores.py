@@ -1,22 +1,12 @@
-"""The transplant test on models whose memory is known, and a small seeded part of scripts/measure_verdict.py."""
+"""`examine` on networks whose stores are known, and the inputs that an experiment can and cannot drive."""
 
-import json
 from dataclasses import replace
 
-import known_rivers
-import measure_verdict
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from conftest import QUICK
-from hydroke_torch.analysis.transplant import (
-    Regression,
-    Response,
-    draw_pairs,
-    respond,
-    split_response,
-)
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
@@ -33,6 +23,8 @@ from hydroke_torch.simulators.scenario import Change, Scenario
 PERIODS = {"train": "1980:1984", "test": "1985:1988"}
 KNOWN = {"a1": 0.2, "a2": 0.4, "c1": 15, "c2": 80, "c3": 220, "bfi": 0.5, "k_base": 0.97, "k_surface": 0.5}
 KNOWN |= {"delay": 1.4, "et_factor": 1.1, "snow_threshold": 1.0, "melt_factor": 2.0}
+SLOW_EFFECT = 0.5 * np.mean(0.97 ** (20 - np.arange(5)) - 0.97 ** (80 - np.arange(5)))
+"""That of `TwoStores`, from its equation."""
 
 
 def fit_of(fulda, parameters):
@@ -49,11 +41,6 @@ def fit(fulda):
 @pytest.fixture(scope="module")
 def model(fit):
     return ModelSimulator(AWBM_MODEL, KNOWN, fit.rule.apply(fit.basin))
-
-
-@pytest.fixture(scope="module")
-def pairs(model):
-    return draw_pairs([model], pd.date_range("1985", "1988-12-31"), 0)
 
 
 @pytest.fixture(scope="module")
@@ -96,67 +83,58 @@ def baseflow(found):
     return found.verdicts.set_index("component").loc["baseflow"]
 
 
-def test_pairs_join_a_test_day_to_the_same_season_of_another_year(pairs):
-    apart = np.abs((pairs.donors - pairs.days).days)
-    assert len(pairs.days) == 600 and pairs.rainless.sum() == 300
-    assert apart.min() > 350 and np.abs((apart + 100) % 365.25 - 100).max() <= 10
-    assert pairs.days.min().year == 1985 and pairs.days.max() <= pd.Timestamp("1988-12-01")
-    assert pairs.donors.min().year == 1980
-
-
-def test_a_restarted_model_equals_the_module_on_spliced_weather(model, pairs):
-    flows = model.run(pairs.scenario(pairs.donors)).flow
-    for n in (0, 1):
-        future = model.forcing.loc[pairs.days[n] :].iloc[1:31]
-        future = future.assign(rain=future["rain"] * (n == 0))
-        spliced = pd.concat([model.forcing.loc[: pairs.donors[n]], future])[["rain", "et", "temperature"]]
-        expected = hk.AWBM(**KNOWN)(*torch.tensor(spliced.to_numpy().T.copy())).flow[-30:]
-        np.testing.assert_allclose(flows[n], expected.detach(), atol=1e-10)
-
-
-def test_the_parts_add_up_and_a_perfect_copy_reproduces_them_all(model, pairs):
-    parts, response = split_response(model, pairs), respond(model, pairs)
-    np.testing.assert_allclose(sum(parts.values()), response.total, atol=1e-12)
-    for share in Regression(parts, [], pairs).shares(response).values():
-        assert (share.low, share.reproduced, share.high) == pytest.approx((1, 1, 1), abs=1e-6)
-
-
-@given(st.integers(0, 999))
-def test_shares_equal_plain_least_squares(pairs, seed):
-    random = np.random.default_rng(seed)
-    slow, soil, control, noise = random.normal(size=(4, 600, 27)) * [[[1]], [[30]], [[0.1]], [[1]]]
-    total = 0.4 * slow + 2 * control + noise
-    found = Regression({"slow": slow, "soil": soil}, [control], pairs).shares(Response(total, 0))["slow"]
-    design = np.stack([slow, soil, control], -1).reshape(-1, 3)
-    (slopes, (error,)), (without,) = (
-        np.linalg.lstsq(design, total.ravel())[:2],
-        np.linalg.lstsq(design[:, 1:], total.ravel())[1],
-    )
-    assert (found.reproduced, found.partial_r2) == pytest.approx((slopes[0], 1 - error / without))
-    assert found.low < found.reproduced < found.high
+def test_a_restarted_model_equals_the_module_on_spliced_weather(model):
+    eve, borrowed = pd.to_datetime(["1981-03-05"]), pd.date_range("1986-01-10", periods=30)
+    flow = model.run(Scenario(eve, 30, {"rain": Change(2.0)}, borrowed.to_numpy()[None])).flow[0]
+    future = model.forcing.loc[borrowed].eval("rain = 2 * rain")
+    spliced = pd.concat([model.forcing.loc[: eve[0]], future])[["rain", "et", "temperature"]]
+    expected = hk.AWBM(**KNOWN)(*torch.tensor(spliced.to_numpy().T.copy())).flow[-30:]
+    np.testing.assert_allclose(flow, expected.detach(), atol=1e-10)
 
 
 @pytest.mark.parametrize("window", [None, 365])
 def test_a_planted_store_is_learned_and_its_neuron_is_its_own(linear_fit, window):
     found = examined(TwoStores(last=bool(window)), linear_fit, window=window)
-    assert baseflow(found)["verdict"] == "learned" and baseflow(found)["reproduced"] == pytest.approx(
-        1, abs=0.01
+    row = baseflow(found)
+    assert row["verdict"] == "learned" and row["effect"] == pytest.approx(SLOW_EFFECT, abs=1e-4)
+    assert row[["reproduced_low", "reproduced", "reproduced_high"]].tolist() == pytest.approx(
+        [1] * 3, abs=1e-3
     )
-    assert "linear filter of the weather passes too, though with less" in baseflow(found)["reason"]
     carriers = found.findings.carriers.query("component == 'baseflow'")
     assert carriers["own"].tolist() == [False, True]
-    assert carriers["reproduced"].sum() == pytest.approx(baseflow(found)["reproduced"])
+    assert carriers["reproduced"].sum() == pytest.approx(row["reproduced"])
     assert "stores.2 can be called the slow store's own neuron." in opening(found)
 
 
 def test_a_store_that_is_held_but_not_acted_on_is_not_learned(linear_fit):
-    found = examined(TwoStores(slow=0), linear_fit, least_nse=None, controls=19)
-    assert baseflow(found)["r2"] > 0.999 and abs(baseflow(found)["reproduced"]) < 0.1
-    assert baseflow(found)["verdict"] in ("encoded", "tracked")
-    assert "No single neuron was shown to carry a store." in opening(found)
+    row = baseflow(examined(TwoStores(slow=0), linear_fit, least_nse=None, controls=19))
+    assert row["r2"] > 0.999 and abs(row["effect"]) < 1e-4 and row["verdict"] in ("encoded", "tracked")
+    assert "It is not “learned”, since it takes" in row["reason"]
 
 
-def test_a_network_that_takes_no_batch_gives_the_same_share(linear_fit):
+def test_an_effect_far_from_the_yardstick_s_is_called_so(fulda, linear_fit):
+    assert "far less than in AWBM (50% of it)" in baseflow(examined(TwoStores(0.5), linear_fit))["reason"]
+    assert "far " not in baseflow(examined(TwoStores(0.9), linear_fit))["reason"]
+    thin = hk.calibrate(linear_fit.basin, fixed=linear_fit.parameters | {"bfi": 0.25}, **PERIODS)
+    assert "far more than in AWBM (200% of it)" in baseflow(examined(TwoStores(), thin))["reason"]
+
+
+def test_the_figures_are_of_the_seeds_that_fit_and_the_verdict_of_all(linear_fit):
+    unfit = TwoStores(-0.9)
+    row = baseflow(examined([TwoStores(1), unfit, TwoStores(0.8)], linear_fit))
+    assert row[["verdict", "marginal", "seeds_tested", "seeds_present"]].tolist() == [
+        "learned",
+        "seeds",
+        2,
+        2,
+    ]
+    figures = row[["effect_least", "effect", "effect_most"]].astype(float) / SLOW_EFFECT
+    assert figures.tolist() == pytest.approx([0.8, 0.9, 1], abs=1e-3)
+    row = baseflow(examined([TwoStores(1), unfit, unfit], linear_fit))
+    assert row["verdict"] != "learned" and "1 of 3 seeds reach" in row["reason"]
+
+
+def test_a_network_that_takes_no_batch_gives_the_same_effect(linear_fit):
     def one_sequence(network, rain):
         return network(rain.reshape(1, len(rain), 1))
 
@@ -178,7 +156,7 @@ def test_scaled_rain_is_taken_out_to_its_true_zero(linear_fit):
         ({"wetness": ("flow", 1)}, "not a rescaled copy"),
     ],
 )
-def test_learned_is_not_asked_with_an_input_that_cannot_be_transplanted(linear_fit, declared, words):
+def test_learned_is_not_asked_with_an_input_that_cannot_be_driven(linear_fit, declared, words):
     inputs = linear_fit.series[["rain"]].assign(area=3.0, wetness=linear_fit.series["baseflow"])
     options = {"forward": lambda network, x: network(x[..., :1])}
     row = baseflow(examined(TwoStores(), linear_fit, inputs, declare=declared, **options))
@@ -211,9 +189,16 @@ def test_a_wrong_lag_and_a_calibration_that_saw_the_test_years_are_refused(linea
         examined(TwoStores(), seen)
 
 
-def test_a_poor_calibration_gives_no_verdict_on_a_good_network(linear_fit):
+def test_a_poor_calibration_silences_the_probes_but_not_the_storm(linear_fit):
     poor = hk.calibrate(linear_fit.basin, fixed=KNOWN, **PERIODS)
-    assert examined(TwoStores(), poor).verdicts["reason"].str.contains("AWBM fits too poorly").all()
+    found = examined(TwoStores(), poor)
+    assert baseflow(found)["verdict"] == "learned" and baseflow(found)["effect"] == pytest.approx(
+        SLOW_EFFECT, abs=1e-4
+    )
+    assert baseflow(found)[["reproduced", "yardstick_effect"]].isna().all()
+    assert (
+        found.verdicts.query("component != 'baseflow'")["reason"].str.contains("AWBM fits too poorly").all()
+    )
 
 
 @given(st.sampled_from([np.sqrt, np.log1p, lambda x: 3 - 2 * x]), st.integers(0, 99))
@@ -231,7 +216,11 @@ def test_a_network_on_past_flow_runs_on_its_own_forecasts(quick_study):
     simulator = network_simulator(network, declare(scaling.inputs(record), {}, record), scaling.forecast)
     past, future = pd.to_datetime(["1981-03-05"]), pd.to_datetime(["1986-03-01"])
     factor = np.linspace(0, 1, 12)
-    flow = simulator.run(Scenario(past, future, 12, {"rain": Change(factor)})).flow[0]
+    flow = simulator.run(
+        Scenario(
+            past, 12, {"rain": Change(factor)}, pd.date_range(future[0], periods=13).to_numpy()[None, 1:]
+        )
+    ).flow[0]
 
     table = record[: past[0]].tail(3)
     for day, rain in zip(
@@ -240,37 +229,6 @@ def test_a_network_on_past_flow_runs_on_its_own_forecasts(quick_study):
         table.loc[day, "rain"] = rain
         table.loc[day, "flow"] = scaling.predict(network, scaling.inputs(table)).iloc[-1]
     np.testing.assert_allclose(flow, table["flow"][3:], rtol=2e-3)
-
-
-def test_the_plain_loop_of_the_trials_is_awbm(fit):
-    weather = fit.basin.table.assign(pet=fit.series["et"])
-    np.testing.assert_allclose(known_rivers.awbm_flow(KNOWN, weather), fit.series["awbm"], atol=1e-10)
-
-
-@pytest.fixture
-def trial_folder(data, tmp_path):
-    (tmp_path / "03451500.json").write_text(json.dumps({name: KNOWN[name] for name in list(KNOWN)[:9]}))
-    return tmp_path
-
-
-@pytest.mark.parametrize(("change", "learned"), [("whole", True), ("held", False)])
-def test_an_lstm_learns_the_slow_store_only_of_a_river_that_has_it(trial_folder, change, learned):
-    river = known_rivers.River("03451500", "1980-1989", 9, change, "slow")
-    forecaster, inputs = known_rivers.trained(river, "lstm", 1, trial_folder)
-    flow, yardstick = river.basin(trial_folder).table["flow"], river.yardstick(trial_folder)
-    row = measure_verdict.judged(
-        river, flow, yardstick, forecaster.networks, inputs, forecaster.scaling.forecast
-    ).iloc[0]
-    assert row["verdict"] != "undetermined" and (row["verdict"] == "learned") == learned
-
-
-@pytest.mark.parametrize(("scaling", "lags"), [("raw", 3), ("√", 30), ("log", 3)])
-def test_past_flow_alone_is_no_slow_store(trial_folder, scaling, lags):
-    river = known_rivers.River("03451500", "1980-1989", 9, "whole", "slow")
-    row = measure_verdict.linear_trial(
-        river, river.basin(trial_folder), river.yardstick(trial_folder), scaling, lags
-    ).iloc[0]
-    assert row["verdict"] == "tracked" and abs(row["reproduced"]) < 0.1
 
 
 def test_measured_series_may_be_weekly_gappy_or_only_in_the_test_years(quick_study):
@@ -342,7 +300,7 @@ def test_real_weather_and_the_calendar_are_accepted_and_rain_under_another_name_
         (lambda one, x: one(x * (1 + 200 / x.shape[-2])), "whole record"),
     ],
 )
-def test_no_share_is_given_for_a_forecast_that_the_test_cannot_trust(linear_fit, forward, words):
+def test_no_effect_is_given_for_a_forecast_that_the_test_cannot_trust(linear_fit, forward, words):
     row = baseflow(examined(TwoStores(), linear_fit, forward=forward, least_nse=None))
     assert words in row["reason"] and np.isnan(row["reproduced"])
 
@@ -357,24 +315,31 @@ def linear_model(fit, inputs, to_target, to_flow):
     return examined(model, fit, inputs, layer="0", forward=lambda one, x: to_flow(one(x)))
 
 
-def test_a_linear_model_whose_target_is_on_another_scale_has_no_store(fit):
-    table = fit.basin.table.assign(flow=np.log(fit.basin.table["flow"] + 0.1))
-    inputs = hk.lagged_inputs(
-        table, [(name, lag + (name == "flow")) for name in ("rain", "flow") for lag in range(30)]
+def test_past_flow_alone_is_no_slow_store(fulda):
+    """A river of one quick store, whose flow a linear model forecasts from yesterday's."""
+    quick = fit_of(
+        fulda,
+        dict.fromkeys(("c1", "c2", "c3", "et_factor", "bfi"), 0)
+        | {"a1": 0.2, "a2": 0.4, "k_base": 0.9, "k_surface": 0.7},
     )
-    shares = (
-        linear_model(fit, inputs, np.sqrt, lambda root: root.clamp(min=0) ** 2)
-        .verdicts["reproduced"]
-        .dropna()
-    )
-    assert len(shares) == 3 and shares.abs().max() < 0.01
+    found = linear_model(quick, hk.lagged_inputs(quick.basin.table), np.positive, torch.clone)
+    assert baseflow(found)["seeds_tested"] == 1 and baseflow(found)["verdict"] != "learned"
 
 
-def test_a_model_that_runs_away_on_its_own_forecasts_gets_no_share(fit):
+def test_a_network_on_past_flow_can_learn_a_slow_store_but_is_not_tested_for_a_soil(linear_fit):
+    found = linear_model(linear_fit, hk.lagged_inputs(linear_fit.basin.table), np.positive, torch.clone)
+    assert baseflow(found)["verdict"] == "learned" and baseflow(found)["effect"] == pytest.approx(
+        SLOW_EFFECT, abs=1e-3
+    )
+    soil = found.stores.table.iloc[1]
+    assert pd.isna(soil["present"]) and "past flow" in soil["reason"]
+
+
+def test_a_model_that_runs_away_on_its_own_forecasts_is_not_tested(fit):
     row = baseflow(
         linear_model(fit, hk.lagged_inputs(fit.basin.table), np.sqrt, lambda root: root.clamp(min=0) ** 2)
     )
-    assert "runs away" in row["reason"] and np.isnan(row["reproduced"])
+    assert "does not simulate the river" in row["reason"] and np.isnan(row["effect"])
 
 
 def test_a_gap_that_spoils_a_whole_sequence_is_named(linear_fit):
