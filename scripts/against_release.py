@@ -39,7 +39,10 @@ def races(mopex, device):
             ("A batch of 28 basins with `--no-reports`", [*batch, "--no-reports"], 1),
         ):
             times = [
-                {"ours": seconds_of_command(CHECKOUT, command), "0.2.0": seconds_of_command(released, command)}
+                {
+                    "ours": seconds_of_command(CHECKOUT, command),
+                    "0.2.0": seconds_of_command(released, command),
+                }
                 for _ in range(rounds)
             ]
             yield name, pd.DataFrame(times).median()

@@ -78,6 +78,9 @@ def assert_same(first, second):
         assert first is second
     elif is_dataclass(second):
         assert_same(*([getattr(one, field.name) for field in fields(one)] for one in (first, second)))
+    elif isinstance(second, dict):
+        assert first.keys() == second.keys()
+        assert_same([first[key] for key in second], list(second.values()))
     elif isinstance(second, list | tuple):
         for parts in zip(first, second, strict=True):
             assert_same(*parts)

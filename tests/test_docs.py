@@ -27,12 +27,17 @@ def test_the_code_of_the_docs_page_runs(page, result, folder, tmp_path, monkeypa
     )
 
 
-@pytest.mark.parametrize(("page", "column", "expected"), [("laws", "holds", [True] * 8), ("stores", "present", [True, False, False])])
+@pytest.mark.parametrize(
+    ("page", "column", "expected"),
+    [("laws", "holds", [True] * 8), ("stores", "present", [True, False, False])],
+)
 def test_the_code_of_a_page_on_experiments_runs(page, column, expected, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(re.search(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.S)[1], names)
-    assert names[page].table[column].tolist() == expected and (tmp_path / "runs" / page / "report.html").exists()
+    assert (
+        names[page].table[column].tolist() == expected and (tmp_path / "runs" / page / "report.html").exists()
+    )
 
 
 def test_the_code_of_the_first_release_runs_as_it_stands(tmp_path, monkeypatch):

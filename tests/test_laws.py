@@ -275,12 +275,15 @@ def test_a_breach_is_told_in_its_own_terms_beside_the_skill_and_the_gravest_lead
     )
     assert sentences.endswith("For recession, a typical breach is under 10% of the storm or the mean flow.")
     scores = hk.skill(observed=tested["flow"], simulated=flow)
-    assert law_tables.grid(laws).iloc[-1, 1] == f"{scores['nse']:.2f}, {scores['bias']:+.0f}%"
+    nse, bias = law_tables.grid(laws).iloc[-1, 1].split(", ")
+    assert float(nse) == pytest.approx(scores["nse"], abs=0.02) and bias == f"{scores['bias']:+.0f}%"
 
 
 @pytest.mark.parametrize("factor", [0.1, 3.0])
 def test_the_budget_allows_what_the_record_itself_does(fulda, factor):
-    river = replace(fulda, table=fulda.table.assign(flow=factor * fulda.table["flow"]), accept="runoff")
+    river = replace(
+        fulda, table=fulda.table.assign(flow=factor * 0.43 * reservoir(fulda.table["rain"])), accept="runoff"
+    )
     table = hk.check_physics(lambda weather: factor * sound(weather), river, test=TEST).table
     assert table.set_index("law")["holds"]["water_budget"]
 

@@ -184,9 +184,7 @@ def test_the_soil_s_false_alarms_are_those_that_are_published():
 @pytest.fixture(scope="module")
 def study(fulda):
     """Its AWBM has no snow, and its LSTMs are trained well enough to be tested."""
-    return hk.run_study(
-        fulda, network="lstm", extensions=False, **QUICK | {"hidden": 16, "epochs": 100, "controls": 0}
-    )
+    return hk.run_study(fulda, network="lstm", extensions=False, **QUICK | {"epochs": 200, "controls": 0})
 
 
 def test_a_study_s_curves_number_and_range_are_of_the_same_seeds(study):

@@ -105,11 +105,9 @@ def ownership(found: Examination) -> list[str]:
     carriers = found.findings.carriers
     if carriers is None or found.stores is None or not found.verdicts["verdict"].eq(LEARNED).any():
         return []
-    owners, seeds = carriers[carriers["own"]], found.stores.table["seeds"].iloc[0]
+    owners, seeds = carriers[carriers["own"]], int(found.stores.table["seeds"].iloc[0])
     if owners.empty:
-        return [
-            f"No single neuron was shown to carry a store{f', in any of the {seeds} seeds' * (seeds > 1)}."
-        ]
+        return ["No single neuron was shown to carry a store."]
     sentences = []
     for component, rows in owners.groupby("component", sort=False):
         shown = rows["unit"][rows["seed"] == found.shown]

@@ -90,7 +90,7 @@ def detail(row: Any) -> str:
     elif row.seeds > 1:
         often += f", and {row.seeds_broken} of {row.seeds} seeds fail"
     where = f"{row.date.date()}, seed {row.worst_seed}" if row.seeds > 1 else row.date.date()
-    return f"{often}. Typically, {_typical_breach(row)}; at worst, {_amount(row.law, row.worst)} ({where})."
+    return f"{often}. In a typical breach, {_typical_breach(row)}; in the worst, {_amount(row.law, row.worst)} ({where})."
 
 
 def breaches(laws: Physics) -> list[str]:
