@@ -20,6 +20,10 @@ class NotTestable(Exception):
     """An experiment cannot be run on this model. The text is a clause that says why, for the result to give."""
 
 
+class GivenTheFuture(NotTestable):
+    """An input holds what is not yet known on the day of the forecast."""
+
+
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise HydrokeError(f"Unknown {what} {value!r}. Choose from: {', '.join(choices)}.")

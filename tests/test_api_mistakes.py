@@ -147,7 +147,7 @@ def test_a_long_gap_in_an_lstms_extra_input_is_a_break_and_a_short_one_is_filled
 def test_a_river_that_is_dry_throughout_the_test_gets_a_report(fulda, tmp_path):
     study = hk.run_study(edited(fulda, "flow", slice("1985", None), lambda flow: 0.0), **QUICK, **PERIODS)
     page = (study.save(tmp_path / "run") / "report.html").read_text(encoding="utf-8")
-    assert "There is no verdict" in page and page.count("data:image/png") == len(hk.figures(study))
+    assert "The neurons get no verdict" in page and page.count("data:image/png") == len(hk.figures(study))
 
 
 def test_checkpoints_inside_a_new_run_folder_are_refused_before_the_work(hydroke, tmp_path):

@@ -107,7 +107,7 @@ def test_a_basin_of_a_batch_is_the_study_of_that_basin_alone(survived):
     assert row[alone.verdicts["component"]].tolist() == alone.verdicts["verdict"].tolist()
     laws = alone.laws.table.dropna(subset="holds")
     assert (row[laws["model"] + "_" + laws["law"]] == "holds").tolist() == laws["holds"].tolist()
-    assert len(laws) == 11 and pd.isna(row["network_evaporation"])
+    assert len(laws) == 14 and pd.isna(row["network_evaporation"])
     weather = alone.basin.table
     assert row["snow_fraction"] == pytest.approx(
         weather.query("temperature < 0")["rain"].sum() / weather["rain"].sum()

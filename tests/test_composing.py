@@ -62,7 +62,7 @@ def test_a_recurrent_network_takes_past_flow_and_never_sees_past_a_gap(fulda, qu
     np.testing.assert_allclose(own[-1000:], study.series["network"][-1000:], rtol=1e-4)
     ungauged = study.predict(edited(gappy, "flow", slice("1987", None), lambda _: np.nan))
     assert ungauged["network"]["1987-03":].isna().all() and not ungauged["warmed_up"]["1987-01-02":].any()
-    assert study.verdicts["reason"].str.contains("beyond what a linear model gets from past flow").any()
+    assert study.stores.models["on_own_forecasts"][0] and study.stores.models["nse"].notna().all()
 
 
 def test_runs_are_compared_on_the_same_days(fulda, quick_study, gru_study, tmp_path):

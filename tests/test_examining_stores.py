@@ -109,7 +109,7 @@ def test_a_planted_store_is_learned_and_its_neuron_is_its_own(linear_fit, window
 def test_a_store_that_is_held_but_not_acted_on_is_not_learned(linear_fit):
     row = baseflow(examined(TwoStores(slow=0), linear_fit, least_nse=None, controls=19))
     assert row["r2"] > 0.999 and abs(row["effect"]) < 1e-4 and row["verdict"] in ("encoded", "tracked")
-    assert "It is not “learned”, since it takes" in row["reason"]
+    assert "It is not “learned”, since the effect is under the floor" in row["reason"]
 
 
 def test_an_effect_far_from_the_yardstick_s_is_called_so(fulda, linear_fit):
@@ -349,3 +349,25 @@ def test_a_gap_that_spoils_a_whole_sequence_is_named(linear_fit):
             linear_fit,
             linear_fit.series[["rain"]].mask(lambda rain: (rain.index == "1987-03-20")[:, None]),
         )
+
+
+def test_a_linear_network_that_goes_below_zero_has_no_soil(linear_fit):
+    found = examined(TwoStores(), linear_fit, forward=lambda network, rain: network(rain) - 0.8)
+    assert found.stores.table["effect"][:2].tolist() == pytest.approx([SLOW_EFFECT, 0], abs=1e-4)
+
+
+@pytest.mark.parametrize(("layer", "owners"), [("0", ["0.2"]), ("1", [])])
+def test_a_brisk_slow_store_is_its_neuron_s_own_but_not_that_of_one_that_carries_everything(
+    linear_fit, layer, owners
+):
+    stores = TwoStores()
+    stores.stores.weight_hh_l0.data[1, 1], stores.head.weight.data[0, 1] = 0.94, 0.06
+    network = nn.Sequential(stores.stores, stores.head, nn.Linear(1, 1, bias=False).double())
+    nn.init.ones_(network[2].weight)
+
+    def forward(network, rain):
+        summed = network[1](network[0](rain)[0])
+        return network[2](summed) if layer == "1" else summed
+
+    carriers = examined(network, linear_fit, layer=layer, forward=forward).findings.carriers
+    assert carriers["unit"][carriers["own"]].tolist() == owners

@@ -309,3 +309,8 @@ def test_a_network_that_sees_the_future_breaks_causality_and_learns_nothing(stud
     found = hk.examine(Centred(days), inputs, study, train=study.train, test=study.test, **given)
     assert broken(found.laws, "network") == ["causality"]
     assert found.laws.table["reason"][1] == "it sees the future" and found.verdicts["effect"].isna().all()
+
+
+def test_an_input_of_tomorrow_s_rain_breaks_causality_without_a_trial(study):
+    laws = laws_of_a_sum(study, {"rain": study.series["rain"].shift(-1).dropna()}, [0.05], {})
+    assert broken(laws, "network") == ["causality"] and "not yet known" in law_tables.opening(laws)[0]

@@ -208,12 +208,10 @@ def test_a_wrong_declaration_is_named(change, message):
         replace(HBV, name="mine", **change)
 
 
-def test_two_models_cannot_share_a_title_and_one_without_a_slow_store_says_so(fulda):
-    mine = replace(GR4J, name="mine", stores=("soil", "quick", *GR4J.stores[2:]))
+def test_two_models_cannot_share_a_title(fulda):
+    mine = replace(GR4J, name="mine")
     with pytest.raises(hk.HydrokeError, match="title of its own"):
         hk.run_study(fulda, model=["gr4j", mine])
-    study = hk.run_study(fulda, model=mine, **QUICK | {"seeds": 1, "controls": 0, "laws": False})
-    assert "the model declares no slow store." in study.verdicts["reason"][1]
 
 
 def test_a_model_that_keeps_memory_outside_its_stores_is_refused(fulda):

@@ -233,3 +233,27 @@ def test_a_result_is_saved_with_its_report_and_its_material_for_a_paper(ungauged
         "utf-8"
     )
     assert "Slow store: present" in stores._repr_html_()
+
+
+def test_snow_is_no_slow_store_where_temperature_has_a_long_gap_or_is_missing(ungauged, weather):
+    snowy = as_model(River("1", "snowpack", "fixed_share", "one_quick_store").on(weather))
+    gappy = edited(ungauged, "temperature", slice("1980-07-01", "1980-08-20"), lambda _: np.nan)
+    assert stores_of(snowy, gappy)["present"].tolist() == [False, False, True]
+
+    def snowy_by_pet(weather):
+        return snowy(weather.assign(temperature=4 * weather["pet"] - 3))
+
+    without = replace(ungauged, table=ungauged.table[["rain", "pet"]])
+    assert stores_of(snowy_by_pet, without)["effect"]["slow"] < 0.005
+
+
+def test_a_few_months_outside_the_test_period_do_not_set_the_storm(ungauged):
+    wettest = ungauged.table["rain"].rolling(5).sum().resample("YE").max().median()
+    assert hk.check_stores(two_reservoirs, ungauged, test="1979-03-01:1988-12-31").storm_mm == pytest.approx(
+        wettest
+    )
+
+
+def test_a_model_that_sees_the_future_is_not_tested(ungauged):
+    found = stores_of(lambda weather: two_reservoirs(weather.shift(-1).fillna(0)), ungauged)
+    assert found["present"].isna().all() and (found["reason"] == "it sees the future").all()

@@ -14,8 +14,8 @@ from hydroke_torch.analysis.probing import Probing
 from hydroke_torch.analysis.verdict import UNDETERMINED, Decision, Rules
 
 QUANTILES = {"least": 0, "low": 0.05, "median": 0.5, "high": 0.95, "most": 1}
-OWN_PORTION, OWN_PURITY = 2 / 3, 0.5
-"""A unit is a store's own if it carries this much of the store's effect, and that is this much of what it does."""
+OWN_PORTION = 2 / 3
+"""A store's own unit carries this much of its effect, and is not simply the unit that carries everything."""
 FIGURES = (
     *("r", "r_low", "r_high", "untrained_r_low", "untrained_r_high", "inputs_r"),
     *(
@@ -180,7 +180,9 @@ def carriers(main: Decided, units: Sequence[Sequence[str]]) -> pd.DataFrame | No
                 parts / np.abs(parts).sum(),
                 (parts / response.unit_sizes.clip(1e-300)).clip(0, 1),
             )
-            own = (seed in network.passing) & (portion >= OWN_PORTION) & (purity >= OWN_PURITY)
+            rest = response.unit_sizes - np.abs(parts)
+            is_special = (purity >= 0.5) | (rest < 0.5 * rest.sum())
+            own = (seed in network.passing) & (portion >= OWN_PORTION) & is_special
             labels = {"component": case.component, "seed": seed, "unit": units[seed]}
             figures = {"effect": parts, "reproduced": list(map(case.storm.reproduced, parts))}
             tables.append(pd.DataFrame(labels | figures | {"portion": portion, "purity": purity, "own": own}))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.analysis.subject import Subject
-from hydroke_torch.errors import NotTestable
+from hydroke_torch.errors import GivenTheFuture, NotTestable
 from hydroke_torch.experiments.model_under_test import ModelUnderTest
 from hydroke_torch.experiments.weather import DAY, ExperimentWeather
 from hydroke_torch.instrument.driving import network_simulator, without_terms
@@ -46,7 +46,9 @@ def networks_under_test(
         ]
         obstacle = _untrue_to_record(seeds[subject.shown], subject.forecast().reindex(weather.test).dropna())
     except NotTestable as reason:
-        return ModelUnderTest(TITLE, obstacle=str(reason))
+        return ModelUnderTest(
+            TITLE, obstacle=str(reason), is_given_the_future=isinstance(reason, GivenTheFuture)
+        )
     return ModelUnderTest(
         TITLE,
         seeds,
@@ -87,7 +89,7 @@ def _untrue_to_record(simulator: TableSimulator, forecast: pd.Series) -> str:
     if eves.empty:
         raise NotTestable("no test day has an unbroken past to start the network from")
     recorded = np.sqrt(forecast[eves + DAY].clip(lower=0).to_numpy())
-    restarted = np.sqrt(simulator.run(Scenario(eves, 1)).flow[:, 0])
+    restarted = np.sqrt(simulator.run(Scenario(eves, 1)).flow[:, 0].clip(0))
     if np.sqrt(np.mean((restarted - recorded) ** 2)) <= MOST_DRIFT * recorded.std() + 1e-6:
         return ""
     return (

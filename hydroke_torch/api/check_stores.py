@@ -23,7 +23,7 @@ def check_stores(
 
     Args:
         model: A study, a calibration, or any function from a dated table of `rain`, `pet` (mm/day) and `temperature`
-            (°C) to dated flow in mm/day. The function is called about 400 times, on up to seven years each time, and
+            (°C) to dated flow in mm/day. The function is called about 500 times, on up to seven years each time, and
             must give the same flow for the same weather.
         basin: The record whose weather is changed. A study or a calibration has its own.
         test: The period of the experiments, such as "1977:1989". A study or a calibration has its own.

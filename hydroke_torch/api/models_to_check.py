@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,13 @@ import pandas as pd
 import torch
 
 from hydroke_torch.data.basin import Basin
-from hydroke_torch.data.forcing import ForcingRule, covers, fit_forcing, weather_columns
+from hydroke_torch.data.forcing import fit_forcing, weather_columns
 from hydroke_torch.data.periods import Period, PeriodLike, parse_period
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.experiments.model_under_test import ModelUnderTest
-from hydroke_torch.models.simulation import WEATHER
 from hydroke_torch.simulators.function import LEAST_PAST, FunctionSimulator
 from hydroke_torch.study.calibration import Calibration, require_basin
-from hydroke_torch.study.experimenting import Experiments
+from hydroke_torch.study.experimenting import Experiments, weather_by_rule
 from hydroke_torch.study.result import Study, subject_of
 
 MOST_RUNOFF = 5.0
@@ -61,22 +59,13 @@ def _on_run(run: Study | Calibration, basin: Basin, test: Period | None) -> Expe
 
 
 def _on_function(function: Callable[[pd.DataFrame], Any], basin: Basin, test: Period) -> Experiments:
-    columns = weather_columns(basin)
-    if "temperature" not in columns and covers(basin, "temperature", columns):
-        columns = (*columns, "temperature")
     others = ~test.covers(basin.table.index)
-    rule = fit_forcing(basin.keeping(others) if others.sum() >= 365 else basin, columns)
-    weather_at = partial(_plain_weather, rule, basin)
+    rule = fit_forcing(basin.keeping(others) if others.sum() >= 365 else basin, weather_columns(basin))
+    weather_at = weather_by_rule(rule, basin, test, demand="potential")  # PET itself, before the wet-day rule
     simulator = FunctionSimulator(function, weather_at(0))
     _try_out(simulator)
     models = {"model": ModelUnderTest("Your model", [simulator])}
     return Experiments.of(models, basin, weather_at, basin.table.get("flow"), (None, test))
-
-
-def _plain_weather(rule: ForcingRule, basin: Basin, warming: float) -> pd.DataFrame:
-    """With PET itself, and not what the wet-day rule leaves of it."""
-    forcing = rule.apply(basin, warming)
-    return forcing.assign(et=forcing["potential"]).filter(WEATHER)
 
 
 def _try_out(simulator: FunctionSimulator) -> None:

@@ -45,7 +45,7 @@ def columns(settings: Settings) -> list[str]:
         *("name", "status", "reason", "folder", "area_km2", "latitude", "aridity", "snow_fraction"),
         *(f"{model}_nse" for model in models),
         *("snow_store", "et_factor", *COMPONENTS, "depends_on_yardstick", "undetermined_because", "marginal"),
-        "storm_mm",
+        *("storm_mm", "untested_because"),
         *(f"{store}_{figure}" for store in STORE_OF for figure in _STORE_FIGURES),
         *(f"{model}_{store}_effect" for model in settings.model for store in STORE_OF),
         *(
@@ -175,7 +175,10 @@ def results(folder: Path) -> dict[str, Any]:
     stores = saved["examination"]["stores"]
     row["storm_mm"] = stores["storm_mm"]
     components = {store: component for component, store in STORE_OF.items()}
-    for found in table(stores["table"]).query("model != 'network'").itertuples():
+    effects = table(stores["table"])
+    reasons = effects.query("model == 'network' and reason != ''")["reason"].unique()
+    row["untested_because"] = " ".join(f"{reason}." for reason in reasons)
+    for found in effects.query("model != 'network'").itertuples():
         row[f"{found.model}_{components[found.store]}_effect"] = found.effect
     for scores in table(stores["models"]).itertuples():
         row |= {f"{scores.model}_nse_on_weather": scores.nse, f"{scores.model}_bias_on_weather": scores.bias}

@@ -21,6 +21,7 @@ class ModelUnderTest:
         title: Its name in reports.
         seeds: A simulator for each seed.
         obstacle: Why its runs cannot be trusted. With seeds all the same, it can still be tested for causality.
+        is_given_the_future: The obstacle is an input from later days, which breaks causality without any trial.
         together: Faster simulators of the flow alone, of which one may stand for several seeds.
         units: For each seed, the names of the units that its flow is a weighted sum of, if it is one.
         ceilings: The highest flows that the seeds can give at all, where that is known.
@@ -29,6 +30,7 @@ class ModelUnderTest:
     title: str
     seeds: Sequence[Simulator] = ()
     obstacle: str = ""
+    is_given_the_future: bool = False
     together: Sequence[Simulator] = ()
     units: Sequence[Sequence[str]] = ()
     ceilings: Sequence[float] = ()

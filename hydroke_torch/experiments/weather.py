@@ -21,6 +21,7 @@ class ExperimentWeather:
 
     Attributes:
         warmed_by: From a warming in °C to a table of `rain`, `et` and perhaps `temperature`, with a row for every day.
+            Temperature may have gaps of its own.
         observed: The river's flow in mm/day, where it is known.
         train: The days from which the size of a storm is taken.
         test: The days on which trials start.
@@ -57,13 +58,18 @@ class ExperimentWeather:
         three_years = pd.concat([usual.reindex(range(1, YEAR_DAYS + 1))] * 3)
         return three_years.rolling(31, center=True, min_periods=1).mean().iloc[YEAR_DAYS:-YEAR_DAYS].idxmax()
 
+    def near_midsummer(self, days: pd.DatetimeIndex, before: int, after: int) -> pd.DatetimeIndex:
+        """Those from so many days before the `warmest_day` to so many after."""
+        return days[(days.day_of_year - self.warmest_day + before) % YEAR_DAYS <= before + after]
+
     def snow_free(self, days_before: int) -> pd.DatetimeIndex:
         """The days before which a plain degree-day snowpack has been empty for so long.
 
         pack[t] = max(pack[t-1] + snowfall[t] - melt[t], 0), which is a running sum less its running minimum.
+        What falls at an unknown temperature counts as snow.
         """
         warmth = self.daily["temperature"] - SNOW_CELSIUS
-        gains = self.daily["rain"] * (warmth < 0) - MELT_MM_A_DEGREE * warmth.clip(lower=0)
+        gains = self.daily["rain"] * ~(warmth >= 0) - MELT_MM_A_DEGREE * warmth.clip(lower=0).fillna(0)
         total = gains.fillna(0).cumsum()
         pack = total - total.cummin().clip(upper=0)
         return pack.index[pack.rolling(days_before).max().shift() == 0]

@@ -13,7 +13,7 @@ from hydroke_torch.report import store_tables
 from hydroke_torch.report.style import name_of
 from hydroke_torch.report.words import listed
 from hydroke_torch.results.stores import Stores
-from hydroke_torch.stores.wording import STORE_TITLES, behaviour, far_from, millimetres, soil_caveat
+from hydroke_torch.stores.wording import STORE_TITLES, far_from, millimetres, soil_caveat
 
 if TYPE_CHECKING:
     from hydroke_torch.study.examination import Examination
@@ -80,19 +80,14 @@ def _stores(found: Examination, stores: Stores) -> list[str]:
 
 
 def _measured(row: Any, verdict: Any, stores: Stores) -> str:
-    word = LEARNED if row.present else "not shown"
-    if row.present and row.marginal:
-        word += ", but marginal"
-    measured, yardstick = behaviour(row, stores.storm_mm), yardstick_title(stores)
+    beside, yardstick = "", yardstick_title(stores)
     if pd.notna(verdict.yardstick_effect):
-        measured += f"; in {yardstick}, {millimetres(verdict.yardstick_effect, stores.storm_mm)} mm"
-    sentences = [f"{STORE_TITLES[row.store]}: {word}. {measured}."]
+        beside = f"; in {yardstick}, {millimetres(verdict.yardstick_effect, stores.storm_mm)} mm"
+    sentences = [store_tables.finding(row, stores.storm_mm, LEARNED, beside)]
     if row.present:
         sentences.append(far_from(verdict.reproduced, yardstick))
         sentences.append("With one network, recurrence was not tested." if row.seeds == 1 else "")
         sentences.append(soil_caveat() if row.store == "soil" else "")
-    elif row.shortfall != "floor" or row.seeds_present:
-        sentences.append(f"But {store_tables.shortfall(row, stores.storm_mm)}.")
     return " ".join(filter(None, sentences))
 
 

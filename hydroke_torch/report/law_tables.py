@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from hydroke_torch.analysis.laws.climate import RECORD
-from hydroke_torch.analysis.laws.experiments import SMALL_STORM_MM
 from hydroke_torch.analysis.laws.rules import LAWS
+from hydroke_torch.experiments.foresight import SMALL_STORM_MM
 from hydroke_torch.report.style import unit_label
 from hydroke_torch.report.tables import number, signed, significant
 from hydroke_torch.report.words import listed
@@ -61,7 +61,7 @@ def _amount(law: str, breach: float) -> str:
 
 
 def _typical_breach(row: Any) -> str:
-    return _BREACHES[row.law][0].format(_amount(row.law, row.typical))
+    return row.reason or _BREACHES[row.law][0].format(_amount(row.law, row.typical))
 
 
 def _gravity(row: Any) -> float:
@@ -78,7 +78,7 @@ def _broken(rows: pd.DataFrame) -> list[Any]:
 
 def detail(row: Any) -> str:
     """By how much and how often, and where to see it."""
-    if pd.isna(row.holds):
+    if row.reason:
         return f"{row.reason[:1].upper()}{row.reason[1:]}."
     if not row.broken:
         return ""

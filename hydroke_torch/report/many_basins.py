@@ -160,6 +160,12 @@ def _skill_plot(finished: pd.DataFrame) -> Plot:
     return Plot(figure, "Skill over the basins", reading)
 
 
+def _reasons(finished: pd.DataFrame, column: str) -> pd.DataFrame:
+    return finished.loc[finished[column].fillna("") != "", ["name", column]].set_axis(
+        ["Basin", "Reason"], axis=1
+    )
+
+
 def summary_page(
     summary: pd.DataFrame,
     pooled: pd.DataFrame,
@@ -190,9 +196,8 @@ def summary_page(
             ["Basin", "Reason"], axis=1
         ),
         components=[component for component in COMPONENTS if finished[component].notna().any()],
-        open_verdicts=finished.loc[
-            finished["undetermined_because"].fillna("") != "", ["name", "undetermined_because"]
-        ].set_axis(["Basin", "Reason"], axis=1),
+        open_verdicts=_reasons(finished, "undetermined_because"),
+        untested=_reasons(finished, "untested_because"),
         verdicts=verdict_table(finished),
         skill=skill_table(finished),
         laws=law_table(finished),

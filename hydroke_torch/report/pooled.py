@@ -32,11 +32,12 @@ def opening(pooled: pd.DataFrame, finished: pd.DataFrame, yardstick: str) -> lis
         )
         is_soil = STORE_OF[row.component] == "soil"
         sentences.append(f"{sentence} {soil_caveat()}" if is_soil and row.learned else sentence)
-    sentences = sentences or ["No store could be tested in any basin."]
-    if poor := (finished["network_nse_on_weather"] < LEAST_NSE).sum():
+    untested = finished[finished[[f"{store}_effect" for store in STORE_OF]].isna().all(axis=1)]
+    if len(untested):
+        poor = (untested["network_nse_on_weather"] < LEAST_NSE).sum()
         sentences.append(
-            f"In {poor} of {len(finished)} basins the networks do not simulate the river: on weather alone, their median "
-            f"test NSE is below {LEAST_NSE}."
+            f"In {len(untested)} of {len(finished)} basins no store could be tested. In {poor} of those the networks do "
+            f"not simulate the river: on weather alone, their median test NSE is below {LEAST_NSE}."
         )
     tested = (
         finished[f"network_{law}"].rename(TITLES[law].lower()) for law in LAWS if f"network_{law}" in finished

@@ -36,22 +36,25 @@ _DAYS = {
 
 
 def response(stores: Stores, store: str) -> Plot:
-    """A panel for each model. Its curves and its figures are of the same seeds."""
+    """A panel for each model that was tested. Its curves and its figures are of the same seeds."""
     rows, curves = (table[table["store"] == store] for table in (stores.table, stores.responses))
+    rows = rows.dropna(subset="present")
     colours, margins = model_colours(stores.models["model"]), Margins(top=0.55, across=0.3)
     figure, panels = blank(2.9, 1, len(rows), margins=margins, sharex=True, sharey=True)
     for axes, row in zip(panels.flat, rows.itertuples(), strict=True):
-        title = f"{titles(stores)[row.model]}: {status(row)}"
-        if row.seeds_tested:
-            _draw_runs(axes, curves[curves["model"] == row.model], store, colours[row.model])
-            title += f", {millimetres(row.effect, stores.storm_mm)} mm\n{_spread(row, stores.storm_mm)}"
-        axes.set_title(title, fontsize="medium")
+        _draw_runs(axes, curves[curves["model"] == row.model], store, colours[row.model])
+        effect = f"{status(row)}, {millimetres(row.effect, stores.storm_mm)} mm"
+        axes.set_title(
+            f"{titles(stores)[row.model]}: {effect}\n{_spread(row, stores.storm_mm)}", fontsize="medium"
+        )
         axes.set(xlabel=_DAYS[store] if len(rows) < 3 else "Day", xmargin=0)
     panels[0, 0].set_ylabel("Added flow, mm/day")
     reading = (
-        f"The flow that a storm of {stores.storm_mm:.0f} mm adds, as the mean over trials and seeds. "
-        "The shaded area is the effect. Thin lines are single seeds."
+        f"The flow that a storm of {stores.storm_mm:.0f} mm adds in each model that was tested, as the mean over trials. "
+        "The shaded area is the effect."
     )
+    if rows["seeds_tested"].max() > 1:
+        reading += " Thin lines are single seeds, and thick ones their mean."
     if store == "slow":
         tail = curves["added"][curves["day"] > WAIT_DAYS]
         top = max(2.5 * tail.abs().max(), 1e-3)

@@ -59,11 +59,16 @@ def untested(rows: pd.DataFrame) -> list[str]:
 def opening(stores: Stores) -> list[str]:
     """Of the first model, for a result of `check_stores`."""
     rows = stores.table[stores.table["model"] == stores.models["model"].iloc[0]]
-    return [
-        f"{STORE_TITLES[row.store]}: {status(row)}{', but marginal' if row.marginal and row.present else ''}. "
-        f"{behaviour(row, stores.storm_mm)}."
-        for row in rows.dropna(subset="present").itertuples()
-    ] + untested(rows)
+    tested = rows.dropna(subset="present").itertuples()
+    return [finding(row, stores.storm_mm, "present") for row in tested] + untested(rows)
+
+
+def finding(row: Any, storm_mm: float, word: str, beside: str = "") -> str:
+    """The result of a store that was tested. `word` is for one that is present, and `beside` ends the measurement."""
+    title, measured = STORE_TITLES[row.store], behaviour(row, storm_mm) + beside
+    if row.present:
+        return f"{title}: {word}{', but marginal' if row.marginal else ''}. {measured}."
+    return f"{title}: not shown. {measured}. But {shortfall(row, storm_mm)}."
 
 
 def grid(stores: Stores) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.data.samples import input_name, smoothed
-from hydroke_torch.errors import HydrokeError, NotTestable, require_choice
+from hydroke_torch.errors import GivenTheFuture, HydrokeError, NotTestable, require_choice
 from hydroke_torch.simulators.inputs import Formula, Input, Scale, recover_scale
 
 WEATHER = ("rain", "pet", "et", "temperature")
@@ -124,7 +124,7 @@ def _check_not_rain_or_flow(name: str, column: pd.Series, record: pd.DataFrame) 
     for kind, lag in product(("rain", "flow"), range(-LAGS_SEARCHED, LAGS_SEARCHED + 1)):
         if recover_scale(record[kind].shift(lag), column):
             if lag < (kind == "flow"):
-                raise NotTestable(
+                raise GivenTheFuture(
                     f"the input {name!r} is {kind} that is not yet known on the day of the forecast"
                 )
             raise HydrokeError(

@@ -16,7 +16,10 @@ CHUNK_NUMBERS = 4_000_000
 MOST_REMEMBERED = 500
 """Runs whose state is kept go through the network in one call, so their number bounds the memory."""
 MOST_FLOW = 1e6
-"""In mm/day. A model that runs away on its own forecasts is stopped here, short of infinity."""
+"""In mm/day. A model that runs away on its own forecasts is stopped here, short of infinity.
+
+Negative flow is left as it is, since a floor at zero would itself act as a soil does.
+"""
 
 Forecast = Callable[[np.ndarray, int, bool], Flows]
 """From stretches of inputs, (runs, days, inputs), to the flow on so many last days, with or without its terms."""
@@ -95,7 +98,7 @@ class TableSimulator:
         flows = self.forecast(stretches, days, self.with_terms)
         if np.isnan(flows.flow).any():
             raise NotTestable("the network gives NaN in an experiment")
-        return Flows(flows.flow.clip(0, MOST_FLOW), flows.terms)
+        return Flows(flows.flow.clip(-MOST_FLOW, MOST_FLOW), flows.terms)
 
     def _day_by_day(self, stretches: np.ndarray, days: int) -> Flows:
         inputs = enumerate(self.declared.inputs)
@@ -109,7 +112,7 @@ class TableSimulator:
                 parts.append(self._checked(stretches[:, first : today + 1], 1))
                 for position, lag, scale in fed_back:
                     if today + lag < stretches.shape[1]:
-                        stretches[:, today + lag, position] = scale.to_input(parts[-1].flow[:, 0])
+                        stretches[:, today + lag, position] = scale.to_input(parts[-1].flow[:, 0].clip(0))
         return _joined(parts, axis=1)
 
 

@@ -10,6 +10,12 @@ import pandas as pd
 from hydroke_torch.data.scenarios import Climate
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.experiments.climates import run_climates, skill_of_seeds
+from hydroke_torch.experiments.foresight import (
+    SEES_THE_FUTURE,
+    add_later_storm,
+    foresight_days,
+    sees_the_future,
+)
 from hydroke_torch.experiments.model_under_test import ModelUnderTest
 from hydroke_torch.experiments.weather import ExperimentWeather
 from hydroke_torch.progress import Progress
@@ -91,6 +97,7 @@ def measure_stores(
         scores[name] = skill_of_seeds([], None)
         found: dict[str, Measurement] = {}
         try:
+            _check_testable(model, weather)
             scores[name] = _scores(model, weather)
             fits = scores[name]["nse"].reindex(range(len(model.seeds))).tolist()
             for stores, trials in experiments.items():
@@ -113,9 +120,18 @@ def _attempt(
         return reason
 
 
+def _check_testable(model: ModelUnderTest, weather: ExperimentWeather) -> None:
+    if not model.seeds:
+        raise NotTestable(model.obstacle)
+    if lack := model.lacks("rain"):
+        raise NotTestable(lack)
+    if sees_the_future(add_later_storm(model, foresight_days([model], weather))):
+        raise NotTestable(SEES_THE_FUTURE)
+    if model.obstacle:
+        raise NotTestable(model.obstacle)
+
+
 def _scores(model: ModelUnderTest, weather: ExperimentWeather) -> pd.DataFrame:
-    if obstacle := model.obstacle or model.lacks("rain"):
-        raise NotTestable(obstacle)
     if weather.observed is None:
         return skill_of_seeds([], None)
     flows = [seed[Climate()] for seed in run_climates(model, weather, [Climate()])]
@@ -207,6 +223,8 @@ def _poor_fit(model: ModelUnderTest, fits: Sequence[float], least_nse: float | N
     if len(fits) == 1:
         return f"{how} does not simulate the river (test NSE {fits[0]:z,.2f}, below {least_nse})"
     reach = sum(nse >= least_nse for nse in fits)
+    if 2 * reach == len(fits):
+        return f"{how} simulates the river in only {reach} of {len(fits)} seeds (with a test NSE of {least_nse} or more)"
     return (
         f"{how} does not simulate the river ({reach} of {len(fits)} seeds reach a test NSE of {least_nse}; "
         f"their median is {np.median(fits):z,.2f})"

@@ -22,12 +22,14 @@ class Response:
     Attributes:
         added: (trials, days), where the store should show: after another storm for the soil, and in a thaw for the snow.
         compared: The same with no storm before, or with no thaw. For the slow store it is zero.
+        yields: (storms, trials): all the flow that each storm of the experiment adds.
         unit_effects: Each unit's part of the mean effect. It is empty unless flow is read off a weighted sum of units.
         unit_sizes: All that each unit moves the flow by, in whichever of the two that is more.
     """
 
     added: np.ndarray
     compared: np.ndarray
+    yields: np.ndarray
     unit_effects: np.ndarray
     unit_sizes: np.ndarray
 
@@ -37,7 +39,10 @@ class Response:
             _difference(flows, *runs, storm_mm) for runs in _RUNS[store]
         )
         sizes = np.maximum(np.abs(by_unit).sum(0), np.abs(compared_by_unit).sum(0))
-        return cls(added, compared, (by_unit - compared_by_unit)[WAIT_DAYS:].sum(0), sizes)
+        yields = [added.sum(1), compared.sum(1)]
+        if store == "soil":  # the storm that wets it
+            yields.append((flows.flow[2::4] - flows.flow[::4]).sum(1) / storm_mm)
+        return cls(added, compared, np.array(yields), (by_unit - compared_by_unit)[WAIT_DAYS:].sum(0), sizes)
 
     @property
     def effects(self) -> np.ndarray:

@@ -40,7 +40,7 @@ class SeedEffect:
 
     @classmethod
     def of(cls, nse: float, response: Response, redrawn: np.ndarray, most_runoff: float) -> "SeedEffect":
-        yields = np.array([response.added.sum(1), response.compared.sum(1)])
+        yields = response.yields
         impossible = ((yields < -LEEWAY) | (yields > (1 + LEEWAY) * most_runoff)).any(0).mean()
         low, high = np.quantile(redrawn @ response.effects, (0.05, 0.95))
         return cls(nse, response.effects.mean(), low, high, response.late_effect, impossible)

@@ -17,6 +17,7 @@ WAIT_DAYS = 20
 """After this many days the second storm falls, the cold ends, and every store's effect starts to count."""
 WARM_RUN_DAYS, COLD_RUN_DAYS = 80, 110
 SNOW_FREE_DAYS, MILD_DAYS, MILD_CELSIUS = 10, 35, 2.0
+SUMMER_DAYS = 45
 FROSTY_DAYS, COLD_CELSIUS = 10, -2.0
 SPRING_DAYS, SPRING_CELSIUS = 20, 4.0
 
@@ -49,11 +50,16 @@ class Trials:
 
 
 def warm_trials(models: Sequence[ModelUnderTest], weather: ExperimentWeather, storm_mm: float) -> Trials:
-    """The runs have no storm, the second alone, the first alone, and both. Without temperature, any day serves."""
+    """The runs have no storm, the second alone, the first alone, and both.
+
+    Without temperature they start near midsummer, or water that waits as snow would pass for a slow store.
+    """
     days = first_days(models, WARM_RUN_DAYS).intersection(weather.test)
     if "temperature" in weather.daily:
         days = days.intersection(weather.snow_free(SNOW_FREE_DAYS))
         days = days.intersection(weather.warm_for(MILD_DAYS, MILD_CELSIUS))
+    else:
+        days = weather.near_midsummer(days, SUMMER_DAYS, SUMMER_DAYS)
     what = f"mild and free of snow, with an unbroken past and {WARM_RUN_DAYS} days of weather after them"
     days = spread_evenly(days, TRIALS, what)
     first, second = (_storm(storm_mm, start, WARM_RUN_DAYS) for start in (0, WAIT_DAYS))
@@ -64,7 +70,7 @@ def warm_trials(models: Sequence[ModelUnderTest], weather: ExperimentWeather, st
 def cold_trials(models: Sequence[ModelUnderTest], weather: ExperimentWeather, storm_mm: float) -> Trials:
     """The runs stay cold without and with the storm, and then thaw without and with it."""
     if "temperature" not in weather.daily:
-        raise NotTestable("the record has no unbroken temperature")
+        raise NotTestable("the record lacks temperature")
     temperature, usable = weather.daily["temperature"], first_days(models, COLD_RUN_DAYS)
     from_midsummer = temperature.index - (weather.warmest_day % YEAR_DAYS) * DAY
     winters = pd.Series(from_midsummer.year, temperature.index)
@@ -76,8 +82,8 @@ def cold_trials(models: Sequence[ModelUnderTest], weather: ExperimentWeather, st
     futures = {}
     for winter in winters[days].unique():
         in_winter = winters.index[winters == winter]
-        coldest = temperature[in_winter.intersection(usable)].nsmallest(WAIT_DAYS).sort_index()
-        springs = thaws[thaws > coldest.index[-1]].intersection(in_winter)
+        coldest = temperature[in_winter.intersection(usable)].dropna().nsmallest(WAIT_DAYS).sort_index()
+        springs = thaws[thaws > coldest.index.max()].intersection(in_winter)
         if len(coldest) == WAIT_DAYS and coldest.max() < COLD_CELSIUS and len(springs):
             futures[winter] = _frozen_and_thawing(coldest.index, springs[0])
 

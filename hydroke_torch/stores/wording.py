@@ -49,7 +49,7 @@ def shortfall(found: Any, storm_mm: float) -> str:
     if found.seeds_present:
         return f"only {found.seeds_present} of {found.seeds} seeds pass"
     return {
-        "floor": f"it takes {millimetres(floor, storm_mm)} mm to pass",
+        "floor": f"the effect is under the floor of {millimetres(floor, storm_mm)} mm",
         "interval": f"it varies so much between years that the interval starts below {millimetres(floor / 2, storm_mm)} mm",
         "late": f"it fades too fast, with under {LEAST_LATE_SHARE:.0%} of it coming after day 35",
     }[found.shortfall]

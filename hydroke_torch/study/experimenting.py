@@ -11,11 +11,11 @@ from hydroke_torch.analysis.laws.experiments import CLIMATES
 from hydroke_torch.analysis.subject import Subject
 from hydroke_torch.analysis.under_test import networks_under_test
 from hydroke_torch.data.basin import Basin
-from hydroke_torch.data.forcing import covers
+from hydroke_torch.data.forcing import ForcingRule
 from hydroke_torch.data.periods import Period
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.experiments.model_under_test import NETWORK, ModelUnderTest
-from hydroke_torch.experiments.weather import ExperimentWeather
+from hydroke_torch.experiments.weather import YEAR_DAYS, ExperimentWeather
 from hydroke_torch.models.simulation import WEATHER, ModelSimulator
 from hydroke_torch.progress import Progress
 from hydroke_torch.results.stores import Stores
@@ -23,6 +23,26 @@ from hydroke_torch.stores import tables
 from hydroke_torch.stores.measuring import MeasuredStores, measure_stores
 from hydroke_torch.study.calibration import Calibration
 from hydroke_torch.study.physics import Physics
+
+
+def weather_by_rule(
+    rule: ForcingRule, basin: Basin, test: Period, demand: str = "et"
+) -> Callable[[float], pd.DataFrame]:
+    """From a warming in °C to the weather, with the forcing's column `demand` as its `et`.
+
+    Temperature joins it if most test days have one, whatever the rule needs: a network may have snow where no model does.
+    """
+    tested = basin.table.reindex(columns=["rain", "temperature"])[test.covers(basin.table.index)].count()
+    adds_temperature = "temperature" not in rule.columns and 2 * tested["temperature"] > tested["rain"]
+
+    @cache
+    def warmed_by(warming: float) -> pd.DataFrame:
+        forcing = rule.apply(basin, warming)
+        if adds_temperature:
+            forcing["temperature"] = rule.including(["temperature"]).apply(basin, warming)["temperature"]
+        return forcing.assign(et=forcing[demand]).filter(WEATHER)
+
+    return warmed_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,16 +63,15 @@ class Experiments:
         observed: pd.Series | None,
         periods: tuple[Period | None, Period],
     ) -> "Experiments":
-        """`warmed_by` gives the forcing for a warming in °C. Without a training period, all other days stand in."""
-        weather_at = cache(lambda warming: warmed_by(warming).filter(WEATHER))
-        (train, test), known = periods, weather_at(0).dropna().index
+        """Without a training period the other days stand in for it, or all days if those make no year."""
+        (train, test), known = periods, warmed_by(0)[["rain", "et"]].dropna().index
         if not test.covers(known).any():
             raise HydrokeError(f"The test period {test} has no weather. The record runs from {basin.span}.")
-        outside = known[train.covers(known)] if train else known[~test.covers(known)]
-        weather = ExperimentWeather(
-            weather_at, observed, outside if len(outside) else known, known[test.covers(known)]
+        others = known[~test.covers(known)]
+        training = known[train.covers(known)] if train else others if len(others) >= YEAR_DAYS else known
+        return cls(
+            models, basin, ExperimentWeather(warmed_by, observed, training, known[test.covers(known)]), test
         )
-        return cls(models, basin, weather, test)
 
     @classmethod
     def on_calibrations(
@@ -68,9 +87,7 @@ class Experiments:
             )
             for one in calibrations
         }
-        if covers(basin, "temperature", rule.columns):  # a network may have snow, though the models have none
-            rule = rule.including(["temperature"])
-        return cls.of(models, basin, lambda warming: rule.apply(basin, warming), observed, periods)
+        return cls.of(models, basin, weather_by_rule(rule, basin, periods[1]), observed, periods)
 
     def with_networks(
         self, subject: Subject, declarations: Mapping[str, tuple[str, int]], gives_mm: bool

@@ -9,18 +9,26 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.analysis.laws import climate, experiments, rules
-from hydroke_torch.analysis.laws.experiments import CLIMATES, Changes, Storms
-from hydroke_torch.analysis.laws.rules import LAWS, MOST_BROKEN, Outcomes
+from hydroke_torch.analysis.laws.experiments import CLIMATES, Storms, WarmWeeks
+from hydroke_torch.analysis.laws.rules import LAWS, Outcomes
 from hydroke_torch.data.scenarios import Climate
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.experiments.climates import describe, run_climates, skill_of_seeds
+from hydroke_torch.experiments.foresight import (
+    MOST_BROKEN,
+    SEES_THE_FUTURE,
+    Foresight,
+    add_later_storm,
+    foresight_days,
+    sees_the_future,
+)
 from hydroke_torch.experiments.model_under_test import ModelUnderTest
 from hydroke_torch.experiments.weather import ExperimentWeather
 from hydroke_torch.progress import Progress, silent
 
 Result = TypeVar("Result")
 Days = Callable[[Callable], pd.DatetimeIndex]
-"""The days that a function of `experiments` picks for all models. It may raise `NotTestable`."""
+"""The days that an experiment's function picks for all models. It may raise `NotTestable`."""
 _OF_STORMS = ("monotonicity", "water_balance", "large_storms")
 _LAW_COLUMNS = [
     *("model", "law", "holds", "broken", "typical", "worst", "date", "worst_seed"),
@@ -43,10 +51,10 @@ class LawTables:
 class _Runs:
     """What one model's seeds did. `blank` says why each law that it could not be tried on was not."""
 
-    before_storms: list[Changes] = field(default_factory=list)
+    before_storms: list[Foresight] = field(default_factory=list)
     storms: list[Storms] = field(default_factory=list)
     droughts: list[pd.DataFrame] = field(default_factory=list)
-    warm_weeks: list[Changes] = field(default_factory=list)
+    warm_weeks: list[WarmWeeks] = field(default_factory=list)
     climates: list[Mapping[Climate, pd.Series]] = field(default_factory=list)
     blank: dict[str, str] = field(default_factory=dict)
 
@@ -75,6 +83,8 @@ def check_laws(
         law_rows += [
             {"model": name, "law": law, **_summary(outcomes[law], own.blank.get(law))} for law in LAWS
         ]
+        if model.is_given_the_future:
+            law_rows[-len(LAWS)] |= {"holds": False, "broken": 1.0}
         if own.climates:
             testable = [one for one in CLIMATES[1:] if not _out_of_reach(one, model, own, weather)]
             climate_rows += climate.model_rows(name, own.climates, testable)
@@ -94,15 +104,12 @@ def check_laws(
 
 
 def _experiments(model: ModelUnderTest, days: Days, weather: ExperimentWeather) -> _Runs:
-    """Causality comes first, since a network that sees the future can be trusted in no other experiment."""
+    """Causality comes first, and is tried even on a network whose other runs cannot be trusted."""
     runs = _Runs()
     runs.leave_blank(["causality"], model.lacks("rain") if model.seeds else model.obstacle)
-    runs.before_storms = runs.attempt(
-        ["causality"], lambda: experiments.add_later_storm(model, days(experiments.foresight_days))
-    )
+    runs.before_storms = runs.attempt(["causality"], lambda: add_later_storm(model, days(foresight_days)))
     if model.obstacle:
-        sees_ahead = any(rules.causality(seed).broken.mean() >= MOST_BROKEN for seed in runs.before_storms)
-        runs.leave_blank(LAWS[1:], "it sees the future" if sees_ahead else model.obstacle)
+        runs.leave_blank(LAWS[1:], SEES_THE_FUTURE if sees_the_future(runs.before_storms) else model.obstacle)
         return runs
 
     runs.leave_blank(_OF_STORMS, model.lacks("rain"))
@@ -149,7 +156,7 @@ def _out_of_reach(
     variables = ["rain"] if change.rain else ["et"] if change.pet else ["temperature"]
     if change.temperature:
         if "temperature" not in weather.daily:
-            return "the record has no unbroken temperature"
+            return "the record lacks temperature"
         if model.abilities.has_other_weather:
             return "it has other inputs of weather, which a warming would change too"
         if weather.added_pet(change.temperature).abs().sum():

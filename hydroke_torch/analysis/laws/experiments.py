@@ -7,44 +7,18 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.data.scenarios import Climate
+from hydroke_torch.experiments.foresight import SMALL_STORM_MM
 from hydroke_torch.experiments.model_under_test import ModelUnderTest, first_days
-from hydroke_torch.experiments.weather import DAY, YEAR_DAYS, ExperimentWeather, spread_evenly
+from hydroke_torch.experiments.weather import DAY, ExperimentWeather, spread_evenly
 from hydroke_torch.simulators.scenario import Change, Scenario, rows_of
 
-SMALL_STORM_MM = 20.0
-FORESIGHT_TRIALS, FORESIGHT_DAYS = 40, 60
 STORMS, STORMS_FOR_WINDOWS, EFFECT_DAYS = 200, 100, 180
 WARM_CELSIUS = 4.0
 DROUGHTS, DROUGHT_DAYS, DROUGHT_SEASON_DAYS = 120, 180, 45
 WARM_WEEKS, WEEK_DAYS, WEEK_WARMING = 120, 7, 5.0
-SNOW_FREE_DAYS = 60
-"""A model's own snow may outlast the plain pack's by weeks, and would rightly melt."""
+SNOW_FREE_DAYS, WARM_SEASON_DAYS = 60, 90
+"""A model's own snow may outlast the plain pack's by months, and would rightly melt. So warm weeks follow midsummer."""
 CLIMATES = (Climate(), Climate(rain=10), Climate(rain=-10), Climate(pet=10), Climate(temperature=2))
-
-
-@dataclass(frozen=True, eq=False)
-class Changes:
-    """How far one seed's flow changes in each trial, in mm, beside its `mean_flow` without the change."""
-
-    days: pd.DatetimeIndex
-    change: np.ndarray
-    mean_flow: float
-
-
-def foresight_days(models: Sequence[ModelUnderTest], weather: ExperimentWeather) -> pd.DatetimeIndex:
-    days = (first_days(models, FORESIGHT_DAYS + 1) + FORESIGHT_DAYS * DAY).intersection(weather.test)
-    return spread_evenly(days, FORESIGHT_TRIALS, "preceded by an unbroken past")
-
-
-def add_later_storm(model: ModelUnderTest, days: pd.DatetimeIndex) -> list[Changes]:
-    """The change in the flow of the 60 days before a storm."""
-    rain = np.zeros((2 * len(days), FORESIGHT_DAYS + 1))
-    rain[1::2, -1] = SMALL_STORM_MM
-    eves = (days - (FORESIGHT_DAYS + 1) * DAY).repeat(2)
-    flows = model.flows(Scenario(eves, rain.shape[1], {"rain": Change(added=rain)}, in_one_piece=True))
-    return [
-        Changes(days, np.abs(flow[1::2] - flow[::2]).sum(1), flow[::2].mean()) for flow in flows[..., :-1]
-    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +69,7 @@ def add_storms(model: ModelUnderTest, days: pd.DatetimeIndex, sizes: np.ndarray)
 def drought_days(models: Sequence[ModelUnderTest], weather: ExperimentWeather) -> pd.DatetimeIndex:
     """The first days without rain. Just after the height of summer, the snow is gone and no thaw is near."""
     days = first_days(models, DROUGHT_DAYS).intersection(weather.test)
-    days = days[(days.day_of_year - weather.warmest_day) % YEAR_DAYS <= DROUGHT_SEASON_DAYS]
+    days = weather.near_midsummer(days, 0, DROUGHT_SEASON_DAYS)
     what = f"in late summer, with an unbroken past and {DROUGHT_DAYS} days of weather after them"
     return spread_evenly(days, DROUGHTS, what)
 
@@ -106,14 +80,27 @@ def stop_rain(model: ModelUnderTest, days: pd.DatetimeIndex) -> list[pd.DataFram
     return [pd.DataFrame(flow, days) for flow in model.flows(scenario)]
 
 
+@dataclass(frozen=True, eq=False)
+class WarmWeeks:
+    """The `rise` in each week's mean flow in mm/day, beside the `mean_flow` without the warming."""
+
+    days: pd.DatetimeIndex
+    rise: np.ndarray
+    mean_flow: float
+
+
 def warm_week_days(models: Sequence[ModelUnderTest], weather: ExperimentWeather) -> pd.DatetimeIndex:
-    days = first_days(models, WEEK_DAYS).intersection(weather.test)
+    days = weather.near_midsummer(
+        first_days(models, WEEK_DAYS).intersection(weather.test), 0, WARM_SEASON_DAYS
+    )
     days = days.intersection(weather.snow_free(SNOW_FREE_DAYS))
     days = days.intersection(weather.warm_for(2 * WEEK_DAYS, WARM_CELSIUS) + WEEK_DAYS * DAY)
-    return spread_evenly(days, WARM_WEEKS, f"warm, and {SNOW_FREE_DAYS} days after the last snow")
+    return spread_evenly(
+        days, WARM_WEEKS, f"warm, after midsummer and {SNOW_FREE_DAYS} days after the last snow"
+    )
 
 
-def warm_a_week(model: ModelUnderTest, days: pd.DatetimeIndex, weather: ExperimentWeather) -> list[Changes]:
+def warm_a_week(model: ModelUnderTest, days: pd.DatetimeIndex, weather: ExperimentWeather) -> list[WarmWeeks]:
     """The change in the flow of a rainless week that is 5 °C warmer."""
     eves, is_warmer = (days - DAY).repeat(2), np.tile([0, 1], len(days))[:, None]
     rows = rows_of(weather.daily.index, eves)[:, None] + np.arange(1, WEEK_DAYS + 1)
@@ -125,4 +112,4 @@ def warm_a_week(model: ModelUnderTest, days: pd.DatetimeIndex, weather: Experime
         "et": Change(added=added_pet * is_warmer),
     }
     flows = model.flows(Scenario(eves, WEEK_DAYS, changes))
-    return [Changes(days, (flow[1::2] - flow[::2]).sum(1), flow[::2].mean()) for flow in flows]
+    return [WarmWeeks(days, (flow[1::2] - flow[::2]).mean(1), flow[::2].mean()) for flow in flows]

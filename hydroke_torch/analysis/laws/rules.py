@@ -6,17 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.analysis.laws.experiments import WEEK_DAYS, Changes, Storms
+from hydroke_torch.analysis.laws.experiments import Storms, WarmWeeks
 from hydroke_torch.data.scenarios import Climate
 from hydroke_torch.errors import NotTestable
+from hydroke_torch.experiments.foresight import Foresight
 from hydroke_torch.experiments.weather import ExperimentWeather
 
 LAWS = (
     *("causality", "water_budget", "monotonicity", "water_balance"),
     *("large_storms", "recession", "evaporation", "warmth"),
 )
-MOST_BROKEN = 0.05
-"""A law holds if it is broken in a smaller share of the trials."""
 ROUNDING = 1e-4
 """Of the mean flow. Networks compute in float32."""
 LEEWAY = 0.05
@@ -43,11 +42,9 @@ class Outcomes:
         return self.excess > 0
 
 
-def causality(before_storms: Changes) -> Outcomes:
+def causality(foresight: Foresight) -> Outcomes:
     """The mm by which flow changes before the storm."""
-    return Outcomes(
-        before_storms.days, before_storms.change, 2 * ROUNDING * abs(before_storms.mean_flow) + 1e-9
-    )
+    return Outcomes(foresight.days, foresight.change, foresight.rounding)
 
 
 def water_budget(flow: pd.Series, weather: ExperimentWeather) -> Outcomes:
@@ -94,6 +91,6 @@ def evaporation(climates: Mapping[Climate, pd.Series]) -> Outcomes:
     return Outcomes(pd.DatetimeIndex([(thirstier - usual).idxmax()]), np.array([rise]), ROUNDING)
 
 
-def warmth(warm_weeks: Changes, mean_flow: float) -> Outcomes:
+def warmth(warm_weeks: WarmWeeks, mean_flow: float) -> Outcomes:
     """The rise in the week's mean flow, as a share of the model's mean flow."""
-    return Outcomes(warm_weeks.days, warm_weeks.change / WEEK_DAYS / max(abs(mean_flow), 1e-9), MOST_RISE)
+    return Outcomes(warm_weeks.days, warm_weeks.rise / max(abs(mean_flow), 1e-9), MOST_RISE)

@@ -55,9 +55,15 @@ class Methods:
 
     def __init__(self, run: Any) -> None:
         self.cited: list[str] = []
+        is_old = run.kind in ("Study", "Examination") and "saved_verdict" in run.verdicts
+        release = "an earlier release of hydroke_torch" if is_old else f"hydroke_torch {__version__}"
         sentences = [
-            f"The analysis was made with hydroke_torch {__version__}, which builds on {self._cite('vidyarthi2023', True)}."
+            f"The analysis was made with {release}, which builds on {self._cite('vidyarthi2023', True)}."
         ]
+        if is_old:
+            sentences.append(
+                "[That release had no store experiments, so no store counts as learned. Run it again.]"
+            )
         if run.kind in ("Study", "Calibration"):
             sentences += self._record(run)
             sentences += [sentence for one in run.calibrations for sentence in self._calibration(one)]
@@ -264,7 +270,7 @@ def _stores(stores: Stores) -> list[str]:
     tested = [store for store in effects if trials[store]]
     floors = listed(f"{FLOORS[store]:.0%}" for store in tested)
     return [
-        f"A storm of {stores.storm_mm:.0f} mm over five days, the median of the training years' wettest, was added on test "
+        f"A storm of {stores.storm_mm:.0f} mm over five days, a usual year's wettest, was added on test "
         f"days from {_dates(stores.test)}, with all later rain removed.",
         *(f"{effects[store]} ({trials[store]} trials)." for store in tested),
         f"A store is present if its mean effect reaches {floors} of the storm{', in that order' if len(tested) > 1 else ''}, "

@@ -70,7 +70,7 @@ def _store_rows(stores: Any) -> pd.DataFrame:
     size, cells = stores.storm_mm, {}
     for row in stores.table.itertuples():
         cell = (
-            f"{millimetres(row.effect, size)} ({uncertainty(row, size)})"
+            f"{millimetres(row.effect, size)} ({uncertainty(row, size)}), {store_tables.status(row)}"
             if row.seeds_tested
             else "not tested"
         )
