@@ -257,3 +257,8 @@ def test_a_few_months_outside_the_test_period_do_not_set_the_storm(ungauged):
 def test_a_model_that_sees_the_future_is_not_tested(ungauged):
     found = stores_of(lambda weather: two_reservoirs(weather.shift(-1).fillna(0)), ungauged)
     assert found["present"].isna().all() and (found["reason"] == "it sees the future").all()
+
+
+def test_no_model_fits_a_river_that_is_dry_throughout_the_test(fulda):
+    found = stores_of(two_reservoirs, edited(fulda, "flow", slice("1985", None), lambda flow: 0 * flow))
+    assert found["present"].isna().all() and "never changes" in found["reason"]["slow"]

@@ -146,7 +146,7 @@ def _case(
     component, panel = key[1], probing.panel_of(key)
     obstacle = yardstick.obstacle or yardstick.absent.get(component) or probing.obstacles.get(key)
     if component not in yardstick.components:
-        obstacle = "the water-balance model has no such store to set them against"
+        obstacle = "the water-balance model has no such component to set them against"
     return Case(
         *key,
         layers=layers,

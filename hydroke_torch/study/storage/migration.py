@@ -156,6 +156,7 @@ def _probes_alone(old: pd.DataFrame) -> pd.DataFrame:
     was_transplanted = new.get("saved_reproduced", new["effect"]).notna() | old["reason"].str.contains(
         "“learned” against"
     )
+    was_transplanted &= old["verdict"] != "undetermined"
     return new.assign(
         reason=old["reason"].mask(
             was_transplanted, old["verdict"].map(lambda word: _NO_STORM.format(word=word))
