@@ -100,7 +100,9 @@ def measure_stores(
             _check_testable(model, weather)
             scores[name] = _scores(model, weather)
             if least_nse is not None and scores[name]["nse"].isna().any():
-                raise NotTestable("the observed flow never changes in the test period, so no fit can be shown")
+                raise NotTestable(
+                    "the observed flow never changes in the test period, so no fit can be shown"
+                )
             fits = scores[name]["nse"].reindex(range(len(model.seeds))).tolist()
             for stores, trials in experiments.items():
                 found |= _experiment(model, fits, stores, trials, storm_mm, weather.most_runoff, least_nse)

@@ -13,6 +13,11 @@ FLOORS = {"slow": 0.02, "soil": 0.07, "snow": 0.15}
 """The least effect, in mm for each mm of the storm. Its interval must start at half of this."""
 LEAST_LATE_SHARE = 0.15
 """Of the slow store's effect. A store that fades in five days has 5% of it left by day 36."""
+CLEAR_SNOW, LEAST_HELD_BACK = 1.5, 0.5
+"""A snow effect under this many floors must be this share of what the storm yields with no thaw.
+
+A network that lets a cold storm run straight off can still add a little to each spring, as rain does to any flood.
+"""
 LEAST_NSE = 0.5
 LEEWAY, MOST_IMPOSSIBLE = 0.05, 0.1
 FLOOR_MARGIN, FIT_MARGIN = 0.1, 0.02
@@ -29,6 +34,7 @@ class SeedEffect:
     """One seed in one experiment. `nse` is NaN where no flow was observed, and the rest where the seed was not run.
 
     `impossible` is the share of the trials in which a storm adds less than nothing, or more than itself.
+    `compared_yield` is all that it adds in the run that is compared.
     """
 
     nse: float
@@ -37,13 +43,16 @@ class SeedEffect:
     high: float = np.nan
     late_effect: float = np.nan
     impossible: float = np.nan
+    compared_yield: float = np.nan
 
     @classmethod
     def of(cls, nse: float, response: Response, redrawn: np.ndarray, most_runoff: float) -> "SeedEffect":
         yields = response.yields
         impossible = ((yields < -LEEWAY) | (yields > (1 + LEEWAY) * most_runoff)).any(0).mean()
         low, high = np.quantile(redrawn @ response.effects, (0.05, 0.95))
-        return cls(nse, response.effects.mean(), low, high, response.late_effect, impossible)
+        return cls(
+            nse, response.effects.mean(), low, high, response.late_effect, impossible, yields[1].mean()
+        )
 
 
 @dataclass(frozen=True)
@@ -62,7 +71,7 @@ class Rules:
         return self.fits(seed.nse) and seed.impossible <= MOST_IMPOSSIBLE
 
     def shortfall(self, seed: SeedEffect) -> str:
-        """The first threshold that the seed misses: `floor`, `interval` or `late`. Empty if the store is present."""
+        """The first threshold that the seed misses: `floor`, `interval`, `late` or `cold`. Empty if the store is present."""
         floor = self.strictness * FLOORS[self.store]
         if not seed.effect >= floor:
             return "floor"
@@ -70,6 +79,8 @@ class Rules:
             return "interval"
         if self.store == "slow" and seed.late_effect < self.strictness * LEAST_LATE_SHARE * seed.effect:
             return "late"
+        if self.store == "snow" and seed.effect < CLEAR_SNOW * floor:
+            return "cold" if seed.effect < self.strictness * LEAST_HELD_BACK * seed.compared_yield else ""
         return ""
 
     def is_present(self, seed: SeedEffect) -> bool:

@@ -11,7 +11,7 @@ _COLUMNS = (
     *("store", "effect", "low", "high", "present", "reason", "least", "most"),
     *("seeds", "seeds_tested", "seeds_present", "trials", "shortfall", "marginal"),
 )
-_OF_A_SEED = ("nse", "effect", "low", "high", "late_effect", "impossible")
+_OF_A_SEED = ("nse", "effect", "low", "high", "late_effect", "impossible", "compared_yield")
 
 
 def _each(measured: MeasuredStores) -> Iterator[tuple[str, Measurement]]:

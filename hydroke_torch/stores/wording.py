@@ -10,7 +10,7 @@ from hydroke_torch.stores.rules import FLOORS, LEAST_LATE_SHARE
 STORE_TITLES = {"slow": "Slow store", "soil": "Soil", "snow": "Snow"}
 FAR_FACTOR = 1.5
 """An effect is far from the yardstick's if one is this many times the other."""
-SOIL_FALSE_ALARMS = 0, 0
+SOIL_FALSE_ALARMS = 0, 101
 """LSTMs whose soil was `learned` on a river without one, and their trials. From scripts/measure_stores.py."""
 
 
@@ -52,6 +52,7 @@ def shortfall(found: Any, storm_mm: float) -> str:
         "floor": f"the effect is under the floor of {millimetres(floor, storm_mm)} mm",
         "interval": f"it varies so much between years that the interval starts below {millimetres(floor / 2, storm_mm)} mm",
         "late": f"it fades too fast, with under {LEAST_LATE_SHARE:.0%} of it coming after day 35",
+        "cold": "the effect is small, and over twice as much runs off without any thaw",
     }[found.shortfall]
 
 

@@ -79,7 +79,7 @@ def examine(
         activations: A dated table of units, in place of a network.
         forecast: The forecast that goes with `activations`.
         alternatives: Other estimates of the components, by name.
-        least_nse: There is no verdict on a network that fits worse than this.
+        least_nse: A network that fits worse than this gets no verdict, and is not tested for stores.
         comparisons: The number of tests to correct for, in place of the number of components.
         controls: The most untrained networks of each kind. With 0, `encoded` is not asked.
         laws: Beside a calibration, check the laws of water too.

@@ -12,7 +12,7 @@ from hydroke_torch.networks.regional import STEPS_AN_EPOCH
 from hydroke_torch.report import tables
 from hydroke_torch.report.words import listed
 from hydroke_torch.results.stores import Stores
-from hydroke_torch.stores.rules import FLOORS, LEAST_LATE_SHARE
+from hydroke_torch.stores.rules import CLEAR_SNOW, FLOORS, LEAST_LATE_SHARE
 
 if TYPE_CHECKING:
     from hydroke_torch.study.calibration import Calibration
@@ -265,7 +265,7 @@ def _stores(stores: Stores) -> list[str]:
         f"of which {LEAST_LATE_SHARE:.0%} must come after day 35",
         "soil": "The soil's effect is the flow that a second such storm adds from day 21, less what it adds without the first",
         "snow": "The snow's effect is the flow that it adds over 110 days if spring follows 20 cold days, "
-        "less that if the cold goes on",
+        f"less that if the cold goes on; under {CLEAR_SNOW * FLOORS['snow']:.1%} of the storm, it must be half of the latter",
     }
     tested = [store for store in effects if trials[store]]
     floors = listed(f"{FLOORS[store]:.0%}" for store in tested)
