@@ -76,7 +76,7 @@ def _stores(found: Examination, stores: Stores) -> list[str]:
     sentences = [
         _measured(row, verdicts[row.store], stores) for row in rows.dropna(subset="present").itertuples()
     ]
-    return sentences + store_tables.untested(rows)
+    return sentences + store_tables.untested(rows, "The network")
 
 
 def _measured(row: Any, verdict: Any, stores: Stores) -> str:

@@ -42,17 +42,14 @@ def floor(store: str, storm_mm: float) -> str:
     return millimetres(FLOORS[store], storm_mm)
 
 
-def untested(rows: pd.DataFrame) -> list[str]:
+def untested(rows: pd.DataFrame, who: str) -> list[str]:
     """For one model's rows, a sentence for each reason that some of its stores were not tested."""
     sentences = []
     for reason, same in rows[rows["present"].isna()].groupby("reason", sort=False):
-        names = listed(f"the {STORE_TITLES[store].lower()}" for store in same["store"])
-        subject = (
-            "No store was"
-            if len(same) == len(rows)
-            else f"{names.capitalize()} {'was' if len(same) == 1 else 'were'} not"
+        names = listed((f"the {STORE_TITLES[store].lower()}" for store in same["store"]), "or")
+        sentences.append(
+            f"{who} was not tested for {'any store' if len(same) == len(rows) else names}: {reason}."
         )
-        sentences.append(f"{subject} tested: {reason}.")
     return sentences
 
 
@@ -60,7 +57,9 @@ def opening(stores: Stores) -> list[str]:
     """Of the first model, for a result of `check_stores`."""
     rows = stores.table[stores.table["model"] == stores.models["model"].iloc[0]]
     tested = rows.dropna(subset="present").itertuples()
-    return [finding(row, stores.storm_mm, "present") for row in tested] + untested(rows)
+    return [finding(row, stores.storm_mm, "present") for row in tested] + untested(
+        rows, stores.models["title"].iloc[0]
+    )
 
 
 def finding(row: Any, storm_mm: float, word: str, beside: str = "") -> str:

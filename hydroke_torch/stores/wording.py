@@ -66,4 +66,7 @@ def far_from(reproduced: float, yardstick: str) -> str:
 
 def soil_caveat() -> str:
     false_alarms, trials = SOIL_FALSE_ALARMS
-    return f"On made-up rivers with no soil, {false_alarms} of {trials} LSTMs passed this test too."
+    return (
+        f"In trials on made-up rivers with no soil, {false_alarms} of {trials} LSTMs wrongly passed this test; "
+        "other rivers may mislead it more."
+    )
