@@ -46,8 +46,7 @@ def _experiment(storm: StormEvidence) -> str:
     if network.present is None:
         return f"The network was not tested for “learned”: {network.reason}."
     measured = f"{storms.behaviour(network, size)} ({storms.uncertainty(network, size)})"
-    if storm.yardstick and storm.yardstick.seeds_tested:
-        measured += f"; in {storm.title}, {storms.millimetres(storm.yardstick.effect, size)} mm"
+    measured += storms.beside(storm.title, storm.yardstick_effect, size)
     sentences = [f"{measured}.", storms.far_from(storm.reproduced(network.effect), storm.title)]
     if network.present:
         sentences.append(f"The network passes{_in_seeds(network.seeds_present, network.seeds)}.")

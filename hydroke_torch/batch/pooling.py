@@ -28,30 +28,23 @@ def pooled_effects(finished: pd.DataFrame, yardstick: str) -> pd.DataFrame:
             tested = basins.dropna(subset=f"{store}_effect")
             if tested.empty:
                 continue
-            names = [
-                *(f"{store}_{name}" for name in ("effect", "effect_least", "effect_most", "reproduced")),
-                f"{yardstick}_{store}_effect",
-            ]
-            effect, least, most, reproduced, of_yardstick = (
-                tested[name].dropna().astype(float) for name in names
-            )
-            rows.append(
-                (
-                    *(climate, store, len(tested), tested[store].eq(LEARNED).sum()),
-                    *(
-                        effect.median(),
-                        *_ends(effect.to_numpy()),
-                        least.median(),
-                        most.median(),
-                        of_yardstick.median(),
-                    ),
-                    *(reproduced.median(), *_ends(reproduced.to_numpy())),
-                )
-            )
+            row = {"climate": climate, "component": store, "basins": len(tested)}
+            row["learned"] = tested[store].eq(LEARNED).sum()
+            for figure in ("effect", "effect_least", "effect_most", "reproduced"):
+                row[figure] = _known(tested[f"{store}_{figure}"]).median()
+            row["yardstick_effect"] = _known(tested[f"{yardstick}_{store}_effect"]).median()
+            row["effect_low"], row["effect_high"] = _ends(tested[f"{store}_effect"])
+            row["low"], row["high"] = _ends(tested[f"{store}_reproduced"])
+            rows.append(row)
     return pd.DataFrame(rows, columns=_POOLED_COLUMNS)
 
 
-def _ends(values: np.ndarray) -> tuple[float, float]:
+def _known(column: pd.Series) -> pd.Series:
+    return column.dropna().astype(float)
+
+
+def _ends(column: pd.Series) -> tuple[float, float]:
+    values = _known(column).to_numpy()
     if len(values) < FEWEST_BASINS:
         return np.nan, np.nan
     random = np.random.default_rng(0)

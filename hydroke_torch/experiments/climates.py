@@ -10,7 +10,7 @@ from hydroke_torch.errors import NotTestable
 from hydroke_torch.experiments.model_under_test import ModelUnderTest
 from hydroke_torch.experiments.weather import DAY, YEAR_DAYS, ExperimentWeather
 from hydroke_torch.metrics import skill
-from hydroke_torch.simulators.scenario import Change, Scenario, rows_of
+from hydroke_torch.simulators.scenario import Change, Scenario
 
 
 def run_climates(
@@ -30,7 +30,7 @@ def run_climates(
     if starts.empty:
         raise NotTestable("no test year has two unbroken years of record before its end")
     eves = starts - (lead + 1) * DAY
-    rows = rows_of(calendar, eves)[:, None] + np.arange(1, lead + YEAR_DAYS + 1)
+    rows = Scenario(eves, lead + YEAR_DAYS).rows(calendar)
     scenario = Scenario(eves.repeat(len(climates)), lead + YEAR_DAYS, _changes(weather, climates, rows))
     flows = model.flows(scenario)[..., lead:]
     by_climate = flows.reshape(len(flows), len(starts), len(climates), YEAR_DAYS).swapaxes(1, 2)

@@ -13,7 +13,7 @@ from hydroke_torch.report import store_tables
 from hydroke_torch.report.style import name_of
 from hydroke_torch.report.words import listed
 from hydroke_torch.results.stores import Stores
-from hydroke_torch.stores.wording import STORE_TITLES, far_from, millimetres, soil_caveat
+from hydroke_torch.stores.wording import STORE_TITLES, beside, far_from, soil_caveat
 
 if TYPE_CHECKING:
     from hydroke_torch.study.examination import Examination
@@ -80,10 +80,9 @@ def _stores(found: Examination, stores: Stores) -> list[str]:
 
 
 def _measured(row: Any, verdict: Any, stores: Stores) -> str:
-    beside, yardstick = "", yardstick_title(stores)
-    if pd.notna(verdict.yardstick_effect):
-        beside = f"; in {yardstick}, {millimetres(verdict.yardstick_effect, stores.storm_mm)} mm"
-    sentences = [store_tables.finding(row, stores.storm_mm, LEARNED, beside)]
+    yardstick = yardstick_title(stores)
+    in_yardstick = beside(yardstick, verdict.yardstick_effect, stores.storm_mm)
+    sentences = [store_tables.finding(row, stores.storm_mm, LEARNED, in_yardstick)]
     if row.present:
         sentences.append(far_from(verdict.reproduced, yardstick))
         sentences.append("With one network, recurrence was not tested." if row.seeds == 1 else "")

@@ -107,15 +107,12 @@ def opening(laws: Physics) -> list[str]:
     items = [] if "water_budget" in set(laws.table["law"]) else [_SIX_LAWS]
     for model, rows in laws.table.dropna(subset="holds").groupby("model", sort=False):
         who, broken = "The network" if model == "network" else titles(laws)[model], _broken(rows)
-        tested = (
-            f"of the {len(rows)} laws of water that were tested"
-            if len(rows) > 1
-            else "law of water, the only one tested"
-        )
         if len(rows) == 1:
-            sentences = [f"{who} {'breaks' if broken else 'keeps'} one {tested}."]
+            sentences = [f"{who} {'breaks' if broken else 'keeps'} one law of water, the only one tested."]
         else:
-            sentences = [f"{who} breaks {len(broken) or 'none'} {tested}."]
+            sentences = [
+                f"{who} breaks {len(broken) or 'none'} of the {len(rows)} laws of water that were tested."
+            ]
         for row in (row for row in broken if _gravity(row) >= SLIGHT):
             often = "" if row.broken == 1 else f", in {row.broken:.0%} of the trials"
             sentences.append(f"{TITLES[row.law]}{often}: {_typical_breach(row)}.")

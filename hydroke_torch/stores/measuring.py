@@ -18,6 +18,7 @@ from hydroke_torch.experiments.foresight import (
 )
 from hydroke_torch.experiments.model_under_test import ModelUnderTest
 from hydroke_torch.experiments.weather import ExperimentWeather
+from hydroke_torch.metrics import interval
 from hydroke_torch.progress import Progress
 from hydroke_torch.stores.responses import STORES, Response
 from hydroke_torch.stores.rules import LEEWAY, MOST_IMPOSSIBLE, Rules, SeedEffect
@@ -200,7 +201,7 @@ def _measurement(
     tested = {number: seed for number, seed in enumerate(seeds) if rules.is_tested(seed)}
     effects = np.array([responses[number].effects for number in tested])
     draws = redrawn @ effects.mean(0)
-    low, high = np.quantile(draws, (0.05, 0.95))
+    low, high = interval(draws)
     shortfalls = Counter(filter(None, map(rules.shortfall, tested.values())))
     return Measurement(
         store=rules.store,

@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 
 from hydroke_torch.errors import HydrokeError
+from hydroke_torch.metrics import interval
 from hydroke_torch.stores.responses import Response
 
 FLOORS = {"slow": 0.02, "soil": 0.07, "snow": 0.15}
@@ -49,7 +50,7 @@ class SeedEffect:
     def of(cls, nse: float, response: Response, redrawn: np.ndarray, most_runoff: float) -> "SeedEffect":
         yields = response.yields
         impossible = ((yields < -LEEWAY) | (yields > (1 + LEEWAY) * most_runoff)).any(0).mean()
-        low, high = np.quantile(redrawn @ response.effects, (0.05, 0.95))
+        low, high = interval(redrawn @ response.effects)
         return cls(
             nse, response.effects.mean(), low, high, response.late_effect, impossible, yields[1].mean()
         )

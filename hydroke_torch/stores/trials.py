@@ -9,9 +9,10 @@ import pandas as pd
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.experiments.model_under_test import ModelUnderTest, first_days
 from hydroke_torch.experiments.weather import DAY, YEAR_DAYS, ExperimentWeather, spread_evenly
+from hydroke_torch.metrics import DRAWS
 from hydroke_torch.simulators.scenario import Change, Scenario
 
-TRIALS, FEWEST_YEARS, DRAWS = 48, 2, 2000
+TRIALS, FEWEST_YEARS = 48, 2
 STORM_DAYS = 5
 WAIT_DAYS = 20
 """After this many days the second storm falls, the cold ends, and every store's effect starts to count."""

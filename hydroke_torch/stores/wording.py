@@ -3,6 +3,7 @@
 Each function takes a `Measurement`, or a row of a saved table with the same fields.
 """
 
+import math
 from typing import Any
 
 from hydroke_torch.stores.rules import FLOORS, LEAST_LATE_SHARE
@@ -41,6 +42,11 @@ def uncertainty(found: Any, storm_mm: float) -> str:
     if found.seeds_tested > 1:
         return f"{interval}; {found.seeds_tested} seeds give {span(found.least, found.most, storm_mm)}"
     return interval
+
+
+def beside(yardstick: str, effect: float, storm_mm: float) -> str:
+    """The end of a `behaviour`'s sentence, or nothing if the yardstick was not tested."""
+    return "" if math.isnan(effect) else f"; in {yardstick}, {millimetres(effect, storm_mm)} mm"
 
 
 def shortfall(found: Any, storm_mm: float) -> str:

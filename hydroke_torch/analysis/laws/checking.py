@@ -65,7 +65,7 @@ class _Runs:
 
     def attempt(self, laws: Sequence[str], experiment: Callable[[], Iterable[Result]]) -> list[Result]:
         try:
-            return [] if laws and self.blank.keys() >= set(laws) else list(experiment())
+            return [] if self.blank.keys() >= set(laws) else list(experiment())
         except NotTestable as reason:
             self.leave_blank(laws, str(reason))
             return []
@@ -80,11 +80,10 @@ def check_laws(
     for name, model in models.items():
         own = runs[name] = _experiments(model, days, weather)
         outcomes = _outcomes(own, weather)
-        law_rows += [
-            {"model": name, "law": law, **_summary(outcomes[law], own.blank.get(law))} for law in LAWS
-        ]
+        summaries = {law: _summary(outcomes[law], own.blank.get(law)) for law in LAWS}
         if model.is_given_the_future:
-            law_rows[-len(LAWS)] |= {"holds": False, "broken": 1.0}
+            summaries["causality"] |= {"holds": False, "broken": 1.0}
+        law_rows += [{"model": name, "law": law, **summary} for law, summary in summaries.items()]
         if own.climates:
             testable = [one for one in CLIMATES[1:] if not _out_of_reach(one, model, own, weather)]
             climate_rows += climate.model_rows(name, own.climates, testable)
@@ -189,7 +188,7 @@ def _summary(seeds: Sequence[Outcomes], blank: str | None) -> dict[str, Any]:
     if blank:
         return {"trials": 0, "seeds": 0, "seeds_broken": 0, "reason": blank}
     amounts, excess = np.array([one.amount for one in seeds]), np.array([one.excess for one in seeds])
-    broken = excess > 0
+    broken = np.array([one.broken for one in seeds])
     row = {
         "holds": bool(broken.mean() < MOST_BROKEN),
         "broken": broken.mean(),

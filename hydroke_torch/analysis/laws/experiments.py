@@ -10,7 +10,7 @@ from hydroke_torch.data.scenarios import Climate
 from hydroke_torch.experiments.foresight import SMALL_STORM_MM
 from hydroke_torch.experiments.model_under_test import ModelUnderTest, first_days
 from hydroke_torch.experiments.weather import DAY, ExperimentWeather, spread_evenly
-from hydroke_torch.simulators.scenario import Change, Scenario, rows_of
+from hydroke_torch.simulators.scenario import Change, Scenario
 
 STORMS, STORMS_FOR_WINDOWS, EFFECT_DAYS = 200, 100, 180
 WARM_CELSIUS = 4.0
@@ -103,7 +103,7 @@ def warm_week_days(models: Sequence[ModelUnderTest], weather: ExperimentWeather)
 def warm_a_week(model: ModelUnderTest, days: pd.DatetimeIndex, weather: ExperimentWeather) -> list[WarmWeeks]:
     """The change in the flow of a rainless week that is 5 °C warmer."""
     eves, is_warmer = (days - DAY).repeat(2), np.tile([0, 1], len(days))[:, None]
-    rows = rows_of(weather.daily.index, eves)[:, None] + np.arange(1, WEEK_DAYS + 1)
+    rows = Scenario(eves, WEEK_DAYS).rows(weather.daily.index)
     # Thornthwaite's PET can fall on a cool day of a warmer climate, and less PET may rightly give more flow.
     added_pet = weather.added_pet(WEEK_WARMING).clip(lower=0).to_numpy()[rows]
     changes = {
