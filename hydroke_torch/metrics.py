@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hydroke_torch.data.periods import on_plain_dates
+from hydroke_torch.basin.date_checks import on_plain_dates
 from hydroke_torch.errors import HydrokeError
 
 THRESHOLDS = (1, 5, 10, 25, 50, 100)
@@ -78,6 +78,11 @@ def skill(*, observed: ArrayLike, simulated: ArrayLike) -> dict[str, float]:
     }
 
 
+def draw_years(count: int, random: np.random.Generator, draws: int = DRAWS) -> np.ndarray:
+    """A bootstrap of whole years, as (draws, years): how often each of `count` years is drawn, with replacement."""
+    return random.multinomial(count, np.full(count, 1 / count), draws)
+
+
 def resampled_scores(observed: pd.Series, simulated: pd.Series, seed: int) -> dict[str, np.ndarray]:
     """NSE, KGE and bias when whole years are drawn again, with replacement. NaN for under three years.
 
@@ -90,7 +95,7 @@ def resampled_scores(observed: pd.Series, simulated: pd.Series, seed: int) -> di
     count = year.max() + 1
     o, s = observed.to_numpy(), simulated.reindex(observed.index).to_numpy()
     sums = np.stack([np.bincount(year, term) for term in (np.ones(len(o)), o, s, o * o, s * s, o * s)])
-    drawn = sums @ np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), DRAWS).T
+    drawn = sums @ draw_years(count, np.random.default_rng(seed)).T
     mean_o, mean_s, square_o, square_s, product = (
         drawn[1:] / drawn[0] * (1 if count >= FEWEST_YEARS else np.nan)
     )

@@ -1,8 +1,10 @@
 """Devices, threads and seeds: what every long computation shares."""
 
 import threading
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +13,9 @@ from threadpoolctl import threadpool_limits
 from hydroke_torch.errors import HydrokeError, require_within
 
 Device = str | torch.device
+
+
+_GENERATOR_LOCK = threading.RLock()
 
 
 def resolve_device(device: Device) -> torch.device:
@@ -48,7 +53,31 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-_GENERATOR_LOCK = threading.RLock()
+@contextmanager
+def exact_inference() -> Iterator[None]:
+    """How networks are run to be judged: on one thread, without gradients, and on a GPU in full float32."""
+    on_gpu = _without_tf32() if torch.cuda.is_initialized() else nullcontext()
+    with one_thread(), torch.no_grad(), on_gpu:
+        yield
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """By default cuDNN keeps three digits. That blurs small effects, and no fast route then agrees with the plain one."""
+    cudnn: Any = torch.backends.cudnn
+    before = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
+    try:
+        cudnn.allow_tf32 = (
+            False  # the newer switches alone would make `cudnn.flags` raise in a user's network
+        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", "RNN module weights are not part"
+            )  # of our own short-lived copies
+            yield
+    finally:
+        cudnn.allow_tf32 = before == ("tf32", "tf32")
+        cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = before
 
 
 @contextmanager

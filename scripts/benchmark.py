@@ -21,16 +21,15 @@ import torch
 from torch_levenberg_marquardt.training import LevenbergMarquardtModule
 
 import hydroke_torch as hk
+from hydroke_torch.api.study import calibrate_for_study
+from hydroke_torch.batch.region import Region
 from hydroke_torch.calibration.genetic import evolve
 from hydroke_torch.calibration.objective import Objective
 from hydroke_torch.calibration.space import SearchSpace
 from hydroke_torch.models.awbm import AWBM_MODEL
 from hydroke_torch.progress import silent
+from hydroke_torch.results.settings import Settings
 from hydroke_torch.runtime import one_thread, resolve_device
-from hydroke_torch.study.pipeline import calibrated
-from hydroke_torch.study.region import Member, Region
-from hydroke_torch.study.regional import Share, share_judged
-from hydroke_torch.study.settings import Settings
 
 MOPEX = Path(os.environ.get("HYDROKE_DATA", Path(__file__).parents[2] / "shared" / "data")) / "mopex"
 SPACE = SearchSpace(AWBM_MODEL, AWBM_MODEL.classic_ranges)
@@ -191,17 +190,17 @@ def gpu(table, device):
 
 def regional_work(basins, settings):
     """Training, and then judging what it gave. The calibration, which is on the CPU either way, is left out."""
-    region = Region.of({basin.name: Member.of(basin, settings) for basin in basins}, settings)
+    by_name = {basin.name: basin for basin in basins}
+    region = Region.of(list(by_name), by_name.get, settings)
     basin, arrays = next(one for one in basins if "03281500" in one.name), {}
-    calibrations = calibrated(basin, settings.model, asdict(settings), silent)[1]
+    calibrations = calibrate_for_study(basin, settings.model, asdict(settings), silent)[1]
 
     def train():
         with tempfile.TemporaryDirectory() as folder:
             arrays.update(region.train(Path(folder, "state.pt"), silent))
 
     def judge():
-        share = Share(arrays, region.constants.loc[basin.name].to_dict(), region.scalings[basin.name], "")
-        share_judged(settings, calibrations, share)
+        region.networks_of(basin.name, arrays).judge(settings, calibrations)
 
     return {"Training a regional LSTM of 256 cells, one epoch": train, "Judging it in one basin": judge}
 
@@ -267,13 +266,13 @@ def windows(table, device):
 
 REGION = """
 import sys, tempfile, pathlib, hydroke_torch as hk
-from hydroke_torch.study.region import Member, Region
-from hydroke_torch.study.settings import Settings
+from hydroke_torch.batch.region import Region
+from hydroke_torch.results.settings import Settings
 settings = Settings.of({"regional": True, "epochs": 1, "train": "1960:1988", "test": "1989:1989"})
 basins = [hk.read_basin(file) for file in sorted(pathlib.Path(sys.argv[1]).glob("*.dly"))]
-members = {str(number): Member.of(basins[number % len(basins)], settings) for number in range(500)}
+region = Region.of(list(map(str, range(500))), lambda name: basins[int(name) % len(basins)], settings)
 with tempfile.TemporaryDirectory() as folder:
-    Region.of(members, settings).train(pathlib.Path(folder, "state.pt"), lambda *_: None)
+    region.train(pathlib.Path(folder, "state.pt"), lambda *_: None)
 print(peak())
 """
 

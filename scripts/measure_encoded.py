@@ -17,12 +17,12 @@ from scipy.signal import lfilter
 from trial_networks import DATA
 
 import hydroke_torch as hk
-from hydroke_torch.data.periods import Period
+from hydroke_torch.api.calibrate import split_for
+from hydroke_torch.basin.periods import Period
 from hydroke_torch.networks.forecaster import Forecaster
+from hydroke_torch.results.settings import Settings
 from hydroke_torch.runtime import one_thread
-from hydroke_torch.study.calibrating import split_for
-from hydroke_torch.study.forecasting import SHORT_EPOCHS, fit_forecaster
-from hydroke_torch.study.settings import Settings
+from hydroke_torch.training.seeds import SHORT_EPOCHS, fit_forecaster
 
 SETS = {
     "tuning": (("01643000", "02472000", "03179000", "03364000", "07068000", "11532500"), 0),
@@ -61,7 +61,7 @@ class River:
             basin = replace(basin, table=basin.table.assign(flow=run.series["awbm"]))
         settings = Settings.of({"seed": seed, "seeds": seeds, **periods, **options})
         split = split_for(basin, settings)
-        forecaster, _ = fit_forecaster(split, settings)
+        forecaster, _ = fit_forecaster(split, settings.for_training(split))
         inputs = forecaster.scaling.inputs(split.rule.inputs(basin, filled=True))
         awbm = run.components[COMPONENTS]
         return cls(basin, run.train, run.test, awbm, forecaster, inputs, np.random.default_rng(seed))

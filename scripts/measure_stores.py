@@ -25,10 +25,9 @@ from trial_networks import (
 )
 
 import hydroke_torch as hk
-from hydroke_torch.analysis.evidence import STORE_OF
 from hydroke_torch.runtime import one_thread
 from hydroke_torch.stores.rules import FLOORS, LEAST_LATE_SHARE
-from hydroke_torch.study.forecasting import network_record
+from hydroke_torch.verdict.evidence import STORE_OF
 
 MODELS_A_BASIN = 14
 CLEARLY = 1.5
@@ -72,7 +71,7 @@ def hand_written_trial(river):
 
 def examined(fit, networks, scaling):
     """The whole verdict, as a user gets it. Untrained controls have no part in `learned`."""
-    inputs, flow = scaling.inputs(network_record(fit.basin, fit.rule, scaling)), fit.basin.table["flow"]
+    inputs, flow = scaling.inputs(scaling.record_of(fit.basin, fit.rule)), fit.basin.table["flow"]
     options = {
         "forward": scaling.forecast,
         "controls": 0,

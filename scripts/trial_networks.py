@@ -7,18 +7,16 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 import xarray
 from known_rivers import River
 
 import hydroke_torch as hk
+from hydroke_torch.api.calibrate import split_for
+from hydroke_torch.batch.region import Region
 from hydroke_torch.progress import silent
-from hydroke_torch.study.calibrating import split_for
-from hydroke_torch.study.forecasting import fit_forecaster
-from hydroke_torch.study.region import Member, Region
-from hydroke_torch.study.regional import Share
-from hydroke_torch.study.settings import Settings
+from hydroke_torch.results.settings import Settings
+from hydroke_torch.training.seeds import fit_forecaster
 
 DATA = Path(os.environ.get("HYDROKE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 PERIODS = {"train": "1960:1972", "test": "1977:1989"}
@@ -80,7 +78,8 @@ def trained(river, network, folder):
     settings = Settings.of({"network": network, "seed": river.seed, **PERIODS})
     split, path = split_for(basin_with(river), settings), Path(folder, f"{river}-{network}.pt")
     # One epoch is enough to build the networks and the scaling that saved weights belong to.
-    forecaster, _ = fit_forecaster(split, replace(settings, epochs=1) if path.exists() else settings)
+    setup = settings.for_training(split)
+    forecaster, _ = fit_forecaster(split, replace(setup, epochs=1) if path.exists() else setup)
     if not path.exists():
         torch.save([one.state_dict() for one in forecaster.networks], path)
     for one, weights in zip(forecaster.networks, torch.load(path), strict=True):
@@ -92,14 +91,17 @@ def trained_together(gauges, structure, folder):
     """One regional LSTM for the rivers of one structure: by gauge, that basin's network and scaling."""
     name = "-".join([gauges[0], *structure, "regional"])
     settings = Settings.of({"regional": True, "seeds": 1, "seed": zlib.crc32(name.encode()), **PERIODS})
-    members = {gauge: Member.of(basin_with(River(gauge, *structure)), settings) for gauge in gauges}
     attributes = _mopex().drop_dims("date").to_dataframe().drop(columns=["area_km2", "latitude"])
-    region, path = Region.of(members, settings, pd.DataFrame(attributes)), Path(folder, f"{name}.npz")
+    # A region sorts its basins by name, and the published trials took them in this order.
+    names = {f"{number:03}": gauge for number, gauge in enumerate(gauges)}
+    table = attributes.loc[gauges].set_axis(list(names))
+    region = Region.of(
+        list(names), lambda key: basin_with(River(names[key], *structure)), settings, lambda _: (table, [])
+    )
+    assert not region.failures
+    path = Path(folder, f"{name}.npz")
     if not path.exists():
         np.savez(path, **region.train(path.with_suffix(".pt"), silent))
     arrays = dict(np.load(path))
-    shares = {
-        gauge: Share(arrays, region.constants.loc[gauge].to_dict(), region.scalings[gauge], "")
-        for gauge in gauges
-    }
-    return {gauge: (share.networks(settings), share.scaling) for gauge, share in shares.items()}
+    each = {gauge: region.networks_of(key, arrays) for key, gauge in names.items()}
+    return {gauge: (own.networks(settings), own.scaling) for gauge, own in each.items()}

@@ -108,7 +108,7 @@ def refuse_renames(monkeypatch, times):
         return rename(source, target)
 
     monkeypatch.setattr(Path, "rename", scanned)
-    monkeypatch.setattr("hydroke_torch.folders.staging.FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr("hydroke_torch.disk.staging.FIRST_WAIT_SECONDS", 0)
 
 
 def run_python(*arguments, cwd=None):
@@ -121,7 +121,7 @@ def hydroke(monkeypatch, capsys, tmp_path):
     from hydroke_torch.cli.main import main
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("hydroke_torch.cli.main.tune_this_process", lambda: None)  # the process is pytest's
+    monkeypatch.setattr("hydroke_torch.cli.main.set_up_this_process", lambda: None)  # the process is pytest's
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["hydroke", *map(str, arguments)])

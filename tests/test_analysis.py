@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hydroke_torch as hk
-from hydroke_torch.analysis.ablation import ablate, phases
-from hydroke_torch.analysis.controls import fresh_controls, matched_controls
-from hydroke_torch.analysis.evidence import Standing
-from hydroke_torch.analysis.probes import PENALTIES, WIDE, Prober, forecast_basis
-from hydroke_torch.analysis.years import Years
-from hydroke_torch.instrument.hooks import Recorder
+from hydroke_torch.hooks.recording import Recorder
+from hydroke_torch.probes.ablation import ablate, phases
+from hydroke_torch.probes.controls import fresh_controls, matched_controls
+from hydroke_torch.probes.evidence import LeadOverControls
+from hydroke_torch.probes.ridge import PENALTIES, WIDE, Ridge, forecast_basis
+from hydroke_torch.probes.years import Years
 
 DAYS = pd.date_range("2001-01-01", "2010-12-31")
 
@@ -41,7 +41,7 @@ def test_probes_from_sums_equal_plain_ridge(seed, width):
     random = np.random.default_rng(seed)
     units, forecast = random.normal(size=(600, width)) + np.arange(width), random.lognormal(size=600)
     y = units @ random.normal(0, 0.3, width) + np.sqrt(forecast) + random.normal(size=600)
-    scores = Prober(pd.DataFrame(y, DAYS[:600]), 400, [forecast[::-1], forecast], torch.device("cpu")).score(
+    scores = Ridge(pd.DataFrame(y, DAYS[:600]), 400, [forecast[::-1], forecast], torch.device("cpu")).score(
         torch.tensor(units.T[None]), [0, 1]
     )
     assert scores.r2.item() == pytest.approx(ridge_r2(units[:, :0], units, y, 400), abs=1e-6)
@@ -56,7 +56,7 @@ def test_a_constant_unit_is_never_the_best():
     noise = np.random.default_rng(0).normal(size=(2, 600))
     units = torch.tensor(np.array([[1 - 1e-16 * (noise[0] > 0), noise[1]]]))
     assert (
-        Prober(pd.DataFrame(noise[0], DAYS[:600]), 400, [], torch.device("cpu")).score(units).unit.item() == 1
+        Ridge(pd.DataFrame(noise[0], DAYS[:600]), 400, [], torch.device("cpu")).score(units).unit.item() == 1
     )
 
 
@@ -141,7 +141,7 @@ def test_no_two_controls_can_turn_a_settled_standing(lead, seed):
     fisher = np.random.default_rng(seed).normal(1, 0.1, 200)
     trained, controls = np.tanh(1 + 0.1 * lead) ** 2, np.sort(np.tanh(fisher) ** 2)
     standing, without_best = (
-        Standing.among(np.array([trained]), some[:, None])[0] for some in (controls, controls[:-2])
+        LeadOverControls.among(np.array([trained]), some[:, None])[0] for some in (controls, controls[:-2])
     )
     assert standing.lead == pytest.approx(lead, abs=4 * standing.error * lead / 2 + 0.3)
     assert abs(without_best.lead - standing.lead) * 2.33 / lead < 2 * standing.error

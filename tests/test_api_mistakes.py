@@ -12,7 +12,7 @@ import torch
 from conftest import PAPER_PERIODS, QUICK, edited, run_python
 
 import hydroke_torch as hk
-from hydroke_torch.study.settings import Settings
+from hydroke_torch.results.settings import Settings
 
 PERIODS = {"train": "1980:1984", "test": "1985:1988"}
 LIGHT = {"restarts": 1, "generations": 10, "refine": False, "extensions": False}
@@ -20,11 +20,11 @@ LIGHT = {"restarts": 1, "generations": 10, "refine": False, "extensions": False}
 
 def test_options_typed_as_text_mean_what_they_say():
     settings = Settings.of({"hidden": "16", "try_hidden": "2,3", "seeds": "3", "device": "cpu:0"})
-    assert (settings.hidden, settings.try_hidden, settings.seeds, settings.in_batches) == (
+    assert (settings.hidden, settings.try_hidden, settings.seeds, settings.device) == (
         (16,),
         (2, 3),
         3,
-        False,
+        "cpu",
     )
 
 
@@ -167,7 +167,7 @@ def test_kernels_run_where_no_cache_can_be_written():
 import numba.core.caching as caching
 caching.CacheImpl._locator_classes = []  # what numba is left with when no folder is writable
 import numpy as np
-from hydroke_torch.models.snow import run_snow
+from hydroke_torch.models.extensions import run_snow
 print(run_snow(0.0, 3.0, np.full((1, 1), 4.0), np.full((1, 1), -9.0), np.zeros(1))[1].item())
 """
     assert run_python("-c", code).stdout.strip() == "4.0"

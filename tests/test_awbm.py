@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import hydroke_torch as hk
 from hydroke_torch.calibration.space import SearchSpace
 from hydroke_torch.models.awbm import AWBM_MODEL
-from hydroke_torch.models.awbm.kernel import population_sums
+from hydroke_torch.models.awbm.kernels import population_sums
 from hydroke_torch.models.awbm.parameters import CLASSIC, PARAMETERS
 from hydroke_torch.models.population import pack_days
 

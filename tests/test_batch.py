@@ -19,9 +19,10 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import hydroke_torch as hk
+from hydroke_torch.batch.folders import run_files
 from hydroke_torch.batch.listing import read_list
-from hydroke_torch.batch.workers import run_files, study_work
-from hydroke_torch.folders.naming import folder_name
+from hydroke_torch.batch.plans import Plan
+from hydroke_torch.disk.claiming import folder_name
 
 LIGHT = QUICK | {"seeds": 1, "extensions": False, "hidden": 1, "laws": True}
 FLAGS = [f"--{name}={value}" for name, value in LIGHT.items() if not isinstance(value, bool)]
@@ -153,8 +154,8 @@ def rerun(survived, tmp_path, monkeypatch):
                     except hk.HydrokeError as error:
                         self.collect(line, error)
 
-    monkeypatch.setattr("hydroke_torch.batch.runner.connected", lambda *where: nullcontext())
-    monkeypatch.setattr("hydroke_torch.batch.runner.Spreader", InPlace)
+    monkeypatch.setattr("hydroke_torch.batch.run_batch.connected", lambda *where: nullcontext())
+    monkeypatch.setattr("hydroke_torch.batch.run_batch.DaskQueue", InPlace)
     home = shutil.copytree(survived[0].parent, tmp_path / "home")
     return home, lambda listed="basins.csv", **changes: hk.run_batch(
         home / listed, home / "out", **LIGHT | changes
@@ -165,8 +166,10 @@ def rerun(survived, tmp_path, monkeypatch):
 def first_run_files(survived):
     study = hk.load_study(survived[1] / NAMES[0])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("hydroke_torch.batch.workers.run_study", lambda basin, **settings: study)
-        return run_files(lambda: study_work(study.basin, study.settings), True, hk.__version__)
+        patch.setattr("hydroke_torch.batch.plans.run_study", lambda basin, **settings: study)
+        return run_files(
+            Plan(SimpleNamespace(notes=()), study.settings).work(study.basin), True, hk.__version__
+        )
 
 
 def contents(folder):
@@ -192,7 +195,7 @@ def test_a_rerun_skips_what_is_finished(survived, rerun):
 @pytest.mark.parametrize("damage", [lambda path: os.truncate(path, path.stat().st_size // 2), os.unlink])
 def test_a_damaged_basin_is_done_again(rerun, first_run_files, monkeypatch, name, damage):
     home, run = rerun
-    monkeypatch.setattr("hydroke_torch.batch.ledger.run_files", lambda *job: first_run_files)
+    monkeypatch.setattr("hydroke_torch.batch.status.run_files", lambda *job: first_run_files)
     folder = home / "out" / NAMES[0]
     (folder / "mine.txt").write_text("keep")
     damage(folder / name)
@@ -208,7 +211,7 @@ def test_finished_basins_are_not_replaced_unasked(rerun, monkeypatch, cause):
     if cause == "other inputs":
         drop_last_day(home / "flow3.csv")
     if cause == "another release":
-        monkeypatch.setattr("hydroke_torch.batch.store.__version__", "9.0")
+        monkeypatch.setattr("hydroke_torch.batch.folders.__version__", "9.0")
     before = contents(home / "out")
     with pytest.raises(hk.HydrokeError, match=f"{cause}.*--overwrite"):
         run(seed=int("seed" in cause))

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hydroke_torch as hk
-from hydroke_torch.data.evaporation import heat_index
+from hydroke_torch.basin.evaporation import heat_index
 from hydroke_torch.metrics import interval, resampled_scores
 
 LIGHT = {"restarts": 1, "generations": 15, "refine": False}

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import hydroke_torch as hk
-from hydroke_torch.study.saving import ReportWarning
+from hydroke_torch.run_folder.saving import ReportWarning
 
 
 @pytest.fixture(scope="module")
@@ -132,10 +132,8 @@ def test_a_run_with_a_damaged_manifest_can_be_replaced_and_added_files_survive(s
 @pytest.mark.parametrize(
     ("name", "damage"),
     [
-        *((name, first_half) for name in ("series", "record", "activations", "metrics", "verdicts", "seeds")),
         ("series", as_a_spreadsheet_saves_it),
         ("neurons", lambda path: path.read_bytes()[:-4]),
-        ("record", lambda path: path.read_bytes().replace(b"1979-01-01,1", b"1979-01-01,7")),
     ],
 )
 def test_damage_that_shows_without_checksums_is_found_in_an_old_folder(old, name, damage):

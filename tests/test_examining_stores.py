@@ -12,13 +12,12 @@ from hypothesis import strategies as st
 from torch import nn
 
 import hydroke_torch as hk
-from hydroke_torch.instrument.driving import network_simulator
+from hydroke_torch.experiments.declared_inputs import declare, recover_transform
+from hydroke_torch.experiments.model_simulator import ModelSimulator
+from hydroke_torch.experiments.network_simulator import network_simulator
+from hydroke_torch.experiments.scenario import Change, Scenario
 from hydroke_torch.models.awbm import AWBM_MODEL
-from hydroke_torch.models.simulation import ModelSimulator
 from hydroke_torch.report.answer import opening
-from hydroke_torch.simulators.declaring import declare
-from hydroke_torch.simulators.inputs import recover_scale
-from hydroke_torch.simulators.scenario import Change, Scenario
 
 PERIODS = {"train": "1980:1984", "test": "1985:1988"}
 KNOWN = {"a1": 0.2, "a2": 0.4, "c1": 15, "c2": 80, "c3": 220, "bfi": 0.5, "k_base": 0.97, "k_surface": 0.5}
@@ -204,10 +203,10 @@ def test_a_poor_calibration_silences_the_probes_but_not_the_storm(linear_fit):
 @given(st.sampled_from([np.sqrt, np.log1p, lambda x: 3 - 2 * x]), st.integers(0, 99))
 def test_a_scale_is_recovered_from_its_own_variable_alone(change, seed):
     values, others = (pd.Series(x) for x in np.random.default_rng(seed).lognormal(size=(2, 3000)))
-    scale, points = recover_scale(values, change(values).astype("float32")), np.linspace(0.2, 5, 20)
+    scale, points = recover_transform(values, change(values).astype("float32")), np.linspace(0.2, 5, 20)
     np.testing.assert_allclose(scale.to_input(points), change(points), atol=1e-3)
     np.testing.assert_allclose(scale.to_value(change(points)), points, atol=1e-2)
-    assert recover_scale(values, change(values + 0.1 * others)) is None
+    assert recover_transform(values, change(values + 0.1 * others)) is None
 
 
 def test_a_network_on_past_flow_runs_on_its_own_forecasts(quick_study):

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hydroke_torch as hk
-from hydroke_torch.folders import claimed_for_a_run, read_table, write_run, write_table
+from hydroke_torch.disk.csv_tables import read_table, write_table
+from hydroke_torch.run_folder.replacing import claimed_for_a_run, write_run
 
 
 def save(folder, write, overwrite):
@@ -113,6 +114,6 @@ def test_any_number_comes_back_exactly(tmp_path_factory, numbers, columns):
     path = tmp_path_factory.mktemp("table") / "t.csv"
     table = pd.DataFrame({f"a,{column}": numbers for column in range(columns)})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("hydroke_torch.folders.tables._CELLS_AT_ONCE", 4)
+        patch.setattr("hydroke_torch.disk.csv_tables._CELLS_AT_ONCE", 4)
         types = write_table(table, path)
     pd.testing.assert_frame_equal(read_table(path, types, None), table, check_exact=True)

@@ -10,8 +10,8 @@ import pytest
 from conftest import QUICK, ROOT
 
 import hydroke_torch as hk
-from hydroke_torch.batch.workers import run_files
-from hydroke_torch.study.storage.layout import to_tree
+from hydroke_torch.batch.folders import run_files
+from hydroke_torch.run_folder.format import to_tree
 
 
 def contents(folder):
@@ -91,7 +91,7 @@ def test_the_client_keeps_no_basin_s_record_or_result(fulda, quick_study, tmp_pa
         pickle.dumps(run_files(lambda: (quick_study, to_tree(quick_study)), False, hk.__version__))
     )
     monkeypatch.setattr(
-        "hydroke_torch.batch.ledger.run_files", lambda *job: pickle.loads(stored.read_bytes())
+        "hydroke_torch.batch.status.run_files", lambda *job: pickle.loads(stored.read_bytes())
     )
     monkeypatch.setattr(
         "hydroke_torch.batch.listing.read_basin",

@@ -13,8 +13,8 @@ from scipy.signal import lfilter
 from torch import nn
 
 import hydroke_torch as hk
-from hydroke_torch.analysis.laws import climate, rules
-from hydroke_torch.report import law_tables
+from hydroke_torch.laws import climate_response, rules
+from hydroke_torch.report import law_section
 
 TEST = "1985:1987"
 
@@ -139,7 +139,7 @@ def test_the_record_s_response_is_the_power_that_made_it():
     days = pd.date_range("1970-01-01", "1989-12-31")
     wetness = pd.Series(np.random.default_rng(0).uniform(1, 3, 20)[days.year - 1970], days)
     flow = wetness**2 * np.where(days.month == 12, 0.1, 1)
-    rows = pd.DataFrame(climate.record_rows(wetness, flow), columns=climate.COLUMNS)
+    rows = pd.DataFrame(climate_response.record_rows(wetness, flow), columns=climate_response.COLUMNS)
     assert rows.query("flow == 'mean'")["change"].tolist() == pytest.approx([21, -19], abs=0.01)
 
 
@@ -317,14 +317,14 @@ def test_a_breach_is_told_in_its_own_terms_beside_the_skill_and_the_gravest_lead
     flow = model(fulda.table.assign(pet=hk.thornthwaite(fulda.table["temperature"], fulda.latitude)))[
         2192:3287
     ]
-    (sentences,) = law_tables.opening(laws)
+    (sentences,) = law_section.opening(laws)
     assert (
         f"Water budget: the flow of the test years is {flow.sum() / tested['rain'].sum():.0%} of their rain"
         in sentences
     )
     assert sentences.endswith("For recession, a typical breach is under 10% of the storm or the mean flow.")
     scores = hk.skill(observed=tested["flow"], simulated=flow)
-    nse, bias = law_tables.grid(laws).iloc[-1, 1].split(", ")
+    nse, bias = law_section.grid(laws).iloc[-1, 1].split(", ")
     assert float(nse) == pytest.approx(scores["nse"], abs=0.02) and bias == f"{scores['bias']:+.0f}%"
 
 
@@ -362,4 +362,4 @@ def test_a_network_that_sees_the_future_breaks_causality_and_learns_nothing(stud
 
 def test_an_input_of_tomorrow_s_rain_breaks_causality_without_a_trial(study):
     laws = laws_of_a_sum(study, {"rain": study.series["rain"].shift(-1).dropna()}, [0.05], {})
-    assert broken(laws, "network") == ["causality"] and "not yet known" in law_tables.opening(laws)[0]
+    assert broken(laws, "network") == ["causality"] and "not yet known" in law_section.opening(laws)[0]

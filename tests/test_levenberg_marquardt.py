@@ -10,7 +10,7 @@ from torch import atan, cos, exp, nn, pi, sin
 from torch.nn.utils import prune
 
 import hydroke_torch as hk
-from hydroke_torch.networks.chain import Chain
+from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian
 
 
 def gauss(b, x):
@@ -171,7 +171,7 @@ def test_a_step_equals_the_textbook_step(name, bayesian, memory_mb, device):
 
     optimizer = hk.LevenbergMarquardt(module, damping=50, bayesian=bayesian, memory_mb=memory_mb)
     loss = optimizer.step(x, y)
-    assert isinstance(optimizer.route, Chain) == layerwise and module.training
+    assert isinstance(optimizer.route, LayerwiseJacobian) == layerwise and module.training
     torch.testing.assert_close(flat(module), expected, rtol=1e-8, atol=1e-10)
     torch.testing.assert_close(loss, (module.eval()(x) - y).square().mean().detach())
 

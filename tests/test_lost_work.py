@@ -11,11 +11,13 @@ import pytest
 from conftest import refuse_renames, run_python
 
 import hydroke_torch as hk
-from hydroke_torch.folders import claimed_for_a_run, claimed_under_runs, staged, write_run
+from hydroke_torch.disk.claiming import claimed_under_runs
+from hydroke_torch.disk.staging import staged
+from hydroke_torch.run_folder.replacing import claimed_for_a_run, write_run
 
 KILLED_SAVE = """
 import os, pathlib, shutil, sys
-from hydroke_torch.folders import claimed_for_a_run, write_run
+from hydroke_torch.run_folder.replacing import claimed_for_a_run, write_run
 
 folder, moment = pathlib.Path(sys.argv[1]), sys.argv[2]
 rename = pathlib.Path.rename
@@ -40,13 +42,13 @@ def fit(fulda):
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr("hydroke_torch.folders.locking.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("hydroke_torch.disk.locking.PATIENCE_SECONDS", 0)
 
 
 @pytest.fixture
 def calibrate(hydroke, fit, monkeypatch):
     """The command, with `meanwhile` in place of its long work."""
-    monkeypatch.setattr("hydroke_torch.study.saving.try_report", lambda *_: None)
+    monkeypatch.setattr("hydroke_torch.run_folder.saving.try_report", lambda *_: None)
 
     def run(*options, meanwhile=lambda: None):
         def work(*_, **__):
@@ -185,9 +187,9 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_work(
     monkeypatch.setattr(os, "mkdir", refusing(os.mkdir))
     monkeypatch.setattr(hk, "calibrate", no_work)
     for work in (
-        "study.pipeline.calibrated",
+        "api.study.calibrate_for_study",
         "batch.listing.read_basin",
-        "report.paper.writing.write_figures",
+        "report.paper.write_figures",
         "report.page.write_report",
         "report.record_plot.record_figure",
     ):

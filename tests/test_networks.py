@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 import hydroke_torch as hk
-from hydroke_torch.networks.forecaster import central_seed
 from hydroke_torch.networks.mlp import ACTIVATIONS
+from hydroke_torch.training.central_seed import central_seed
 
 DAYS = pd.date_range("2001-01-01", periods=120)
 INPUTS = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 3)), DAYS)

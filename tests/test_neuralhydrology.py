@@ -18,8 +18,7 @@ from neuralhydrology.evaluation import get_tester
 from neuralhydrology.training.train import start_training
 from neuralhydrology.utils.config import Config
 
-from hydroke_torch.foreign.columns import river_record
-from hydroke_torch.foreign.run_folder import RunFolder
+from hydroke_torch.neuralhydrology.trained_run import TrainedRun, river_record
 
 FLOW, GAUGES = "QObs(mm/d)", ("03439000", "09035900", "02064000")
 
@@ -96,9 +95,9 @@ def run(fulda_as_camels):
 
 
 def assert_same_forecasts(run):
-    folder = RunFolder(run, None, None, None, {})
+    folder = TrainedRun(run, None, None, None, {})
     for line, (gauge, theirs) in enumerate(own_evaluation(run).items()):
-        brought = folder.bring(basin := folder.read(line))
+        brought = folder.network_in(basin := folder.read(line))
         assert basin.name == gauge and theirs.std() > 0.01
         np.testing.assert_allclose(brought.forecast(brought.inputs)[theirs.index], theirs, atol=1e-4)
 
@@ -198,7 +197,7 @@ def test_the_last_weights_are_those_of_continued_training(run, tmp_path):
     later = shutil.copytree(run, tmp_path / "copy") / "continue_training_from_epoch002"
     later.mkdir()
     shutil.copy(run / "model_epoch001.pt", later / "model_epoch003.pt")
-    assert RunFolder(later.parent, None, None, None, {}).title.endswith("epoch002/model_epoch003.pt")
+    assert TrainedRun(later.parent, None, None, None, {}).title.endswith("epoch002/model_epoch003.pt")
 
 
 def test_caravan_s_era5_land_pet_is_not_given_to_the_water_balance_model():

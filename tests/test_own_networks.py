@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 import hydroke_torch as hk
-from hydroke_torch.instrument.holding import flow_holding
-from hydroke_torch.instrument.hooks import Recorder
+from hydroke_torch.hooks.holding import flow_holding
+from hydroke_torch.hooks.recording import Recorder
 
 PERIODS = {"train": "1980:1984", "test": "1985:1988"}
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import hydroke_torch as hk
 from hydroke_torch.metrics import skill_with_intervals
-from hydroke_torch.report.paper.table import latex_text
+from hydroke_torch.report.paper import latex_text
 
 NAME = "<b>Beck</b> & $5_000$ 100%"
 

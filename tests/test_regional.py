@@ -14,14 +14,13 @@ from hypothesis import strategies as st
 from torch import nn
 
 import hydroke_torch as hk
-from hydroke_torch.batch.pooling import pooled_effects, shared_cells
-from hydroke_torch.batch.store import columns
-from hydroke_torch.instrument.hooks import Recorder
-from hydroke_torch.instrument.striding import strided_units
-from hydroke_torch.networks import regional
+from hydroke_torch.batch.region import Region
+from hydroke_torch.batch.summary import pooled_effects, shared_cells, summary_columns
+from hydroke_torch.hooks.fast_recording import strided_units
+from hydroke_torch.hooks.recording import Recorder
 from hydroke_torch.progress import silent
-from hydroke_torch.study.region import Member, Region
-from hydroke_torch.study.settings import Settings
+from hydroke_torch.results.settings import Settings
+from hydroke_torch.training import regional_lstm
 
 PERIODS = {"train": "1980:1984", "test": "1985:1988"}
 LIGHT = QUICK | PERIODS | {"seeds": 1, "hidden": 3, "epochs": 2, "controls": 0, "extensions": False}
@@ -29,7 +28,7 @@ LIGHT = QUICK | PERIODS | {"seeds": 1, "hidden": 3, "epochs": 2, "controls": 0, 
 
 @pytest.fixture(autouse=True)
 def short_epochs(monkeypatch):
-    monkeypatch.setattr(regional, "STEPS_AN_EPOCH", 3)
+    monkeypatch.setattr(regional_lstm, "STEPS_AN_EPOCH", 3)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +47,7 @@ def rivers(fulda):
 
 def region_of(rivers, **options):
     settings = Settings.of(LIGHT | {"regional": True} | options)
-    return Region.of({name: Member.of(basin, settings) for name, basin in rivers.items()}, settings)
+    return Region.of(list(rivers), rivers.get, settings)
 
 
 def test_nothing_in_a_test_period_reaches_the_training(rivers):
@@ -64,8 +63,11 @@ def test_a_basin_s_days_within_another_s_test_period_are_not_trained_on(rivers):
     staggered = rivers | {"0101": replace(rivers["0101"], table=rivers["0101"].table.loc[:"1984"])}
     region = region_of(staggered, train=None, test=None)
     # The short record trains on 1980-1982 and is tested from 1983, when the long one would still train.
-    assert int(region.pool.targets.isfinite().sum()) == 2 * len(pd.date_range("1980", "1982-12-31"))
-    assert "731 of" in region.notes[0] and "1,096 of this basin's 1,827" in region.description_for("0202")
+    assert int(region.samples.targets.isfinite().sum()) == 2 * len(pd.date_range("1980", "1982-12-31"))
+    assert (
+        "731 of" in region.notes[0]
+        and "1,096 of this basin's 1,827" in region.networks_of("0202", {}).description
+    )
     staggered["0202"] = edited(rivers["0202"], "flow", slice("1983", "1984"), lambda flow: 1.3 * flow)
     assert region_of(staggered, train=None, test=None).digest == region.digest
 
@@ -77,7 +79,7 @@ def test_every_window_lies_in_one_basin_and_has_a_scored_day(shapes):
         np.where(np.arange(days) >= days - scored, number, np.nan)
         for number, (days, scored) in enumerate(shapes)
     ]
-    pool = regional.Pool.of(inputs, targets, np.arange(len(shapes))[:, None])
+    pool = regional_lstm.RegionalSamples.of(inputs, targets, np.arange(len(shapes))[:, None])
     windows, wanted = pool.draw(torch.Generator().manual_seed(0))
     basin = windows[:, :1, 1]
     assert wanted.isfinite().any(1).all() and ((wanted == basin) | wanted.isnan()).all()
@@ -87,7 +89,7 @@ def test_every_window_lies_in_one_basin_and_has_a_scored_day(shapes):
 def test_a_basin_s_own_weights_give_what_the_regional_network_gives_with_its_constants():
     whole, own, weather, constants = hk.LSTM(5, 4), hk.LSTM(3, 4), torch.randn(50, 3), [0.7, -1.2]
     stacked = {name: values[None].numpy() for name, values in whole.state_dict().items()}
-    (weights,) = regional.weights_for_basin(stacked, constants)
+    (weights,) = regional_lstm.weights_for_basin(stacked, constants)
     own.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
     torch.testing.assert_close(own(weather), whole(torch.cat([weather, torch.tensor([constants] * 50)], 1)))
 
@@ -145,7 +147,7 @@ def test_a_regional_batch_saves_its_networks_once_and_each_basin_opens_with_them
 def test_the_pooled_effect_is_the_median_of_the_tested_basins():
     effects = pd.Series([0.01, 0.05, 0.06, 0.09, np.nan])
     table = pd.DataFrame({"aridity": [0.5, 0.5, 0.5, 2, 2], "snow_fraction": 0.0}).reindex(
-        columns=columns(Settings())
+        columns=summary_columns(Settings())
     )
     table = table.assign(
         baseflow=["tracked", *["learned"] * 3, "undetermined"],

@@ -9,24 +9,25 @@ from hypothesis import strategies as st
 from torch.func import functional_call, jacrev
 
 import hydroke_torch as hk
-from hydroke_torch.analysis.controls import fresh_controls, matched_controls
-from hydroke_torch.instrument import holding, stepping
-from hydroke_torch.instrument.driving import network_simulator, without_terms
-from hydroke_torch.instrument.hooks import Recorder
-from hydroke_torch.networks import lstm
-from hydroke_torch.networks.chain import Chain
-from hydroke_torch.networks.forecaster import central_seed
-from hydroke_torch.simulators.declaring import DeclaredInputs
-from hydroke_torch.simulators.inputs import Formula, Input
-from hydroke_torch.simulators.scenario import Change, Scenario
-from hydroke_torch.study.forecasting import place_for_judging
+from hydroke_torch.experiments.declared_inputs import DeclaredInputs, Formula, Input
+from hydroke_torch.experiments.network_simulator import network_simulator, without_terms
+from hydroke_torch.experiments.scenario import Change, Scenario
+from hydroke_torch.hooks import fast_recording, holding
+from hydroke_torch.hooks.recording import Recorder
+from hydroke_torch.probes.controls import fresh_controls, matched_controls
+from hydroke_torch.runtime import exact_inference
+from hydroke_torch.training.central_seed import central_seed
+from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian
+from hydroke_torch.training.seeds import place_for_judging
 
 TABLE = pd.DataFrame(np.random.default_rng(0).random((800, 3)), pd.date_range("2001", periods=800))
 
 
 @pytest.fixture(autouse=True)
-def _no_gradients():
-    with torch.no_grad():
+def _as_when_judging():
+    if torch.cuda.is_available():
+        torch.cuda.init()
+    with exact_inference():
         yield
 
 
@@ -38,7 +39,7 @@ def test_the_products_formed_in_the_cache_are_those_of_the_whole_jacobian(sizes,
     slopes = jacrev(lambda weights: functional_call(network, weights, x)[:, 0])(named)
     block = torch.cat([*(part.flatten(1) for part in slopes.values()), network(x) - 1], 1)
     weights = torch.cat([weight.flatten() for weight in named.values()])
-    products, _ = Chain(network).products(weights.numpy(), (x.numpy(),), np.ones(rows))
+    products, _ = LayerwiseJacobian(network).products(weights.numpy(), (x.numpy(),), np.ones(rows))
     np.testing.assert_allclose(products, block.T @ block, rtol=1e-9, atol=1e-10)
 
 
@@ -107,30 +108,20 @@ def test_controls_in_step_are_those_that_run_one_by_one(layers, device, monkeypa
     recorder = Recorder.of(network, TABLE, layers, forward=lambda network, inputs: network(2 * inputs))
 
     def controls(devices):
-        monkeypatch.setattr(stepping, "DEVICES", devices)
-        assert (stepping.sequence_for_stepping(network, recorder) is not None) == bool(devices)
+        monkeypatch.setattr(fast_recording, "DEVICES", devices)
+        assert (fast_recording.sequence_for_stepping(network, recorder) is not None) == bool(devices)
         fresh = fresh_controls(network, recorder, [1, 2, 3])
         return [*fresh, *matched_controls(network, recorder, TABLE.index[:400], [4, 5])]
 
-    monkeypatch.setattr(stepping, "BATCH_NUMBERS", 2 * 5 * len(TABLE))
+    monkeypatch.setattr(fast_recording, "BATCH_NUMBERS", 2 * 5 * len(TABLE))
     tolerance = 1e-4 if device == "cpu" else 1e-2  # cuDNN rounds more coarsely
     torch.testing.assert_close(controls([device]), controls([]), rtol=tolerance, atol=tolerance)
 
 
 def test_controls_in_step_never_read_from_the_device():
     states = [hk.LSTM(3, 5, seed=seed).state_dict() for seed in range(2)]
-    _, units = stepping.units_in_step(states, torch.zeros(9, 3, device="meta"), ["lstm:cell"])
+    _, units = fast_recording.units_in_step(states, torch.zeros(9, 3, device="meta"), ["lstm:cell"])
     assert units["lstm:cell"].is_meta and units["lstm:cell"].shape == (9, 5)
-
-
-@pytest.mark.parametrize(("cells", "widths"), [(100, [200, 200]), (20, [100]), (300, [])])
-def test_lstms_side_by_side_are_joined_only_up_to_a_width(cells, widths, monkeypatch):
-    networks, inputs = [hk.LSTM(3, cells, seed=seed) for seed in range(5)], torch.rand(5, 2, 7, 3)
-    expected = torch.stack([network(own) for network, own in zip(networks, inputs, strict=True)])
-    joined, plain = [], torch.lstm
-    monkeypatch.setattr(torch, "lstm", lambda *given: joined.append(given[1][0].shape[-1]) or plain(*given))
-    torch.testing.assert_close(lstm.LSTM.run_side_by_side(networks, inputs), expected)
-    assert joined == widths
 
 
 def test_only_a_large_network_is_judged_on_the_device():

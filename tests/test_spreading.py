@@ -8,8 +8,7 @@ import dask
 import pytest
 
 import hydroke_torch as hk
-from hydroke_torch.batch.spreading import Spreader
-from hydroke_torch.batch.workers import connected
+from hydroke_torch.batch.cluster import DaskQueue, connected
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +20,7 @@ def client():
 
 def outcomes_of(client, jobs, patience=60):
     outcomes = {}
-    Spreader(client, outcomes.__setitem__, patience).run(range(len(jobs)), jobs.__getitem__)
+    DaskQueue(client, outcomes.__setitem__, patience).run(range(len(jobs)), jobs.__getitem__)
     return outcomes
 
 
@@ -54,7 +53,7 @@ def test_a_scheduler_is_found_through_a_file_that_appears_late(client, tmp_path,
     Timer(0.3, client.write_scheduler_file, [path]).start()
     with connected(path, 0) as second:
         assert second.scheduler.address == client.scheduler.address
-    monkeypatch.setattr("hydroke_torch.batch.workers.SCHEDULER_FILE_SECONDS", 0)
+    monkeypatch.setattr("hydroke_torch.batch.cluster.SCHEDULER_FILE_SECONDS", 0)
     with pytest.raises(hk.HydrokeError, match="No Dask scheduler wrote"), connected(f"{path}.json", 0):
         pass
 

@@ -14,8 +14,8 @@ from known_rivers import River, as_model
 from scipy.signal import lfilter
 
 import hydroke_torch as hk
-from hydroke_torch.report import answer, store_plots
-from hydroke_torch.stores.rules import Rules, SeedEffect
+from hydroke_torch.report import answer, store_section
+from hydroke_torch.stores.rules import SeedEffect, StoreRules
 from hydroke_torch.stores.wording import SLOW_FALSE_ALARMS, SOIL_FALSE_ALARMS, caveat
 
 PERIODS = {"train": "1979:1984", "test": "1985:1988"}
@@ -176,7 +176,7 @@ def seed(effect=0.1, nse=0.8, **changes):
     ],
 )
 def test_the_rules(store, seeds, present, close_calls):
-    assert (Rules(store).outcome(seeds), Rules(store).close_calls(seeds)) == (present, close_calls)
+    assert (StoreRules(store).outcome(seeds), StoreRules(store).close_calls(seeds)) == (present, close_calls)
 
 
 @pytest.mark.parametrize("counts", [SOIL_FALSE_ALARMS, SLOW_FALSE_ALARMS])
@@ -192,7 +192,7 @@ def test_only_a_slow_store_as_small_as_the_false_ones_is_doubted():
 @pytest.mark.parametrize(("kept", "is_cut"), [(0.9, True), (0.99, False)])
 def test_the_caption_says_that_the_peak_is_cut_off_only_if_it_is(ungauged, kept, is_cut):
     stores = hk.check_stores(lambda weather: reservoir(weather["rain"], kept), ungauged, test=PERIODS["test"])
-    assert ("runs off the top" in store_plots.response(stores, "slow").reading) == is_cut
+    assert ("runs off the top" in store_section.response_plot(stores, "slow").reading) == is_cut
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,9 @@ from conftest import QUICK, ROOT
 from torch import nn
 
 import hydroke_torch as hk
-from hydroke_torch.analysis.probes import Prober
-from hydroke_torch.networks.trainers import Adam, Batches, StackedLM
+from hydroke_torch.probes.ridge import Ridge
+from hydroke_torch.training.adam import Adam, Minibatches
+from hydroke_torch.training.lm_epochs import StackedLM
 
 INPUTS = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), pd.date_range("2001", periods=200))
 # Rounded, since a stored checkpoint belongs to these very bits.
@@ -48,10 +49,10 @@ def test_inner_loops_never_read_from_the_device():
     x = torch.zeros(60, 3, dtype=torch.float64, device="meta")
     networks = [hk.MLP(3, 4, 1).to("meta") for _ in range(2)]
     assert StackedLM(networks, x, x[:, 0], bayesian=True).epoch(0)["loss"].is_meta
-    assert Adam(networks, x, x[:, 0], Batches(30), np.arange(60), 0.01, [0, 1]).epoch(0)["loss"].is_meta
+    assert Adam(networks, x, x[:, 0], Minibatches(30), np.arange(60), 0.01, [0, 1]).epoch(0)["loss"].is_meta
     assert hk.AWBM(c1=x[:5, 0], delay=1.5, melt_factor=2).to("meta")(*x.T).flow.is_meta
     assert (
-        Prober(INPUTS[:60], 40, [TARGET[:60].to_numpy()], x.device).score(x.T[None], [0]).joint_r2[0].is_meta
+        Ridge(INPUTS[:60], 40, [TARGET[:60].to_numpy()], x.device).score(x.T[None], [0]).joint_r2[0].is_meta
     )
 
 
@@ -87,7 +88,7 @@ def test_the_optimizer_follows_the_size(hidden, optimizer):
 
 def test_windows_cross_no_break_and_have_a_target():
     follows, known = np.arange(20) != 8, np.arange(20) < 13
-    assert Batches(1, 6).starts(known, follows).tolist() == [0, 1, 2, 8, 9, 10]
+    assert Minibatches(1, 6).starts(known, follows).tolist() == [0, 1, 2, 8, 9, 10]
 
 
 def test_a_trained_network_goes_on_from_its_checkpoint_and_so_does_one_of_0_1_0(tmp_path):

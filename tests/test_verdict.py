@@ -9,10 +9,11 @@ import pytest
 from conftest import QUICK, edited
 
 import hydroke_torch as hk
-from hydroke_torch.analysis.evidence import Case, Controls, Evidence, Fit, Probe, Standing, StormEvidence
-from hydroke_torch.analysis.verdict import Threshold, decide, unsettled_seeds
-from hydroke_torch.analysis.wording import reason
+from hydroke_torch.probes.evidence import Controls, LeadOverControls, Probe, ProbeEvidence
 from hydroke_torch.stores.measuring import Measurement
+from hydroke_torch.verdict.evidence import ComponentEvidence, RequiredSkill, StormEvidence
+from hydroke_torch.verdict.reasons import reason
+from hydroke_torch.verdict.rules import Threshold, decide, unsettled_seeds
 
 
 @pytest.fixture(scope="module")
@@ -146,10 +147,17 @@ def case(seeds=4, nse=0.8, present=False, close_calls="", **changes):
     clear = {"p_years": 0.001, "r2": 0.8, "joint_r2": 0.9, "gain": 0.1, "lead": 6, "forecast_lead": 6}
     rows = list(pd.DataFrame(clear | changes, index=range(seeds)).itertuples())
     evidence = tuple(
-        Evidence(
+        ProbeEvidence(
             Probe("HN1", 0.7, 0.6, 0.8, row.r2, 0.5, 0.9, row.p_years, 0.5, row.joint_r2, 0.5, 0.5, 0.95),
             Controls(
-                25, 0.2, 0.5, 0.4, 0.6, row.gain, Standing(row.lead, 0.4), Standing(row.forecast_lead, 0.4)
+                25,
+                0.2,
+                0.5,
+                0.4,
+                0.6,
+                row.gain,
+                LeadOverControls(row.lead, 0.4),
+                LeadOverControls(row.forecast_lead, 0.4),
             ),
             cost=0.1,
         )
@@ -160,8 +168,10 @@ def case(seeds=4, nse=0.8, present=False, close_calls="", **changes):
     network = Measurement(
         "slow", seeds, present, **figures, shortfall="floor", marginal=close_calls, responses=tested
     )
-    fits = (Fit("AWBM", "test", nse, 0.5),)
-    return Case("main", "baseflow", {"hidden1": evidence}, fits, storm=StormEvidence(80, network))
+    fits = (RequiredSkill("AWBM", "test", nse, 0.5),)
+    return ComponentEvidence(
+        "main", "baseflow", {"hidden1": evidence}, fits, storm=StormEvidence(80, network)
+    )
 
 
 @pytest.mark.parametrize(

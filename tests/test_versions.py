@@ -9,9 +9,9 @@ import pytest
 from conftest import QUICK, ROOT
 
 import hydroke_torch as hk
-from hydroke_torch.batch.store import other_origin
-from hydroke_torch.folders.manifest import write_manifest
-from hydroke_torch.report.paper.methods import Methods
+from hydroke_torch.batch.folders import other_origin
+from hydroke_torch.report.methods import Methods
+from hydroke_torch.run_folder.manifest import write_manifest
 
 TODAY = f"hydroke_torch {hk.__version__}"
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hydroke_torch as hk
-from hydroke_torch.data.sun import sunshine_mm
-from hydroke_torch.readers.series import read_series
+from hydroke_torch.basin.evaporation import sunshine_mm
+from hydroke_torch.readers.read_basin import read_series
 
 
 def first_day(basin):

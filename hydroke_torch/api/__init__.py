@@ -1,1 +1,1 @@
-"""The public calls, each in a file of its name."""
+"""The public calls that make a result, each in a file of its name. `study.py` tells the whole story."""

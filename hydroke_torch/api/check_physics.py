@@ -1,13 +1,11 @@
-"""The laws of water, for a study, a calibration or anyone's function."""
+"""`check_physics`: the laws of water, for a study, a calibration or anyone's function."""
 
-import torch
-
-from hydroke_torch.api.models_to_check import Checkable, experiments_on
-from hydroke_torch.data.basin import Basin
-from hydroke_torch.data.periods import PeriodLike
+from hydroke_torch.api._experiments import Checkable, experiments_on
+from hydroke_torch.basin.periods import PeriodLike
+from hydroke_torch.basin.record import Basin
 from hydroke_torch.progress import ProgressOption, reporting
-from hydroke_torch.runtime import one_thread
-from hydroke_torch.study.physics import Physics
+from hydroke_torch.results.physics import Physics
+from hydroke_torch.runtime import exact_inference
 
 
 def check_physics(
@@ -37,5 +35,5 @@ def check_physics(
         >>> laws = hk.check_physics(lambda weather: 0.4 * weather["rain"].ewm(span=20).mean(), basin, test="1985:1988")
         >>> laws.table[["law", "holds"]]
     """
-    with one_thread(), torch.no_grad(), reporting(progress) as report:
+    with exact_inference(), reporting(progress) as report:
         return experiments_on(model, basin, test, flow_unit).laws(report)

@@ -1,13 +1,11 @@
-"""The store experiments, for a study, a calibration or anyone's function."""
+"""`check_stores`: the store experiments, for a study, a calibration or anyone's function."""
 
-import torch
-
-from hydroke_torch.api.models_to_check import Checkable, experiments_on
-from hydroke_torch.data.basin import Basin
-from hydroke_torch.data.periods import PeriodLike
+from hydroke_torch.api._experiments import Checkable, experiments_on
+from hydroke_torch.basin.periods import PeriodLike
+from hydroke_torch.basin.record import Basin
 from hydroke_torch.progress import ProgressOption, reporting
 from hydroke_torch.results.stores import Stores
-from hydroke_torch.runtime import one_thread
+from hydroke_torch.runtime import exact_inference
 from hydroke_torch.stores.rules import LEAST_NSE, check_least_nse
 
 
@@ -42,5 +40,5 @@ def check_stores(
         >>> stores.table[["store", "effect", "low", "high", "present"]]
     """
     check_least_nse(least_nse)
-    with one_thread(), torch.no_grad(), reporting(progress) as report:
+    with exact_inference(), reporting(progress) as report:
         return experiments_on(model, basin, test, flow_unit).stores(least_nse, report)[0]

@@ -11,18 +11,17 @@ from typing import Any
 
 import pandas as pd
 
-from hydroke_torch.data.basin import Basin
+from hydroke_torch.basin.record import Basin
+from hydroke_torch.disk.claiming import folder_name
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.folders.naming import folder_name
-from hydroke_torch.readers.basin import read_basin
 from hydroke_torch.readers.files import read_bytes, text_of
 from hydroke_torch.readers.layouts import recognise
-from hydroke_torch.readers.sheet import Sheet
-from hydroke_torch.readers.values import decimal_mark, numbers
+from hydroke_torch.readers.read_basin import read_basin
+from hydroke_torch.readers.sheet import Sheet, decimal_mark, numbers
 
 MOST_BASINS = 100_000
-PLACE = ("area_km2", "latitude")
-OPTIONS = (
+PLACE_COLUMNS = ("area_km2", "latitude")
+READING_OPTIONS = (
     *(
         f"{quantity}_{what}"
         for quantity in ("flow", "rain", "temperature", "pet")
@@ -56,18 +55,22 @@ class BasinList:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        unused = [name for name in self.sheet.headers if name not in ("", "name", "files", *PLACE, *OPTIONS)]
+        unused = [
+            name
+            for name in self.sheet.headers
+            if name not in ("", "name", "files", *PLACE_COLUMNS, *READING_OPTIONS)
+        ]
         return (f"These columns of the list were not used: {', '.join(unused)}.",) if unused else ()
 
     def read(self, line: int) -> Basin:
         """A row's own cells take the place of `options`."""
         row = self.sheet.cells.loc[[line]].set_axis(self.sheet.headers, axis=1)
         cells = {name: cell for name, cell in row.iloc[0].items() if cell}
-        own: dict[str, Any] = {name: cells[name] for name in OPTIONS if name in cells}
+        own: dict[str, Any] = {name: cells[name] for name in READING_OPTIONS if name in cells}
         for name in own.keys() & _REPEATABLE:
             own[name] = _parts(own[name])
         this_row = replace(self.sheet, cells=self.sheet.cells.loc[[line]])
-        for name in cells.keys() & PLACE:
+        for name in cells.keys() & PLACE_COLUMNS:
             figure = numbers(this_row, self.sheet.headers.index(name), self.decimal, missing=NO_FIGURE).item()
             own[name] = None if pd.isna(figure) else figure
         files = [path for part in _parts(cells.get("files", "")) for path in self._paths(part)]
@@ -120,7 +123,7 @@ def read_list(path: str | Path, options: Mapping[str, Any]) -> BasinList:
         names,
         "the name {} is listed twice. Put all of a basin's files in one cell, with ; between them.",
     )
-    places = [position for position, name in enumerate(headers) if name in PLACE]
+    places = [position for position, name in enumerate(headers) if name in PLACE_COLUMNS]
     return BasinList(
         sheet,
         names,

@@ -1,6 +1,9 @@
-"""What a batch does with each basin: a study of its own, or its part in a regional one."""
+"""What a batch does with each basin: a study of its own, its part in a regional one, or the examination of a user's network."""
 
-from functools import partial
+import hashlib
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Protocol
 from zipfile import BadZipFile
@@ -8,16 +11,24 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
+from hydroke_torch.api.examine import examine
+from hydroke_torch.api.study import calibrate_for_study, run_study
+from hydroke_torch.basin.record import Basin
 from hydroke_torch.batch.attributes import AttributeTables
-from hydroke_torch.batch.workers import Work, regional_work, study_work
-from hydroke_torch.data.basin import Basin
+from hydroke_torch.batch.region import Region, RegionalNetworks
+from hydroke_torch.disk.staging import patiently, staged
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.folders import patiently, staged
-from hydroke_torch.progress import Progress
-from hydroke_torch.study.region import Member, Region
-from hydroke_torch.study.regional import Share
-from hydroke_torch.study.settings import Settings
-from hydroke_torch.study.storage.shared import reference_to
+from hydroke_torch.hooks.user_network import UserNetwork
+from hydroke_torch.metrics import skill_table
+from hydroke_torch.progress import Progress, silent
+from hydroke_torch.results.result import Result
+from hydroke_torch.results.settings import Settings
+from hydroke_torch.run_folder.files import Tree, reference_to, with_reference
+from hydroke_torch.run_folder.format import examination_tree_for_batch, to_tree
+from hydroke_torch.runtime import one_thread
+
+Work = Callable[[], tuple[Result, Tree]]
+"""What a worker does for one basin. It gives the result, and the tree in which that is saved."""
 
 
 class Basins(Protocol):
@@ -43,9 +54,12 @@ class Plan:
     @property
     def description(self) -> str:
         settings = self.settings
+        network = (
+            f"{settings.recipe.title} on weather alone" if settings.weather_only else settings.recipe.title
+        )
         size = "chosen for each basin" if settings.try_hidden else "-".join(map(str, settings.hidden))
-        alone = " on weather alone" * settings.weather_only
-        return f"Network: {settings.recipe.title}{alone}, hidden size {size}, {settings.seeds} seed{'s' * (settings.seeds > 1)}."
+        seeds = "1 seed" if settings.seeds == 1 else f"{settings.seeds} seeds"
+        return f"Network: {network}, hidden size {size}, {seeds}."
 
     def networks_digest(self, basin: Basin) -> str | None:
         """Tells apart networks that the settings and the basin's record do not."""
@@ -55,11 +69,16 @@ class Plan:
         """The work that comes before any basin's."""
 
     def work(self, basin: Basin) -> Work:
-        return partial(study_work, basin, self.settings)
+        return partial(_study, basin, self.settings)
+
+
+def _study(basin: Basin, settings: Settings) -> tuple[Result, Tree]:
+    study = run_study(basin, **asdict(settings))
+    return study, to_tree(study)
 
 
 class RegionalPlan(Plan):
-    """Reads every basin at once. One that cannot be read has no part in the training, and fails in its turn."""
+    """One LSTM is trained on all the basins. One that cannot be read has no part in that, and fails in its turn."""
 
     shares_networks = True
 
@@ -67,19 +86,11 @@ class RegionalPlan(Plan):
         self, basins: Basins, settings: Settings, attributes: AttributeTables, progress: Progress
     ) -> None:
         super().__init__(basins, settings)
-        members, self.failures = {}, {}
-        for done, (line, name) in enumerate(basins.names.items(), start=1):
-            try:
-                members[name] = Member.of(basins.read(line), settings)
-            except HydrokeError as error:
-                self.failures[name] = str(error)
-            progress("Reading the basins", done, len(basins.names))
-        if not members:
-            name, reason = next(iter(self.failures.items()))
-            raise HydrokeError(f"No basin can be trained on. The first is {name}: {reason}")
-        table, notes = attributes.read(list(members)) if attributes.paths else (None, [])
-        self.region = Region.of(dict(sorted(members.items())), settings, table)
-        self.notes += (*notes, *self.region.notes)
+        line_of = {name: line for line, name in basins.names.items()}
+        self.region = Region.of(
+            list(line_of), lambda name: basins.read(line_of[name]), settings, attributes.read, progress
+        )
+        self.notes += self.region.notes
 
     @property
     def description(self) -> str:
@@ -103,10 +114,70 @@ class RegionalPlan(Plan):
             checkpoint.unlink()
 
     def work(self, basin: Basin) -> Work:
-        if basin.name in self.failures:
-            raise HydrokeError(self.failures[basin.name])
-        constants = self.region.constants.loc[basin.name].to_dict()
-        share = Share(
-            self.arrays, constants, self.region.scalings[basin.name], self.region.description_for(basin.name)
+        if basin.name in self.region.failures:
+            raise HydrokeError(self.region.failures[basin.name])
+        networks = self.region.networks_of(basin.name, self.arrays)
+        return partial(
+            _regional_study, basin, self.settings, networks, reference_to(self.path, networks.constants)
         )
-        return partial(regional_work, basin, self.settings, share, reference_to(self.path, constants))
+
+
+def _regional_study(
+    basin: Basin, settings: Settings, networks: RegionalNetworks, reference: Tree
+) -> tuple[Result, Tree]:
+    with one_thread():
+        _, calibrations = calibrate_for_study(basin, settings.model, asdict(settings), silent)
+        study = networks.judge(settings, calibrations)
+    return study, with_reference(to_tree(study), reference)
+
+
+class UserNetworkPlan(Plan):
+    """Networks that were trained elsewhere are examined. `network_in` gives them as they are run in one basin."""
+
+    shares_networks = True
+
+    def __init__(
+        self, basins: Basins, settings: Settings, network_in: Callable[[Basin], UserNetwork], title: str
+    ) -> None:
+        super().__init__(basins, settings)
+        self.network_in = lru_cache(1)(network_in)  # a basin's digest and its work both need it
+        self.title = title
+
+    @property
+    def description(self) -> str:
+        return f"Network: {self.title}."
+
+    def networks_digest(self, basin: Basin) -> str:
+        return hashlib.sha256(self.network_in(basin).fingerprint()).hexdigest()[:16]
+
+    def work(self, basin: Basin) -> Work:
+        return partial(_examination, basin, self.settings, self.network_in(basin))
+
+
+def _examination(basin: Basin, settings: Settings, network: UserNetwork) -> tuple[Result, Tree]:
+    assert settings.train is not None and settings.test is not None
+    flow = basin.table["flow"]
+    with one_thread():
+        _, calibrations = calibrate_for_study(basin, settings.model, asdict(settings), silent)
+        found = examine(
+            network.networks,
+            network.inputs,
+            calibrations,
+            observed=flow,
+            train=settings.train,
+            test=settings.test,
+            layer=network.layers,
+            window=network.window,
+            declare=network.declare,
+            forward=network.forward,
+            controls=settings.controls,
+            laws=settings.laws,
+            seed=settings.seed,
+            name=basin.name,
+        )
+        flows = {one.model.name: one.series[one.model.name] for one in calibrations}
+        flows |= {"network": network.forecast(network.inputs), "persistence": flow.shift(1)}
+    series = calibrations[0].series[["observed", "period"]].assign(**flows)
+    series["period"] = series["period"].where(series.notna().all(axis=1), "")
+    metrics = skill_table(series, list(flows))
+    return found, examination_tree_for_batch(found, settings, calibrations, series, metrics)

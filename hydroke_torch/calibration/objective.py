@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from hydroke_torch.data.basin import runs
+from hydroke_torch.basin.periods import runs
 from hydroke_torch.errors import require_choice
 from hydroke_torch.models.model import WaterBalanceModel
 from hydroke_torch.models.population import one_by_one, pack_days

@@ -7,9 +7,8 @@ import numpy as np
 import torch
 
 from hydroke_torch.errors import HydrokeError
+from hydroke_torch.models.extensions import ADDED, SNOW, check_values
 from hydroke_torch.models.model import Range, WaterBalanceModel
-from hydroke_torch.models.parameters import ADDED, check_values
-from hydroke_torch.models.snow import SNOW
 
 
 class SearchSpace:

@@ -37,10 +37,12 @@ from hydroke_torch.cli.terminal import (
     summarise,
     summarise_batch,
 )
+from hydroke_torch.disk.claiming import claimed_under_runs
 from hydroke_torch.errors import AreaNeeded, HydrokeError
-from hydroke_torch.folders import MANIFEST, REPORT, claimed_for_a_run, claimed_under_runs
+from hydroke_torch.process import set_up_this_process
 from hydroke_torch.progress import Progress, reporting
-from hydroke_torch.tuning import tune_this_process
+from hydroke_torch.run_folder.manifest import MANIFEST, REPORT
+from hydroke_torch.run_folder.replacing import claimed_for_a_run
 
 app = typer.Typer(
     help="Has a neural network really learned a river's physics?",
@@ -54,7 +56,7 @@ Files = Annotated[
 
 
 def _read(files: list[Path] | None, options: dict[str, Any]) -> Any:
-    from hydroke_torch.data.samples import extra_columns_for
+    from hydroke_torch.networks.inputs import extra_columns_for
 
     reading = given(options, PLACE, READING)
     if files:
@@ -68,12 +70,12 @@ def _read(files: list[Path] | None, options: dict[str, Any]) -> Any:
 
 def _read_components(path: Path, files: list[Path] | None, options: dict[str, Any]) -> Any:
     """The reading options apply to it too. Those that are for it alone are taken out of `options`."""
-    from hydroke_torch.readers.series import OPTIONS, read_series
+    from hydroke_torch.readers.read_basin import SERIES_OPTIONS, read_series
     from hydroke_torch.readers.sheet import meant_for
 
-    own = {name: value for name, value in given(options, READING).items() if name in OPTIONS}
+    own = {name: value for name, value in given(options, READING).items() if name in SERIES_OPTIONS}
     if not files:
-        options |= dict.fromkeys(OPTIONS)
+        options |= dict.fromkeys(SERIES_OPTIONS)
     elif (column := own.get("date_column")) and meant_for(str(path), column) != column:
         options["date_column"] = None
     return read_series(path, **own)
@@ -82,7 +84,7 @@ def _read_components(path: Path, files: list[Path] | None, options: dict[str, An
 def _run(
     job: Callable[[Progress], Any], name: str, out: Path | None, overwrite: bool, report: bool = True
 ) -> None:
-    from hydroke_torch.study.saving import save_run
+    from hydroke_torch.run_folder.saving import save_run
 
     claim = claimed_for_a_run(out, overwrite) if out else claimed_under_runs(name)
     stage = "Drawing the report" if report else "Saving"
@@ -181,7 +183,7 @@ def simulate(
     **options: Any,
 ) -> None:
     """Run a saved model on other weather or in a changed climate, beside its baseline."""
-    from hydroke_torch.study.simulating import calibration_in
+    from hydroke_torch.api.simulate import calibration_in
 
     if out and out.resolve() == run.resolve():
         raise HydrokeError(
@@ -372,7 +374,7 @@ def fetch(
 
 
 def main() -> None:
-    tune_this_process()
+    set_up_this_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it lacks characters such as √
             stream.reconfigure(errors="replace")

@@ -11,8 +11,18 @@ from hydroke_torch.errors import HydrokeError
 
 Group = dict[str, Any]
 
+Workers = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
+Scheduler = Annotated[str | None, typer.Option(help="A running Dask scheduler: its address or its file.")]
+OverwriteBasins = Annotated[
+    bool, typer.Option("--overwrite", help="Replace basins that were finished with other settings or inputs.")
+]
+Reports = Annotated[bool, typer.Option(help="Draw each basin's report. The summary is drawn either way.")]
+Report = Annotated[bool, typer.Option(help="Draw the report. `hydroke report` can draw it later.")]
+Out = Annotated[Path | None, typer.Option(help="The folder to write. Default: a new one under runs/.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run in that folder.")]
 
-def _group(panel: str, **options: tuple) -> Group:
+
+def _group(probe_set: str, **options: tuple) -> Group:
     """Each option is (type, help) or (type, help, flag). All default to None: the API holds the defaults."""
     return {
         name: Annotated[
@@ -20,7 +30,7 @@ def _group(panel: str, **options: tuple) -> Group:
             typer.Option(
                 *(flag or [f"--{name.replace('_', '-')}"]),
                 help=text,
-                rich_help_panel=panel,
+                rich_help_panel=probe_set,
                 show_default=False,
             ),
         ]
@@ -107,16 +117,6 @@ JUDGING = {
     name: (CALIBRATION | NETWORK)[name]
     for name in ("model", "seed", "restarts", "generations", "controls", "laws")
 }
-
-Workers = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
-Scheduler = Annotated[str | None, typer.Option(help="A running Dask scheduler: its address or its file.")]
-OverwriteBasins = Annotated[
-    bool, typer.Option("--overwrite", help="Replace basins that were finished with other settings or inputs.")
-]
-Reports = Annotated[bool, typer.Option(help="Draw each basin's report. The summary is drawn either way.")]
-Report = Annotated[bool, typer.Option(help="Draw the report. `hydroke report` can draw it later.")]
-Out = Annotated[Path | None, typer.Option(help="The folder to write. Default: a new one under runs/.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run in that folder.")]
 
 
 def with_options(*groups: Group) -> Callable[[Callable], Callable]:

@@ -14,12 +14,12 @@ from rich.table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hydroke_torch.batch.runner import Batch
-    from hydroke_torch.data.basin import Basin
-    from hydroke_torch.study.calibration import Calibration
-    from hydroke_torch.study.comparison import Comparison
-    from hydroke_torch.study.result import Study
-    from hydroke_torch.study.simulation import Simulation
+    from hydroke_torch.basin.record import Basin
+    from hydroke_torch.batch.run_batch import Batch
+    from hydroke_torch.results.calibration import Calibration
+    from hydroke_torch.results.comparison import Comparison
+    from hydroke_torch.results.simulation import Simulation
+    from hydroke_torch.results.study import Study
 
 
 def console(stderr: bool = False) -> Console:
@@ -56,7 +56,7 @@ def show_notes(notes: Iterable[str], stderr: bool = False) -> None:
 
 
 def describe(basin: "Basin") -> None:
-    from hydroke_torch.data.overview import coverage, yearly_totals
+    from hydroke_torch.basin.climate import coverage, yearly_totals
 
     area = "not known" if basin.area_km2 is None else f"{basin.area_km2:,.1f} km²"
     say(
@@ -95,7 +95,7 @@ def _calibration(run: "Calibration") -> None:
 
 
 def _study(run: "Study") -> None:
-    from hydroke_torch.report import law_tables, store_tables, tables
+    from hydroke_torch.report import law_section, store_section, style, tables
 
     _skill(run)
     show_notes((*run.basin.sources, *run.notes))
@@ -105,34 +105,34 @@ def _study(run: "Study") -> None:
             show_notes(examination.notes)
         show_table(tables.at_a_glance(examination))
         show_notes(
-            f"{tables.name_of(row.component)}: {row.verdict}. {row.reason}"
+            f"{style.name_of(row.component)}: {row.verdict}. {row.reason}"
             for row in examination.verdicts.itertuples()
         )
     if run.stores:
-        show_table(store_tables.grid(run.stores))
+        show_table(store_section.grid(run.stores))
     if len(run.calibrations) > 1:
         show_table(tables.opinions(run))
     if run.laws:
-        show_table(law_tables.grid(run.laws))
-        show_notes(law_tables.breaches(run.laws) + law_tables.remarks(run.laws))
+        show_table(law_section.grid(run.laws))
+        show_notes(law_section.breaches(run.laws) + law_section.remarks(run.laws))
 
 
 def _simulation(run: "Simulation") -> None:
-    from hydroke_torch.report import simulations
+    from hydroke_torch.report import simulation
 
     say(f"{run.name}: {run.title} with {run.scenario}. {run.headline}")
-    show_table(simulations.changes(run))
+    show_table(simulation.changes(run))
     show_notes(run.notes)
 
 
 def _comparison(run: "Comparison") -> None:
-    from hydroke_torch.report import comparisons
+    from hydroke_torch.report import comparison
 
     say(f"{run.name}, on {len(run.series):,} shared test days")
-    show_table(comparisons.skill(run))
-    say(" ".join(comparisons.opening(run)))
+    show_table(comparison.skill(run))
+    say(" ".join(comparison.opening(run)))
     if run.verdicts is not None:
-        show_table(comparisons.verdicts(run.verdicts))
+        show_table(comparison.verdicts(run.verdicts))
     show_notes(run.notes)
 
 
@@ -145,14 +145,13 @@ _SUMMARIES: dict[str, Callable[[Any], None]] = {
 
 
 def summarise_batch(batch: "Batch") -> None:
-    from hydroke_torch.report.many_basins import law_table, skill_table, verdict_table
-    from hydroke_torch.report.pooled import effect_table
+    from hydroke_torch.report.batch_summary import effect_table, law_table, median_skill_table, verdict_table
 
     finished = batch.summary.drop(batch.failed.index)
     earlier = f", {batch.skipped} of them in an earlier run" * bool(batch.skipped)
     say(f"{len(finished)} of {len(batch.summary)} basins finished{earlier}.")
     if len(finished):
-        show_table(skill_table(finished))
+        show_table(median_skill_table(finished))
         show_table(verdict_table(finished))
         if reasons := finished["undetermined_because"].fillna("").ne("").sum():
             say(f"In {reasons} of them, the neurons get no verdict on a component. The summary says why.")

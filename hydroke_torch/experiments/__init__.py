@@ -1,1 +1,1 @@
-"""What the store experiments and the laws of water both run on: a record of weather, and the models under test."""
+"""What the store experiments and the laws run on: a scenario, and networks, models and functions as simulators."""

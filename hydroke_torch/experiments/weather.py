@@ -1,16 +1,17 @@
-"""The record whose weather an experiment changes."""
+"""The record whose weather an experiment changes, and a model's flow through its test years in any climate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.data.scenarios import Climate
+from hydroke_torch.basin.other_weather import ClimateChange
 from hydroke_torch.errors import NotTestable
+from hydroke_torch.experiments.scenario import DAY, Change, ModelUnderTest, Scenario
+from hydroke_torch.metrics import skill
 
-DAY = pd.Timedelta(days=1)
 YEAR_DAYS = 365
 FEWEST_TRIALS = 20
 SNOW_CELSIUS, MELT_MM_A_DEGREE = 1.0, 2.0
@@ -28,16 +29,16 @@ class ExperimentWeather:
         test: The days on which trials start.
     """
 
-    in_climate: Callable[[Climate], pd.DataFrame]
+    in_climate: Callable[[ClimateChange], pd.DataFrame]
     observed: pd.Series | None
     train: pd.DatetimeIndex
     test: pd.DatetimeIndex
 
     @cached_property
     def daily(self) -> pd.DataFrame:
-        return self.in_climate(Climate())
+        return self.in_climate(ClimateChange())
 
-    def added_pet(self, climate: Climate) -> pd.Series:
+    def added_pet(self, climate: ClimateChange) -> pd.Series:
         """What that climate adds to `et`."""
         return self.in_climate(climate)["et"] - self.daily["et"]
 
@@ -86,3 +87,81 @@ def spread_evenly(days: pd.DatetimeIndex, most: int, what: str) -> pd.DatetimeIn
     if len(days) < FEWEST_TRIALS:
         raise NotTestable(f"it needs {FEWEST_TRIALS} test days that are {what}, and has {len(days)}")
     return days[np.unique(np.linspace(0, len(days) - 1, most).round().astype(int))]
+
+
+def run_climates(
+    model: ModelUnderTest, weather: ExperimentWeather, climates: Sequence[ClimateChange]
+) -> list[Mapping[ClimateChange, pd.Series]]:
+    """Each seed's flow on test days in each climate. Each year is a run of its own, after up to three years of that climate.
+
+    A network that runs on its own forecasts steps a day at a time, and forgets fast, so it gets one year. So does one
+    that sees no further back.
+    """
+    can, calendar = model.abilities, weather.daily.index
+    forgets = can.feeds_back or (can.window or np.inf) <= YEAR_DAYS
+    for lead in (YEAR_DAYS,) if forgets else (3 * YEAR_DAYS, YEAR_DAYS):
+        starts = _yearly_starts(model.seeds[0].ready(lead + YEAR_DAYS) + (lead + 1) * DAY, weather.test)
+        if len(starts) >= len(weather.test) // YEAR_DAYS:
+            break
+    if starts.empty:
+        raise NotTestable("no test year has two unbroken years of record before its end")
+    eves = starts - (lead + 1) * DAY
+    rows = Scenario(eves, lead + YEAR_DAYS).rows(calendar)
+    scenario = Scenario(eves.repeat(len(climates)), lead + YEAR_DAYS, _changes(weather, climates, rows))
+    flows = model.flows(scenario)[..., lead:]
+    by_climate = flows.reshape(len(flows), len(starts), len(climates), YEAR_DAYS).swapaxes(1, 2)
+    dates = calendar[rows[:, lead:].ravel()]
+    kept = ~dates.duplicated() & dates.isin(weather.test)
+    dates = dates[kept]
+    return [
+        {climate: pd.Series(flow.ravel()[kept], dates) for climate, flow in zip(climates, seed, strict=True)}
+        for seed in by_climate
+    ]
+
+
+def _changes(
+    weather: ExperimentWeather, climates: Sequence[ClimateChange], rows: np.ndarray
+) -> dict[str, Change]:
+    """For a run in each climate, of each year whose `rows` are given."""
+    numbers = [(1 + one.rain / 100, one.temperature) for one in climates]
+    rain, warming = np.tile(numbers, (len(rows), 1)).T[..., None]
+    added_pet = np.stack([weather.added_pet(one).to_numpy()[rows] for one in climates], axis=1)
+    return {
+        "rain": Change(rain),
+        "et": Change(added=added_pet.reshape(-1, rows.shape[1])),
+        "temperature": Change(added=warming),
+    }
+
+
+def _yearly_starts(possible: pd.DatetimeIndex, test: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """The first days of years that cover the test days: for each day not yet covered, the latest start up to it."""
+    starts, left = [], test
+    while len(left) and len(possible):
+        earlier = possible[(possible <= left[0]) & (possible > left[0] - YEAR_DAYS * DAY)]
+        if len(earlier):
+            starts.append(earlier[-1])
+            left = left[left >= earlier[-1] + YEAR_DAYS * DAY]
+        else:
+            later = possible[possible > left[0]]
+            left = left[left >= later[0]] if len(later) else left[:0]
+    return pd.DatetimeIndex(starts).as_unit(test.unit)
+
+
+def skill_of_seeds(flows: Sequence[pd.Series], observed: pd.Series | None) -> pd.DataFrame:
+    """The `nse` and `bias` of each seed's flow. It is empty where no flow was observed."""
+    known = observed.reindex(flows[0].index).dropna() if flows and observed is not None else ()
+    each = [skill(observed=known, simulated=flow) for flow in flows if len(known)]
+    return pd.DataFrame(each, columns=["nse", "bias"], dtype=float)
+
+
+def model_row(name: str, model: ModelUnderTest, scores: pd.DataFrame) -> dict[str, object]:
+    """A model's row in a result's table of `models`, from `skill_of_seeds`. Figures are medians over the seeds."""
+    return {
+        "model": name,
+        "title": model.title,
+        "on_own_forecasts": model.abilities.feeds_back,
+        "nse": scores["nse"].median(),
+        "worst_nse": scores["nse"].min(),
+        "best_nse": scores["nse"].max(),
+        "bias": scores["bias"].median(),
+    }

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from hydroke_torch.data.periods import Period, PeriodLike, parse_period
+from hydroke_torch.basin.periods import Period, PeriodLike, parse_period
+from hydroke_torch.disk.claiming import new_folder
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.fetch import noaa, usgs
-from hydroke_torch.folders import new_folder
-from hydroke_torch.readers.basin import read_basin
+from hydroke_torch.readers.read_basin import read_basin
 
 OTHER_SERIES = "other-series"
 _STAND_IN_AREA_KM2 = 1e6

@@ -6,9 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from hydroke_torch.data.basin import runs
-from hydroke_torch.data.periods import Period
-from hydroke_torch.data.units import SQUARE_MILE_KM2
+from hydroke_torch.basin.periods import Period, runs
+from hydroke_torch.basin.units import SQUARE_MILE_KM2
 from hydroke_torch.errors import HydrokeError, require_extra
 
 FLOW = "flow (cfs)"

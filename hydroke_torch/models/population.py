@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from hydroke_torch.compiling import compiled
+from hydroke_torch.models.extensions import SNOW, snow_step
 from hydroke_torch.models.model import Parameter, WaterBalanceModel
-from hydroke_torch.models.snow import SNOW, snow_step
+from hydroke_torch.numerics import compiled
 
 RAIN, ET, TEMPERATURE, TARGET, SCORED, RESTART = range(6)
 
-Flows = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+PopulationFlows = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """From (parameters, candidates) and the water and the demand to the flow, starting with empty stores.
 
 It may overwrite the water and the demand: fresh memory costs more than the arithmetic does.
@@ -28,7 +28,7 @@ def pack_days(stretches: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def sums_through(
-    flows: Flows,
+    flows: PopulationFlows,
     parameters: Mapping[str, Parameter],
     population: Mapping[str, np.ndarray],
     days: np.ndarray,

@@ -7,18 +7,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.data.basin import runs
+from hydroke_torch.basin.forcing import WEATHER
+from hydroke_torch.basin.periods import runs
 from hydroke_torch.errors import HydrokeError
+from hydroke_torch.models.extensions import SNOW, run_snow
 from hydroke_torch.models.model import COMPONENTS, WaterBalanceModel
-from hydroke_torch.models.snow import SNOW, run_snow
-from hydroke_torch.simulators.scenario import Abilities, Flows, Scenario, complete_over, rows_of
 
-WEATHER = ("rain", "et", "temperature")
 SPIN_UP_YEARS = 20
 
 
-class ModelSimulator:
-    """A model with its `parameters`, on `forcing` that has a row for every day and NaN in its breaks."""
+class ModelRun:
+    """A model's run with its `parameters`, on `forcing` that has a row for every day and NaN in its breaks."""
 
     def __init__(
         self, model: WaterBalanceModel, parameters: Mapping[str, float], forcing: pd.DataFrame
@@ -28,11 +27,6 @@ class ModelSimulator:
         self._weather = dict(zip(WEATHER, forcing.reindex(columns=WEATHER).to_numpy(float).T, strict=True))
         self._snowy = SNOW[0] in parameters
         self._store_count = len(model.stores) + self._snowy
-
-    @property
-    def abilities(self) -> Abilities:
-        weather = frozenset(WEATHER if self._snowy else WEATHER[:2])
-        return Abilities(weather, weather)
 
     def _advance(self, weather: Mapping[str, np.ndarray], stores: np.ndarray, columns: slice) -> np.ndarray:
         """(runs, days, those `columns` of the model's series and stores), with the snowpack as the last store."""
@@ -73,36 +67,25 @@ class ModelSimulator:
             table["snowpack"] = self._history[:, -1]
         return table.filter(["flow", *COMPONENTS, "actual_et"])
 
-    def ready(self, days: int) -> pd.DatetimeIndex:
-        running = complete_over(np.isfinite(self._weather["rain"]), 0, days)
-        return self.forcing.index[running & self.forcing["scored"].to_numpy()]
 
-    def run(self, scenario: Scenario) -> Flows:
-        stores = self._history[rows_of(self.forcing.index, scenario.eves), len(self.model.series) :]
-        rows = scenario.rows(self.forcing.index)
-        weather = {name: values[rows] for name, values in self._weather.items()}
-        weather |= {name: change.apply(weather[name]) for name, change in scenario.changes.items()}
-        return Flows(self._advance(weather, stores, slice(0, 1))[..., 0])
-
-
-def simulate(
+def run_model(
     model: WaterBalanceModel, parameters: Mapping[str, float], forcing: pd.DataFrame
 ) -> pd.DataFrame:
-    return ModelSimulator(model, parameters, forcing).table()
+    return ModelRun(model, parameters, forcing).table()
 
 
-def simulate_spun_up(
+def run_model_spun_up(
     model: WaterBalanceModel, parameters: Mapping[str, float], forcing: pd.DataFrame
 ) -> pd.DataFrame:
-    """As `simulate`, but each unbroken stretch starts with the stores that its own first years settle to."""
+    """As `run_model`, but each unbroken stretch starts with the stores that its own first years settle to."""
     tables = []
     for start, stop in runs(forcing["rain"].notna().to_numpy()):
         cycle = round(365.25 * min((stop - start) // 365, SPIN_UP_YEARS // 2))
         first_years = np.arange(start, start + min(cycle, stop - start))
         lead = np.tile(first_years, math.ceil(365 * SPIN_UP_YEARS / max(cycle, 1)))
-        table = simulate(model, parameters, forcing.iloc[[*lead, *range(start, stop)]])
+        table = run_model(model, parameters, forcing.iloc[[*lead, *range(start, stop)]])
         tables.append(table.iloc[len(lead) :])
-    return pd.concat(tables).reindex(forcing.index) if tables else simulate(model, parameters, forcing)
+    return pd.concat(tables).reindex(forcing.index) if tables else run_model(model, parameters, forcing)
 
 
 def check_model(model: WaterBalanceModel) -> None:

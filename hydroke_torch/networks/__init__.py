@@ -1,1 +1,1 @@
-"""Networks, their training, and the hooks that look inside them."""
+"""The networks, and the inputs and scaling that connect them to a river. `training/` trains them."""

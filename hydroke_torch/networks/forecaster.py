@@ -8,10 +8,11 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from hydroke_torch.data.forcing import LONGEST_FILL_DAYS
-from hydroke_torch.data.samples import input_name, lagged_inputs
+from hydroke_torch.basin.forcing import LONGEST_FILL_DAYS, ForcingRule
+from hydroke_torch.basin.record import Basin
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.networks.running import as_tensor
+from hydroke_torch.networks.calling import as_tensor
+from hydroke_torch.networks.inputs import input_name, lagged_inputs, network_record
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Scaling:
         return cls(
             lags, powers, tuple(inputs.mean()), tuple(inputs.std()), flow.mean(), flow.std(), has_memory
         )
+
+    def record_of(self, basin: Basin, rule: ForcingRule) -> pd.DataFrame:
+        """The table that `inputs` takes."""
+        return network_record(basin, rule, self.lags, self.has_memory)
 
     def unscaled_inputs(self, table: pd.DataFrame) -> pd.DataFrame:
         if self.has_memory and "flow" in table:
@@ -99,9 +104,3 @@ class Forecaster:
         network.register_forward_pre_hook(self.scaling.scale_inputs)
         network.register_forward_hook(self.scaling.unscale_output)
         return network
-
-
-def central_seed(predictions: pd.DataFrame) -> int:
-    """Not the best fit, which is often the overfitted one. Two seeds always tie, and rounding must not decide."""
-    distances = (predictions.sub(predictions.median(axis=1), axis=0) ** 2).mean()
-    return int(np.isclose(distances, distances.min(), rtol=1e-9, atol=0).argmax())

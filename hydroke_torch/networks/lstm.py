@@ -1,19 +1,15 @@
 """An LSTM with a linear read-out."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
-from hydroke_torch.data.samples import PAPER_LAGS
 from hydroke_torch.errors import require_within
+from hydroke_torch.networks.inputs import PAPER_LAGS
 from hydroke_torch.networks.recipe import WINDOW_DAYS, Recipe
 from hydroke_torch.runtime import seeded
 
 FORGET_BIAS = 3.0
 """Starts the cells with a memory of about three weeks."""
-MOST_CELLS_JOINED = 256
-"""Joined LSTMs cost the square of their cells, which pays only while a GPU would otherwise be waiting."""
 
 
 class LSTM(nn.Module):
@@ -50,34 +46,6 @@ class LSTM(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.output(self.lstm(inputs.to(self.output.weight.dtype))[0]).to(inputs.dtype)
-
-    @staticmethod
-    def run_side_by_side(networks: Sequence["LSTM"], inputs: Tensor) -> Tensor:
-        """(networks, batch, days, inputs) to (networks, batch, days, 1)."""
-        size = max(1, MOST_CELLS_JOINED // networks[0].sizes[1])
-        groups = (slice(first, first + size) for first in range(0, len(networks), size))
-        return torch.cat([LSTM._run_joined(networks[group], inputs[group]) for group in groups])
-
-    @staticmethod
-    def _run_joined(networks: Sequence["LSTM"], inputs: Tensor) -> Tensor:
-        """As one LSTM with block-diagonal weights."""
-        if len(networks) == 1:
-            return networks[0](inputs[0])[None]
-
-        def joined(name: str) -> Tensor:
-            gates = zip(*(network.lstm.get_parameter(name).chunk(4) for network in networks), strict=True)
-            return torch.cat(
-                [torch.block_diag(*gate) if "weight" in name else torch.cat(gate) for gate in gates]
-            )
-
-        weights = [joined(f"{kind}_{source}_l0") for kind in ("weight", "bias") for source in ("ih", "hh")]
-        start = inputs.new_zeros(1, inputs.shape[1], weights[1].shape[1])
-        side_by_side = inputs.movedim(0, 2).flatten(2)
-        hidden = torch.lstm(
-            side_by_side, (start, start), weights, True, 1, 0.0, torch.is_grad_enabled(), False, True
-        )[0]
-        parts = hidden.chunk(len(networks), -1)
-        return torch.stack([network.output(part) for network, part in zip(networks, parts, strict=True)])
 
 
 RECIPE = Recipe(

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hydroke_torch.data.samples import Lags
+from hydroke_torch.networks.inputs import Lags
 
 WINDOW_DAYS = 540
 """The length of the random windows on which our recurrent networks learn."""

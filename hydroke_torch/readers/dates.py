@@ -1,4 +1,4 @@
-"""A sheet's dates: which columns hold them, and how they are spelled."""
+"""Reading dates: which of a sheet's columns hold them, and how they are spelled."""
 
 import re
 from functools import reduce
@@ -7,9 +7,9 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.data.date_checks import local_days, steps_between
-from hydroke_torch.data.joining import QUANTITY
-from hydroke_torch.readers.names import DATE_PARTS
+from hydroke_torch.basin.date_checks import local_days, steps_between
+from hydroke_torch.readers.headers import DATE_PARTS
+from hydroke_torch.readers.joining import QUANTITY
 from hydroke_torch.readers.sheet import Sheet, joined
 
 _ORDERS = ("%d-%m-{}", "%m-%d-{}", "%d-%b-{}", "%b-%d-{}", "%d-%B-{}", "%B-%d-{}")

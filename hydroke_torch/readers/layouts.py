@@ -3,6 +3,16 @@
 import re
 from dataclasses import dataclass, field
 
+_NO_FLOW = (r"(?i).*\b(dry|zfl|zeroflow)\b.*", "that are blank are marked as dry, and count as 0", "zero")
+_BOM_PERIOD = "Period over which rainfall was measured (days)"
+_GHCN_ROLES = {"PRCP": "rain", "TAVG": "temperature", "TMAX": "tmax", "TMIN": "tmin"}
+UNREAD = {
+    "a month to a row": r"(?i)\b(?!rain|prec)([a-z_]*)28\W+\1(?:29)\W+\1(?:30)\W+\1(?:31)\b(?!\W+\1(?:32))",
+    "figures of fixed width with nothing between them": r"(?m)^\d{7}([\d-]\d\d\.\d)+ *$",
+    "model results between markers": r"(?m)^EO[MC]$",
+}
+"""Layouts that would otherwise be blamed for a fault that they do not have."""
+
 
 @dataclass(frozen=True)
 class Flag:
@@ -46,9 +56,6 @@ _GHCN_FLAGS = (
     Flag("{}_ATTRIBUTES", r"[^,]*,[^,\s].*", "failing NOAA's quality checks"),
     Flag("{}_ATTRIBUTES", r"P,.*", "are marked by NOAA as missing but presumed zero, and are kept", "count"),
 )
-_NO_FLOW = (r"(?i).*\b(dry|zfl|zeroflow)\b.*", "that are blank are marked as dry, and count as 0", "zero")
-_BOM_PERIOD = "Period over which rainfall was measured (days)"
-_GHCN_ROLES = {"PRCP": "rain", "TAVG": "temperature", "TMAX": "tmax", "TMIN": "tmin"}
 
 PLAIN = Layout("table")
 NOAA = Layout(
@@ -158,12 +165,6 @@ LAYOUTS = (
         header=("date", "rain (mm)", "flag"),
     ),
 )
-UNREAD = {
-    "a month to a row": r"(?i)\b(?!rain|prec)([a-z_]*)28\W+\1(?:29)\W+\1(?:30)\W+\1(?:31)\b(?!\W+\1(?:32))",
-    "figures of fixed width with nothing between them": r"(?m)^\d{7}([\d-]\d\d\.\d)+ *$",
-    "model results between markers": r"(?m)^EO[MC]$",
-}
-"""Layouts that would otherwise be blamed for a fault that they do not have."""
 
 
 def recognise(head: str) -> Layout:

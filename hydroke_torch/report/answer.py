@@ -1,22 +1,17 @@
 """The few sentences that open a report and answer its title."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from hydroke_torch.analysis.evidence import STORE_OF
-from hydroke_torch.analysis.verdict import ENCODED, LEARNED, UNDETERMINED
-from hydroke_torch.experiments.model_under_test import NETWORK
-from hydroke_torch.report import store_tables
-from hydroke_torch.report.style import name_of
-from hydroke_torch.report.words import listed
+from hydroke_torch.experiments.scenario import NETWORK
+from hydroke_torch.report import store_section
+from hydroke_torch.report.style import listed, name_of
+from hydroke_torch.results.examination import Examination
 from hydroke_torch.results.stores import Stores
 from hydroke_torch.stores.wording import STORE_TITLES, beside, caveat, far_from
-
-if TYPE_CHECKING:
-    from hydroke_torch.study.examination import Examination
+from hydroke_torch.verdict.evidence import STORE_OF
+from hydroke_torch.verdict.rules import ENCODED, LEARNED, UNDETERMINED
 
 
 def store_title(component: str) -> str:
@@ -76,13 +71,13 @@ def _stores(found: Examination, stores: Stores) -> list[str]:
     sentences = [
         _measured(row, verdicts[row.store], stores) for row in rows.dropna(subset="present").itertuples()
     ]
-    return sentences + store_tables.untested(rows, "The network")
+    return sentences + store_section.untested(rows, "The network")
 
 
 def _measured(row: Any, verdict: Any, stores: Stores) -> str:
     yardstick = yardstick_title(stores)
     in_yardstick = beside(yardstick, verdict.yardstick_effect, stores.storm_mm)
-    sentences = [store_tables.finding(row, stores.storm_mm, LEARNED, in_yardstick)]
+    sentences = [store_section.finding(row, stores.storm_mm, LEARNED, in_yardstick)]
     if row.present:
         sentences.append(far_from(verdict.reproduced, yardstick))
         sentences.append("With one network, recurrence was not tested." if row.seeds == 1 else "")

@@ -1,37 +1,39 @@
-"""The self-contained HTML report."""
-
-from __future__ import annotations
+"""A result as HTML: the self-contained report, and a few small tables for a notebook."""
 
 import base64
+from collections.abc import Callable
+from html import escape
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from hydroke_torch import __version__
 from hydroke_torch.models.soundness import absent_stores
 from hydroke_torch.report import (
     answer,
-    comparisons,
-    law_tables,
-    simulations,
-    store_tables,
+    comparison,
+    law_section,
+    simulation,
+    store_section,
     tables,
-    unit_tables,
+    unit_section,
 )
 from hydroke_torch.report.catalogue import PLOTS
-from hydroke_torch.report.origin import made_with
-from hydroke_torch.report.style import Plot, fix_layout, name_of, styled, unit_label
-
-if TYPE_CHECKING:
-    from hydroke_torch.results.run import Run
+from hydroke_torch.report.style import Plot, fix_layout, listed, name_of, styled, unit_label
+from hydroke_torch.results.examination import Examination
+from hydroke_torch.results.result import Result
 
 DPI = 110
 
+Parts = list[str | pd.DataFrame]
 
-def figures(run: Run) -> dict[str, Figure]:
+
+def figures(run: Result) -> dict[str, Figure]:
     """The figures of a result's report, to restyle or to save in another format.
 
     Args:
@@ -72,13 +74,13 @@ def render(template: str, **values: Any) -> str:
     environment.globals |= {
         "made_with": made_with(values.get("run")),
         "answer": answer,
-        "store_tables": store_tables,
-        "law_tables": law_tables,
-        "comparisons": comparisons,
-        "simulations": simulations,
+        "store_section": store_section,
+        "law_section": law_section,
+        "comparison": comparison,
+        "simulation": simulation,
         "absent_stores": absent_stores,
         "tables": tables,
-        "unit_tables": unit_tables,
+        "unit_section": unit_section,
         "name_of": name_of,
         "unit_label": unit_label,
         "contents": Contents(),
@@ -86,7 +88,7 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(values)
 
 
-def write_report(run: Run, folder: Path) -> None:
+def write_report(run: Result, folder: Path) -> None:
     """Write report.html and figures/ into a new folder."""
     (folder / "figures").mkdir()
     with styled():
@@ -95,3 +97,50 @@ def write_report(run: Run, folder: Path) -> None:
         }
     page = render(f"{run.kind.lower()}.html", run=run, plots=plots)
     (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def made_with(run: Any | None) -> str:
+    """The release, and those of any reused parts. A batch's summary has no `run`, and is of one release."""
+    if run is None:
+        return f"hydroke_torch {__version__}"
+    parts = {}
+    if run.kind == "Study":
+        parts = {f"the {one.model.title} calibration": one.release for one in run.calibrations}
+    if run.kind == "Comparison" and "release" in run.runs:
+        parts = {f"the run {row.run}": row.release for row in run.runs.itertuples()}
+    others = [f"{part} from release {release}" for part, release in parts.items() if release != run.release]
+    own = f"hydroke_torch {run.release}"
+    return f"{own} (with {listed(others)})" if others else own
+
+
+def _examination(found: Examination) -> Parts:
+    parts: Parts = [" ".join(answer.opening(found)), tables.at_a_glance(found)]
+    return [*parts, law_section.grid(found.laws)] if found.laws else parts
+
+
+_PARTS: dict[str, Callable[[Any], Parts]] = {
+    "Study": lambda study: [*_examination(study.examination), tables.main_skill(study)],
+    "Calibration": lambda fit: [
+        *([tables.main_skill(fit)] if len(fit.metrics) else []),
+        tables.parameters(fit),
+    ],
+    "Examination": _examination,
+    "Stores": lambda stores: [" ".join(store_section.opening(stores)), store_section.in_full(stores)],
+    "Physics": lambda laws: [
+        " ".join(law_section.opening(laws) + law_section.remarks(laws)),
+        law_section.grid(laws),
+    ],
+    "Simulation": lambda run: [run.headline, simulation.changes(run)],
+    "Comparison": lambda run: [" ".join(comparison.opening(run)), comparison.skill(run)],
+}
+
+
+def as_html(run: Any) -> str:
+    """Notebooks would otherwise typeset whatever stands between two dollar signs."""
+    parts = [
+        f"<p>{escape(part)}</p>" if isinstance(part, str) else part.to_html(index=False)
+        for part in _PARTS[run.kind](run)
+    ]
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(repr(run))}</b></p>{"".join(parts)}</div>'
+    )

@@ -9,9 +9,11 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from hydroke_torch.data.basin import Basin, days, runs
+from hydroke_torch.basin.periods import days, runs
+from hydroke_torch.basin.record import Basin
+from hydroke_torch.disk.claiming import claimed
+from hydroke_torch.disk.staging import patiently, staged
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.folders import claimed, patiently, staged
 from hydroke_torch.report.style import BLUE, GREEN, GREY, ORANGE, PINK, RED, blank, styled, unit_label
 
 _LABELS = {"rain": "Rain (mm/day)", "pet": "PET (mm/day)", "temperature": "Temperature (°C)"}

@@ -1,8 +1,6 @@
 """Figures of the river and of the two models' fits."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,10 +22,8 @@ from hydroke_torch.report.style import (
     name_of,
     unit_label,
 )
-
-if TYPE_CHECKING:
-    from hydroke_torch.study.calibration import Calibration
-    from hydroke_torch.study.result import Study, TrainedNetworks
+from hydroke_torch.results.calibration import Calibration
+from hydroke_torch.results.study import Study, TrainedNetworks
 
 
 def _flows(run: Calibration | Study, model: WaterBalanceModel) -> list[tuple[str, str, pd.Series]]:

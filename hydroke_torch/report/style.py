@@ -174,3 +174,8 @@ def log_scale(axes: Any) -> None:
 
 def date_axis(axes: Any) -> None:
     axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator(), show_offset=False))
+
+
+def listed(items: Iterable[str], word: str = "and") -> str:
+    *first, last = items
+    return f"{', '.join(first)} {word} {last}" if first else last

@@ -1,22 +1,16 @@
 """Tables as people read them: text, in the user's flow unit. The page and the terminal share them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
-from hydroke_torch.analysis.evidence import MAIN
 from hydroke_torch.metrics import THRESHOLDS
-from hydroke_torch.models.parameters import ADDED
+from hydroke_torch.models.extensions import ADDED
 from hydroke_torch.report.answer import title_of, yardstick_title
 from hydroke_torch.report.style import name_of, unit_label
+from hydroke_torch.results.calibration import Calibration
+from hydroke_torch.results.examination import Examination
+from hydroke_torch.results.study import Study
 from hydroke_torch.stores.wording import millimetres
-
-if TYPE_CHECKING:
-    from hydroke_torch.study.calibration import Calibration
-    from hydroke_torch.study.examination import Examination
-    from hydroke_torch.study.result import Study
+from hydroke_torch.verdict.evidence import MAIN
 
 PAGE_CHARACTERS = 118
 """About what fits across a page of 1,200 px."""

@@ -7,9 +7,7 @@ import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from hydroke_torch.analysis.ablation import NO_ROLE
-from hydroke_torch.analysis.evidence import MAIN
-from hydroke_torch.analysis.findings import Findings
+from hydroke_torch.probes.ablation import NO_ROLE
 from hydroke_torch.report.style import (
     BLUE,
     GREEN,
@@ -23,6 +21,8 @@ from hydroke_torch.report.style import (
     blank,
     name_of,
 )
+from hydroke_torch.verdict.evidence import MAIN
+from hydroke_torch.verdict.judging import Findings
 
 ROLE_COLOURS = {
     "rising limb": ORANGE,

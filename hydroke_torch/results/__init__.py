@@ -1,1 +1,1 @@
-"""The frozen results of the public calls."""
+"""The frozen results of the public calls, and the settings that they were made with."""

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from hydroke_torch.data.periods import Period
-from hydroke_torch.results.run import Run
+from hydroke_torch.basin.periods import Period
+from hydroke_torch.results.result import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Stores(Run):
+class Stores(Result):
     """What `check_stores` found. An effect is in mm of flow for each mm of the storm. docs/stores.md lists every column.
 
     Attributes:

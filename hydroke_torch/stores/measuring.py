@@ -1,32 +1,39 @@
-"""The three experiments on every seed of every model."""
+"""The three experiments on every seed of every model, and their tables."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.data.scenarios import Climate
+from hydroke_torch.basin.other_weather import ClimateChange
 from hydroke_torch.errors import NotTestable
-from hydroke_torch.experiments.climates import run_climates, skill_of_seeds
-from hydroke_torch.experiments.foresight import (
-    SEES_THE_FUTURE,
-    add_later_storm,
-    foresight_days,
-    sees_the_future,
-)
-from hydroke_torch.experiments.model_under_test import ModelUnderTest
-from hydroke_torch.experiments.weather import ExperimentWeather
+from hydroke_torch.experiments.scenario import ModelUnderTest
+from hydroke_torch.experiments.weather import ExperimentWeather, model_row, run_climates, skill_of_seeds
+from hydroke_torch.laws.experiments import add_later_storm, foresight_days
+from hydroke_torch.laws.rules import SEES_THE_FUTURE, sees_the_future
 from hydroke_torch.metrics import interval
 from hydroke_torch.progress import Progress
-from hydroke_torch.stores.responses import STORES, Response
-from hydroke_torch.stores.rules import LEEWAY, MOST_IMPOSSIBLE, Rules, SeedEffect
-from hydroke_torch.stores.trials import Trials, cold_trials, storm_size, warm_trials
+from hydroke_torch.stores.experiments import (
+    STORES,
+    Response,
+    StormTrials,
+    cold_trials,
+    storm_size,
+    warm_trials,
+)
+from hydroke_torch.stores.rules import LEEWAY, MOST_IMPOSSIBLE, SeedEffect, StoreRules
 
 _NO_SOIL_FROM_PAST_FLOW = (
     "given past flow, a network can pass for a soil just by answering rain more strongly at high flow"
 )
+
+_COLUMNS = (
+    *("store", "effect", "low", "high", "present", "reason", "least", "most"),
+    *("seeds", "seeds_tested", "seeds_present", "trials", "shortfall", "marginal"),
+)
+_OF_A_SEED = ("nse", "effect", "low", "high", "late_effect", "impossible", "compared_yield")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +44,7 @@ class Measurement:
         present: Whether it is present in most seeds. None if it was not tested, and then `reason` says why.
         effect: The mean over trials and seeds, with its 90% interval from `low` to `high`.
         least: The lowest seed's effect, as `most` is the highest's.
-        shortfall: The threshold that seeds most often miss, as `Rules.shortfall` names it.
+        shortfall: The threshold that seeds most often miss, as `StoreRules.shortfall` names it.
         marginal: The thresholds that nearly change `present`, with blanks between them.
         draws: The effect when the years are drawn again. All models get the same draws.
         each_seed: The figures of every seed, tested or not.
@@ -89,7 +96,7 @@ def measure_stores(
 ) -> MeasuredStores:
     """All models get the same storm on the same days."""
     storm_mm, runnable = storm_size(weather), [one for one in models.values() if not one.obstacle]
-    experiments: dict[tuple[str, ...], Trials | NotTestable] = {
+    experiments: dict[tuple[str, ...], StormTrials | NotTestable] = {
         ("slow", "soil"): _attempt(warm_trials, runnable, weather, storm_mm),
         ("snow",): _attempt(cold_trials, runnable, weather, storm_mm),
     }
@@ -115,8 +122,11 @@ def measure_stores(
 
 
 def _attempt(
-    plan: Callable[..., Trials], models: Sequence[ModelUnderTest], weather: ExperimentWeather, storm_mm: float
-) -> Trials | NotTestable:
+    plan: Callable[..., StormTrials],
+    models: Sequence[ModelUnderTest],
+    weather: ExperimentWeather,
+    storm_mm: float,
+) -> StormTrials | NotTestable:
     if not storm_mm > 0:
         return NotTestable("the training years have no storm to take the size from")
     try:
@@ -139,7 +149,7 @@ def _check_testable(model: ModelUnderTest, weather: ExperimentWeather) -> None:
 def _scores(model: ModelUnderTest, weather: ExperimentWeather) -> pd.DataFrame:
     if weather.observed is None:
         return skill_of_seeds([], None)
-    flows = [seed[Climate()] for seed in run_climates(model, weather, [Climate()])]
+    flows = [seed[ClimateChange()] for seed in run_climates(model, weather, [ClimateChange()])]
     return skill_of_seeds(flows, weather.observed)
 
 
@@ -151,13 +161,13 @@ def _experiment(
     model: ModelUnderTest,
     fits: Sequence[float],
     stores: Sequence[str],
-    trials: Trials | NotTestable,
+    trials: StormTrials | NotTestable,
     storm_mm: float,
     most_runoff: float,
     least_nse: float | None,
 ) -> dict[str, Measurement]:
     # Seeds that nearly fit are run too, to tell whether the fit makes the result marginal.
-    lenient = Rules(stores[0], least_nse).with_fit_moved(-1)
+    lenient = StoreRules(stores[0], least_nse).with_fit_moved(-1)
     worth_running = [seed for seed, nse in enumerate(fits) if lenient.fits(nse)]
     if len(worth_running) < (len(fits) + 1) // 2:
         return _untested(stores, model, _poor_fit(model, fits, least_nse))
@@ -169,7 +179,7 @@ def _experiment(
         for store in stores:
             responses[store][seed] = Response.of(store, flows, storm_mm)
     found = {
-        store: _measurement(model, fits, own, trials.redrawn(), most_runoff, Rules(store, least_nse))
+        store: _measurement(model, fits, own, trials.redrawn(), most_runoff, StoreRules(store, least_nse))
         for store, own in responses.items()
     }
     if "soil" in stores and model.abilities.feeds_back:
@@ -183,7 +193,7 @@ def _measurement(
     responses: Mapping[int, Response],
     redrawn: np.ndarray,
     most_runoff: float,
-    rules: Rules,
+    rules: StoreRules,
 ) -> Measurement:
     seeds = [
         SeedEffect.of(nse, responses[seed], redrawn, most_runoff) if seed in responses else SeedEffect(nse)
@@ -236,7 +246,7 @@ def _poor_fit(model: ModelUnderTest, fits: Sequence[float], least_nse: float | N
     )
 
 
-def _impossible(seeds: Sequence[SeedEffect], rules: Rules) -> str:
+def _impossible(seeds: Sequence[SeedEffect], rules: StoreRules) -> str:
     unsound = sum(rules.fits(seed.nse) and not rules.is_tested(seed) for seed in seeds)
     poor = sum(not rules.fits(seed.nse) for seed in seeds)
     reason = (
@@ -246,3 +256,44 @@ def _impossible(seeds: Sequence[SeedEffect], rules: Rules) -> str:
     if len(seeds) > 1:
         reason += f", in {unsound} of {len(seeds)} seeds"
     return f"{reason}, and {poor} more fit too poorly" if poor else reason
+
+
+def _each(measured: MeasuredStores) -> Iterator[tuple[str, Measurement]]:
+    return ((model, one) for model, stores in measured.measurements.items() for one in stores.values())
+
+
+def store_table(measured: MeasuredStores) -> pd.DataFrame:
+    rows = [(model, *(getattr(one, name) for name in _COLUMNS)) for model, one in _each(measured)]
+    return pd.DataFrame(rows, columns=["model", *_COLUMNS]).astype({"present": "boolean"})
+
+
+def seed_table(measured: MeasuredStores) -> pd.DataFrame:
+    rows = []
+    for model, one in _each(measured):
+        for number, seed in enumerate(one.each_seed):
+            present = number in one.passing if number in one.responses else None
+            rows.append((model, one.store, number, *(getattr(seed, name) for name in _OF_A_SEED), present))
+    table = pd.DataFrame(rows, columns=["model", "store", "seed", *_OF_A_SEED, "present"])
+    return table.astype(
+        {"model": str, "store": str, "seed": int, **dict.fromkeys(_OF_A_SEED, float), "present": "boolean"}
+    )
+
+
+def response_table(measured: MeasuredStores) -> pd.DataFrame:
+    """Means over the trials, in mm/day."""
+    rows = [
+        (model, one.store, seed, day, measured.storm_mm * added, measured.storm_mm * compared)
+        for model, one in _each(measured)
+        for seed, response in one.responses.items()
+        for day, (added, compared) in enumerate(
+            zip(response.added.mean(0), response.compared.mean(0), strict=True), 1
+        )
+    ]
+    types = {"model": str, "store": str, "seed": int, "day": int, "added": float, "compared": float}
+    return pd.DataFrame(rows, columns=list(types)).astype(types)
+
+
+def model_table(measured: MeasuredStores) -> pd.DataFrame:
+    return pd.DataFrame(
+        model_row(name, model, measured.scores[name]) for name, model in measured.models.items()
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.metrics import interval
-from hydroke_torch.stores.responses import Response
+from hydroke_torch.stores.experiments import Response
 
 FLOORS = {"slow": 0.02, "soil": 0.07, "snow": 0.15}
 """The least effect, in mm for each mm of the storm. Its interval must start at half of this."""
@@ -57,7 +57,7 @@ class SeedEffect:
 
 
 @dataclass(frozen=True)
-class Rules:
+class StoreRules:
     """The rules for one `store`. With `least_nse` None, any fit will do. The other fields move them, to find close calls."""
 
     store: str
@@ -96,7 +96,7 @@ class Rules:
             return None
         return self.most(sum(map(self.is_present, seeds)), len(seeds))
 
-    def with_fit_moved(self, way: int) -> "Rules":
+    def with_fit_moved(self, way: int) -> "StoreRules":
         return self if self.least_nse is None else replace(self, least_nse=self.least_nse + way * FIT_MARGIN)
 
     def close_calls(self, seeds: Sequence[SeedEffect]) -> list[str]:

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 from torch import Tensor
 
-from hydroke_torch.models.awbm.kernel import population_sums
-from hydroke_torch.models.awbm.loop import SERIES, STORES, run_awbm
+from hydroke_torch.models.awbm.kernels import SERIES, STORES, population_sums, run_awbm
 from hydroke_torch.models.awbm.module import AWBM
 from hydroke_torch.models.awbm.parameters import CLASSIC, OWN, SLOW_RECESSION, SPRING_FED_RECESSION
 from hydroke_torch.models.model import FRACTION, WaterBalanceModel

@@ -1,7 +1,7 @@
 """AWBM's parameters and their ranges."""
 
+from hydroke_torch.models.extensions import ADDED
 from hydroke_torch.models.model import FRACTION, POSITIVE, Parameter
-from hydroke_torch.models.parameters import ADDED
 
 MAX_DELAY = 5
 SLOW_RECESSION = 0.995

@@ -1,1 +1,0 @@
-"""Comparing a network's hidden units with dated components."""

@@ -1,0 +1,184 @@
+"""`compare`: runs of one basin, side by side."""
+
+from collections import Counter
+from collections.abc import Mapping
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hydroke_torch.api.load_study import load_study
+from hydroke_torch.errors import HydrokeError, require_within
+from hydroke_torch.metrics import interval, resampled_scores, skill_with_intervals
+from hydroke_torch.results.calibration import Calibration
+from hydroke_torch.results.comparison import Comparison
+from hydroke_torch.results.study import Study
+from hydroke_torch.verdict.tables import STORM_FIGURES
+
+MOST_RUNS = 12
+FEWEST_DAYS = 60
+SCORES = ("nse", "kge", "bias")
+_VERDICT_COLUMNS = ["component", "verdict", "marginal", *STORM_FIGURES, "seeds_tested"]
+
+Runs = dict[str, Study | Calibration]
+
+
+def compare(*runs: Any, seed: int = 0) -> Comparison:
+    """Compare studies or calibrations of one basin, on the test days that they all have.
+
+    Args:
+        *runs: Two to twelve results or their folders, or one list of them, or a dictionary that names them.
+        seed: For resampling the years.
+
+    Returns:
+        A `Comparison`: skill, the differences with 90% intervals, and the verdicts and effects.
+
+    Example:
+        >>> both = hk.compare({"6-4-1": mlp, "LSTM": lstm})
+        >>> both.differences
+    """
+    named = _named(runs[0] if len(runs) == 1 and isinstance(runs[0], Mapping | list | tuple) else runs)
+    require_within("The number of runs to compare", len(named), 2, MOST_RUNS)
+    require_within("The seed", seed, 0, 2**32 - 1)
+    observed = _shared_flow(named)
+    flows = _flows(named, observed.index)
+    metrics = pd.DataFrame(
+        {"model": name, **skill_with_intervals(observed, flow, seed)} for name, flow in flows.items()
+    )
+    differences = _differences(observed, flows, metrics.set_index("model"), seed)
+    notes = []
+    if differences["low"].isna().all():
+        notes.append("The shared test days span too few years to give the differences an interval.")
+    if len({run.train for run in named.values() if run.train}) > 1:
+        notes.append(
+            "The runs were trained on different periods, which is part of any difference between them."
+        )
+    if not all(run.basin.table.equals(next(iter(named.values())).basin.table) for run in named.values()):
+        notes.append("The runs share their flow on these days, but the rest of their records differs.")
+    notes += [
+        f"{name} was made before the store experiments, so nothing in it counts as learned. Run it again."
+        for name, run in named.items()
+        if isinstance(run, Study) and run.stores is None
+    ]
+    basin = next(iter(named.values())).basin
+    return Comparison(
+        name=basin.name,
+        flow_unit=basin.flow_unit,
+        flow_factor=basin.flow_factor,
+        runs=pd.DataFrame(_description(name, run) | {"release": run.release} for name, run in named.items()),
+        series=pd.concat([observed, flows], axis=1),
+        metrics=metrics,
+        differences=differences,
+        verdicts=_verdicts(named),
+        notes=tuple(notes),
+    )
+
+
+def _named(given: Any) -> Runs:
+    """A folder lends its name, and a result that of its network or model. Names that repeat are numbered."""
+    sources = list(given.values() if isinstance(given, Mapping) else given)
+    runs = [load_study(one) if isinstance(one, str | Path) else one for one in sources]
+    for run in runs:
+        if not isinstance(run, Study | Calibration):
+            raise HydrokeError(f"Only studies and calibrations can be compared, not {type(run).__name__}.")
+    names = (
+        [str(name) for name in given]
+        if isinstance(given, Mapping)
+        else list(map(_default_name, sources, runs))
+    )
+    counts = Counter([*names, "observed", "date"])
+    return {
+        f"{name} ({n})" if counts[name] > 1 else name: run
+        for n, (name, run) in enumerate(zip(names, runs, strict=True), 1)
+    }
+
+
+def _default_name(source: Any, run: Study | Calibration) -> str:
+    if isinstance(source, str | Path):
+        return Path(source).resolve().name
+    return run.design if isinstance(run, Study) else run.model.title
+
+
+def _shared_flow(runs: Runs) -> pd.Series:
+    for name, run in runs.items():
+        if run.test is None:
+            raise HydrokeError(
+                f"{name} was fitted to its whole record, so it has no test days to be compared on."
+            )
+    tested = pd.DataFrame(
+        {name: run.series["observed"][run.series["period"] == "test"] for name, run in runs.items()}
+    )
+    shared = tested.dropna()
+    if len(shared) < FEWEST_DAYS:
+        counts = ", ".join(f"{name} has {count:,}" for name, count in tested.count().items())
+        raise HydrokeError(
+            f"The runs share {len(shared)} test days ({counts}), and {FEWEST_DAYS} are needed."
+        )
+    first = shared.iloc[:, 0]
+    for name, flow in shared.items():
+        differs = ~np.isclose(flow, first, rtol=1e-6, atol=1e-9)
+        if differs.any():
+            raise HydrokeError(
+                f"{shared.columns[0]} and {name} are not of one basin, or were read with different areas: their "
+                f"observed flow differs on {shared.index[differs][0].date()}."
+            )
+    return first.rename("observed").rename_axis("date")
+
+
+def _flows(runs: Runs, days: pd.Index) -> pd.DataFrame:
+    """Each run's own model, and then the studies' water-balance models that are not there yet."""
+    flows = {
+        name: run.series.loc[days, "network" if isinstance(run, Study) else run.model.name]
+        for name, run in runs.items()
+    }
+    for name, run in runs.items():
+        for calibration in run.calibrations if isinstance(run, Study) else ():
+            flow = calibration.series.loc[days, calibration.model.name]
+            if not any(flow.equals(other) for other in flows.values()):
+                title = calibration.model.title
+                flows[f"{title} of {name}" if title in flows else title] = flow
+    return pd.DataFrame(flows)
+
+
+def _differences(observed: pd.Series, flows: pd.DataFrame, scores: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Every model is scored on the same draws of years, so that what they share cancels."""
+    draws = {name: resampled_scores(observed, flow, seed) for name, flow in flows.items()}
+    rows = []
+    for first, second in combinations(flows, 2):
+        for score in SCORES:
+            low, high = interval(draws[second][score] - draws[first][score])
+            difference = scores.loc[second, score] - scores.loc[first, score]
+            rows.append((first, second, score, difference, low, high, bool(low > 0 or high < 0)))
+    return pd.DataFrame(rows, columns=["first", "second", "score", "difference", "low", "high", "clear"])
+
+
+def _description(name: str, run: Study | Calibration) -> dict[str, Any]:
+    if isinstance(run, Calibration):
+        return {
+            "run": name,
+            "model": run.model.title,
+            "inputs": "weather",
+            "train": str(run.train or ""),
+            "seeds": 0,
+        }
+    lags = Counter(column for column, _ in run.networks.forecaster.scaling.lags)
+    return {
+        "run": name,
+        "model": run.design,
+        "inputs": ", ".join(column + f" ({count} days)" * (count > 1) for column, count in lags.items()),
+        "train": str(run.train),
+        "seeds": len(run.seeds),
+        "worst_seed_nse": run.seeds["test_nse"].min(),
+        "best_seed_nse": run.seeds["test_nse"].max(),
+    }
+
+
+def _verdicts(runs: Runs) -> pd.DataFrame | None:
+    tables = [
+        run.opinions.assign(run=name)[["run", "yardstick", *_VERDICT_COLUMNS]]
+        for name, run in runs.items()
+        if isinstance(run, Study)
+    ]
+    return pd.concat(tables, ignore_index=True) if tables else None

@@ -1,0 +1,64 @@
+"""`load_study`: a run folder of any release, opened."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.models.model import WaterBalanceModel
+from hydroke_torch.models.registry import MODELS
+from hydroke_torch.results.calibration import Calibration
+from hydroke_torch.run_folder.files import verified_weights, with_weights
+from hydroke_torch.run_folder.format import WrongModel, calibrations_from, from_tree
+from hydroke_torch.run_folder.manifest import DamagedRun, verified_manifest
+from hydroke_torch.run_folder.migration import read_tree
+
+_UNREADABLE = (OSError, LookupError, TypeError, ValueError, RuntimeError, EOFError, BadZipFile, csv.Error)
+
+
+def load_study(folder: str | Path, *, models: Iterable[WaterBalanceModel] = ()) -> Any:
+    """Open a run folder of this or any earlier release.
+
+    Args:
+        folder: What `save` or the command wrote. Its report and figures are not needed.
+        models: Your own models, if the run has one and you want to run it again. Its results open without.
+
+    Returns:
+        Whatever was saved there: a `Study`, a `Calibration` or any other result, on the CPU.
+
+    Raises:
+        HydrokeError: If the data were cut or edited. Release 0.1.0 saved no checksums, so in its folders only
+            a row that is cut short, and dates that a spreadsheet has rewritten, are found.
+
+    Example:
+        >>> hk.load_study("runs/fulda").verdicts
+    """
+    folder = Path(folder).expanduser()
+    manifest, known = verified_manifest(folder), {model.name: model for model in models} | MODELS
+    shared = verified_weights(manifest, folder)
+    with _refused_if_damaged(folder):
+        return from_tree(with_weights(read_tree(manifest, folder), shared), known)
+
+
+def load_calibrations(folder: str | Path) -> tuple[Calibration, ...]:
+    """The water-balance models of a saved study or calibration. They need none of a regional batch's weights."""
+    folder = Path(folder).expanduser()
+    manifest = verified_manifest(folder)
+    with _refused_if_damaged(folder):
+        tree = read_tree(manifest, folder)
+        if (kind := tree["kind"]) in ("Study", "Calibration"):
+            return calibrations_from(tree, MODELS)
+    raise HydrokeError(f"Expected a calibration or a study, not {kind}.")
+
+
+@contextmanager
+def _refused_if_damaged(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (DamagedRun, WrongModel):
+        raise
+    except _UNREADABLE as error:
+        raise DamagedRun(folder, str(error).rstrip(".")) from error

@@ -1,0 +1,1 @@
+"""A basin's daily record: its checks, units, evaporation and periods. `readers/` makes one from files."""

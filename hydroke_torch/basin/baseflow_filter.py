@@ -1,0 +1,41 @@
+"""A split of observed flow that owes nothing to AWBM."""
+
+import numpy as np
+import pandas as pd
+
+from hydroke_torch.basin.date_checks import on_dates
+from hydroke_torch.basin.periods import runs
+
+PADDING_DAYS = 30
+
+
+def _one_pass(flow: list[float], alpha: float) -> list[float]:
+    quick, base = 0.0, flow[:1]
+    for before, today in zip(flow, flow[1:], strict=False):
+        quick = min(max(alpha * quick + (1 + alpha) / 2 * (today - before), 0.0), today)
+        base.append(today - quick)
+    return base
+
+
+def filter_baseflow(flow: pd.Series, alpha: float = 0.925) -> pd.DataFrame:
+    """`baseflow` and `surface_flow` by Lyne and Hollick's (1979) filter: forwards, backwards, forwards.
+
+    Each unbroken stretch is filtered alone, with 30 days mirrored at its ends.
+
+    Args:
+        flow: Daily flow by date, in any unit.
+        alpha: The filter's parameter, from 0 to 1. A higher one gives less baseflow.
+
+    Returns:
+        The two parts by date, in the flow's unit.
+
+    Example:
+        >>> hk.filter_baseflow(basin.table["flow"])["baseflow"]
+    """
+    flow = on_dates(flow, "The flow").asfreq("D")
+    base = np.full(len(flow), np.nan)
+    for start, stop in runs(flow.notna().to_numpy()):
+        values = np.pad(flow.to_numpy()[start:stop], PADDING_DAYS, mode="reflect").tolist()
+        values = _one_pass(_one_pass(_one_pass(values, alpha)[::-1], alpha)[::-1], alpha)
+        base[start:stop] = values[PADDING_DAYS:-PADDING_DAYS]
+    return pd.DataFrame({"surface_flow": flow - base, "baseflow": base})

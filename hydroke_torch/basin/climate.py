@@ -1,0 +1,98 @@
+"""Figures that describe a basin: its climate, its yearly totals, and how complete its record is."""
+
+import math
+from contextlib import suppress
+
+import pandas as pd
+
+from hydroke_torch.basin.evaporation import thornthwaite
+from hydroke_torch.basin.periods import runs
+from hydroke_torch.basin.record import Basin
+from hydroke_torch.errors import HydrokeError
+
+DRY, SNOWY = 1.0, 0.15
+DRY_DAY_MM = 1.0
+
+
+def potential_evaporation(basin: Basin) -> pd.Series | None:
+    """The record's own PET, or else Thornthwaite's, or None if there is neither."""
+    if "pet" in basin.table:
+        return basin.table["pet"]
+    if "temperature" in basin.table and basin.latitude is not None:
+        with suppress(HydrokeError):  # under a year of temperature
+            return thornthwaite(basin.table["temperature"], basin.latitude)
+    return None
+
+
+def aridity(basin: Basin) -> float:
+    """PET over precipitation, on the days that have both."""
+    known = basin.table[["rain"]].assign(pet=potential_evaporation(basin)).dropna().sum()
+    return known["pet"] / known["rain"] if known["rain"] else math.nan
+
+
+def snow_fraction(weather: pd.DataFrame) -> float:
+    """The share of the precipitation that falls on days below 0 °C. NaN without temperature."""
+    known = weather.reindex(columns=["rain", "temperature"]).dropna()
+    total = known["rain"].sum()
+    return known["rain"][known["temperature"] < 0].sum() / total if total else math.nan
+
+
+def climate_attributes(weather: pd.DataFrame) -> dict[str, float]:
+    """From `rain`, `et` and perhaps `temperature`. Seasonality is positive where rain comes with evaporation."""
+    means = weather.reindex(columns=["rain", "et", "temperature"]).mean()
+    months = weather.groupby(weather.index.month)[["rain", "et"]].mean()
+    rain, swing = means["rain"] or math.nan, months["et"].std() or math.nan
+    return {
+        **means.add_prefix("mean_"),
+        "aridity": means["et"] / rain,
+        "snow_fraction": snow_fraction(weather),
+        "seasonality": months["rain"].cov(months["et"]) / (rain * swing),
+        "dry_days": (weather["rain"] < DRY_DAY_MM).mean(),
+    }
+
+
+def basins_by_climate(finished: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """All basins, then those of each class of aridity and of snow that has any."""
+    aridity, snow = finished["aridity"], finished["snow_fraction"]
+    classes = {
+        "Humid": aridity < DRY,
+        "Dry": aridity >= DRY,
+        "Little snow": snow < SNOWY,
+        "Snowy": snow >= SNOWY,
+    }
+    return {"All": finished} | {name: finished[chosen] for name, chosen in classes.items() if chosen.any()}
+
+
+def coverage(basin: Basin) -> pd.DataFrame:
+    rows = []
+    for name, values in basin.table.dropna(axis=1, how="all").items():
+        span = values.loc[values.first_valid_index() : values.last_valid_index()]
+        gaps = [stop - start for start, stop in runs(span.isna().to_numpy())]
+        mean = f"{span.mean():.2f} {'°C' if name == 'temperature' else 'mm/day'}"
+        rows.append(
+            (
+                name,
+                span.index[0].date(),
+                span.index[-1].date(),
+                sum(gaps),
+                len(gaps),
+                max(gaps, default=0),
+                mean,
+            )
+        )
+    return pd.DataFrame(rows, columns=["Column", "From", "To", "Days missing", "Gaps", "Longest", "Mean"])
+
+
+def yearly_totals(basin: Basin) -> pd.DataFrame:
+    table = basin.table.filter(["rain", "pet", "flow"]).rename(
+        columns={"rain": "Rain", "pet": "PET", "flow": "Runoff"}
+    )
+    if "PET" not in table and (derived := potential_evaporation(basin)) is not None:
+        table["PET (Thornthwaite)"] = derived
+    years = table.groupby(table.index.year)
+    days = pd.Series(365 + table.index.is_leap_year, table.index.year).groupby(level=0).first()
+    totals = years.mean().mul(days, axis=0).where(years.count().ge(0.9 * days, axis=0))
+    totals.loc["Mean"] = totals.mean()
+    return (
+        totals.map(lambda total: "–" if pd.isna(total) else f"{total:,.0f}").rename_axis("Year").reset_index()
+    )

@@ -1,1 +1,0 @@
-"""A basin's daily record: units, periods, evaporation and samples."""

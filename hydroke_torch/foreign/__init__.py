@@ -1,1 +1,0 @@
-"""Runs that neuralhydrology made, opened through its own loaders."""

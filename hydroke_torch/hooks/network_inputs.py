@@ -1,0 +1,166 @@
+"""A network's inputs with their dates, cut into batches where each day has a window of its own."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from hydroke_torch.basin.periods import complete_over
+from hydroke_torch.errors import HydrokeError, require_within
+from hydroke_torch.hooks.shapes import first_tensor, width_of
+from hydroke_torch.networks.calling import as_tensor, in_mode
+
+Forward = Callable[[Any, Any], Any]
+
+BATCH_NUMBERS = 4_000_000
+"""A batch holds about this many of the widest layer's activations."""
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """`source` holds windows along `axis`, and is often a view of a table. `rows` picks one for each day.
+
+    `table` is that table, if there is one.
+    """
+
+    source: Tensor
+    rows: np.ndarray
+    axis: int
+    batch_size: int
+    table: Tensor | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkInputs:
+    """What a network is called with. `values` is whatever the network takes for all the `dates` at once, or else `Windows`."""
+
+    values: Any
+    dates: pd.Index
+    forward: Forward | None = None
+
+    @classmethod
+    def of(
+        cls,
+        network: nn.Module,
+        inputs: Any,
+        dates: Any = None,
+        forward: Forward | None = None,
+        window: int | None = None,
+    ) -> "NetworkInputs":
+        whole = cls(as_tensor(inputs, network), _dates_of(network, inputs, dates), forward)
+        if window is not None:
+            return whole.in_windows(network, window)
+        return whole._batched_if_windows(network)
+
+    def call(self, network: nn.Module) -> Any:
+        with in_mode(network):
+            return self.forward(network, self.values) if self.forward else network(self.values)
+
+    def in_windows(self, network: nn.Module, window: int) -> "NetworkInputs":
+        """From a table of days to the window that ends on each, where it has no gap."""
+        table = self.values
+        if not isinstance(table, Tensor) or table.ndim != 2:
+            raise HydrokeError("With `window`, the inputs are a table with a row for each day.")
+        require_within("window", window, 1, len(table))
+        unbroken = complete_over(table.isfinite().all(1).cpu().numpy(), 1 - window, 0)
+        if isinstance(self.dates, pd.DatetimeIndex):
+            days = (self.dates.tz_localize(None).normalize() - pd.Timestamp(0)).days.to_numpy()
+            unbroken &= days - np.roll(days, window - 1) == window - 1
+        if not unbroken.any():
+            raise HydrokeError(f"The inputs have no {window} days in a row without a gap.")
+        source = table.unfold(0, window, 1).mT
+        rows = np.flatnonzero(unbroken) - window + 1
+        windows = Windows(source, rows, 0, batch_size(network, source, 0), table)
+        return replace(self, values=windows, dates=self.dates[unbroken])
+
+    def _batched_if_windows(self, network: nn.Module) -> "NetworkInputs":
+        """A tensor is cut along an axis if a few of its slices give the same output alone as among others."""
+        source, days = self.values, len(self.dates)
+        if not isinstance(source, Tensor) or source.ndim != 3 or 1 in source.shape[:2]:
+            return self
+        for axis in (axis for axis in (0, 1) if source.shape[axis] == days):
+            if self._independent(network, axis):
+                windows = Windows(source, np.arange(days), axis, batch_size(network, source, axis))
+                return replace(self, values=windows)
+        if source.shape[:2] == (days, days):
+            raise HydrokeError(
+                f"Cannot tell the days from the steps in shape {tuple(source.shape)}. Leave one day out."
+            )
+        return self
+
+    @torch.no_grad()
+    def _independent(self, network: nn.Module, axis: int) -> bool:
+        rows = torch.linspace(0, len(self.dates) - 1, 7, device=self.values.device).long()
+        try:
+            forwards, backwards = (
+                first_tensor(replace(self, values=self.values.index_select(axis, order)).call(network), "It")
+                for order in (rows, rows.flip(0))
+            )
+        except Exception:  # a `forward` that is tied to the whole record can fail in any way
+            return False
+        return any(
+            size == len(rows) and torch.allclose(forwards, backwards.flip(place), rtol=1e-3, atol=1e-5)
+            for place, size in enumerate(forwards.shape)
+        )
+
+    def on(self, days: pd.Index) -> "NetworkInputs":
+        """Only the windows of `days`. Other inputs cannot be thinned, and stay whole."""
+        if not isinstance(self.values, Windows):
+            return self
+        kept = self.dates.isin(days)
+        return replace(self, values=replace(self.values, rows=self.values.rows[kept]), dates=self.dates[kept])
+
+    @property
+    def is_batched(self) -> bool:
+        return isinstance(self.values, Windows)
+
+    def sample(self, days: pd.Index) -> "NetworkInputs":
+        """One batch of windows, spread evenly over `days`. Other inputs stay whole."""
+        if not isinstance(self.values, Windows):
+            return self
+        spread = np.linspace(0, len(days) - 1, self.values.batch_size).astype(int)
+        return next(self.on(days[spread]).batches())[0]
+
+    def batches(self) -> Iterator[tuple["NetworkInputs", int]]:
+        """Parts that the network can take in one call, each with the number of its days that count."""
+        windows = self.values
+        if not isinstance(windows, Windows):
+            yield self, len(self.dates)
+            return
+        for first in range(0, len(self.dates), windows.batch_size):
+            # The last batch is padded, so that its size too is like that of no other axis.
+            days = np.arange(first, first + windows.batch_size).clip(max=len(self.dates) - 1)
+            rows = torch.tensor(windows.rows[days], device=windows.source.device)
+            inputs = windows.source[rows] if windows.axis == 0 else windows.source[:, rows]
+            batch = replace(self, values=inputs.contiguous(), dates=self.dates[days])
+            yield batch, min(windows.batch_size, len(self.dates) - first)
+
+
+def batch_size(network: nn.Module, source: Tensor, axis: int) -> int:
+    """Bounds the memory. It is the size of no other axis, so the days can be told from steps and units."""
+    widths = {width_of(layer) or 1 for layer in network.modules()}
+    steps, features = (size for place, size in enumerate(source.shape) if place != axis)
+    longest = max(steps, features) if any(isinstance(one, nn.Conv1d) for one in network.modules()) else steps
+    size = int(
+        np.clip(BATCH_NUMBERS // (longest * max(*widths, min(steps, features))), 11, source.shape[axis] + 11)
+    )
+    while size in widths or size in (steps, features):
+        size += 1
+    return size
+
+
+def _dates_of(network: nn.Module, inputs: Any, dates: Any) -> pd.Index:
+    if dates is not None:
+        return pd.Index(dates)
+    if not isinstance(inputs, pd.DataFrame | Tensor | np.ndarray):
+        raise HydrokeError("Give `dates`: the day of each row or window of the inputs.")
+    if isinstance(inputs, pd.DataFrame):
+        return inputs.index
+    time_first = any(getattr(module, "batch_first", True) is False for module in network.modules())
+    if inputs.ndim == 3 and len(inputs) > 1 and time_first:
+        raise HydrokeError("Give `dates`: this network may take its days on either of two axes.")
+    return pd.RangeIndex(max(inputs.shape) if inputs.ndim == 3 and len(inputs) == 1 else len(inputs))

@@ -1,0 +1,92 @@
+"""The networks that are judged, with their units and forecasts on every day of the record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import nn
+
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.hooks.recording import Recorder, Units, unit_names
+from hydroke_torch.metrics import nse
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One network's units, (days, units) for each layer, with their names and its forecast if known."""
+
+    layers: Units
+    names: dict[str, list[str]]
+    forecast: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class RecordedNetworks:
+    """`networks` with their `recorder`, or only what was recorded from one.
+
+    `observed` is what they forecast. `inputs` is the table that they take, if they take one, and `window` the
+    days of it that make one sample. Tables of single units describe the network `shown`.
+    """
+
+    recordings: Sequence[Recording]
+    dates: pd.Index
+    observed: pd.Series | None = None
+    networks: Sequence[nn.Module] = ()
+    recorder: Recorder | None = None
+    inputs: pd.DataFrame | None = None
+    window: int | None = None
+    shown: int = 0
+
+    @classmethod
+    def of_networks(
+        cls,
+        networks: Sequence[nn.Module],
+        recorder: Recorder,
+        observed: pd.Series | None,
+        inputs: pd.DataFrame | None = None,
+        window: int | None = None,
+        shown: int = 0,
+    ) -> "RecordedNetworks":
+        recordings: list[Recording] = []
+        for network in networks:
+            flow, layers = recorder.run(network)
+            names = {layer: unit_names(layer, units.shape[1]) for layer, units in layers.items()}
+            if recordings and names != recordings[0].names:
+                raise HydrokeError("The networks must be seeds of one architecture.")
+            recordings.append(Recording(layers, names, flow.cpu().numpy()))
+        return cls(recordings, recorder.dates, observed, networks, recorder, inputs, window, shown)
+
+    @classmethod
+    def of_activations(
+        cls, activations: pd.DataFrame, forecast: pd.Series | None, observed: pd.Series | None
+    ) -> "RecordedNetworks":
+        flow = None if forecast is None else forecast.reindex(activations.index).to_numpy(dtype=float)
+        layers = {"activations": torch.tensor(activations.to_numpy(dtype=float).copy())}
+        recordings = Recording(layers, {"activations": list(map(str, activations))}, flow)
+        return cls([recordings], activations.index, observed)
+
+    def usable_days(self) -> pd.Index:
+        """Those with every unit, every forecast and the observed flow."""
+        sums = [units.sum(1).cpu().numpy() for one in self.recordings for units in one.layers.values()]
+        sums += [one.forecast for one in self.recordings if one.forecast is not None]
+        days = self.dates[np.isfinite(sums).all(0)]
+        return days if self.observed is None else days.intersection(self.observed.dropna().index)
+
+    def median_nse(self, days: pd.Index) -> float | None:
+        if self.observed is None or self.recordings[0].forecast is None:
+            return None
+        observed, rows = self.observed.loc[days].to_numpy(), self.dates.get_indexer(days)
+        flows = (one.forecast[rows] for one in self.recordings if one.forecast is not None)
+        return float(np.median([nse(observed=observed, simulated=flow) for flow in flows]))
+
+    def forecast(self) -> pd.Series:
+        """That of the network `shown`."""
+        return pd.Series(self.recordings[self.shown].forecast, self.dates)
+
+    def activations(self) -> pd.DataFrame:
+        shown = self.recordings[self.shown]
+        names = [name for layer_names in shown.names.values() for name in layer_names]
+        values = torch.cat([units.double() for units in shown.layers.values()], 1)
+        return pd.DataFrame(values.cpu().numpy(), self.dates, names)

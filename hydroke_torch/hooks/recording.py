@@ -1,0 +1,227 @@
+"""Forward hooks that record hidden units as a dated table, and leave the network as it was."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.hooks.network_inputs import Forward, NetworkInputs
+from hydroke_torch.hooks.recurrent import CELL, cell_states, with_sequence
+from hydroke_torch.hooks.shapes import (
+    by_day,
+    ending_on_the_day,
+    find_unit_axis,
+    first_tensor,
+    flow_by_day,
+    off_mps,
+    repacked,
+    unpacked,
+    width_of,
+)
+
+Layers = str | Sequence[str] | None
+Units = dict[str, Tensor]
+"""(days, units) for each layer, or for each call of a layer that runs more than once."""
+LayerVisitor = Callable[[str, Tensor, int], Tensor | None]
+Intervention = Callable[[NetworkInputs], AbstractContextManager]
+"""Sets hooks of its own for the length of one call of the network."""
+
+
+def layer_names(network: nn.Module, layers: Layers) -> tuple[str, ...]:
+    """The layers asked for, checked. Our own networks know their hidden layers."""
+    layers = getattr(network, "hidden_layers", ()) if layers is None else layers
+    names = (layers,) if isinstance(layers, str) else tuple(layers)
+    known = [name for name, _ in network.named_modules(remove_duplicate=False) if name]
+    if not names or not {name.removesuffix(CELL) for name in names} <= set(known):
+        raise HydrokeError(f"Name a layer of the network, not {layers!r}. It has: {', '.join(known)}.")
+    return names
+
+
+def unit_names(layer: str, width: int) -> list[str]:
+    """HN1, HN2, ... for an MLP's first layer, as in the paper; otherwise layer.1, layer.2, ..."""
+    return [f"HN{unit}" if layer == "hidden1" else f"{layer}.{unit}" for unit in range(1, width + 1)]
+
+
+def unit_table(units: Units, dates: pd.Index) -> pd.DataFrame:
+    names = [name for label, values in units.items() for name in unit_names(label, values.shape[1])]
+    values = torch.cat([values.double() for values in units.values()], 1)
+    return pd.DataFrame(values.cpu().numpy(), dates, names)
+
+
+@contextmanager
+def visiting(
+    network: nn.Module,
+    names: Sequence[str],
+    days: int,
+    unit_axis: int | None,
+    visit: LayerVisitor,
+    reading: bool,
+) -> Iterator[None]:
+    """Show `visit` each call of the named layers, with its axis of units. A tensor that it returns replaces the output."""
+    last_of_known_width: list[nn.Module | None] = [None]
+
+    def remember(layer: nn.Module, *_: Any) -> None:
+        last_of_known_width[0] = layer
+
+    def hook(name: str, layer: nn.Module, arguments: tuple, keywords: dict, output: Any) -> Any:
+        given = dict(zip(("input", "hx"), arguments, strict=False)) | keywords
+        packed = isinstance(layer, nn.RNNBase) and isinstance(output[0], PackedSequence)
+        if packed:
+            batch_first = bool(layer.batch_first)
+            output = unpacked(output[0], batch_first), output[1]
+            given["input"] = unpacked(given["input"], batch_first)
+        values = first_tensor(output, f"Layer {name!r}")
+        if name.endswith(CELL):
+            values = cell_states(layer, given["input"], given.get("hx"), values)
+        elif reading:
+            values = ending_on_the_day(values, days, layer, given.get("input"))
+        axis = find_unit_axis(values, days, layer, last_of_known_width[0]) if unit_axis is None else unit_axis
+        changed = visit(name, values, axis % values.ndim)
+        if changed is None or isinstance(output, Tensor):
+            return changed
+        if isinstance(layer, nn.RNNBase):
+            sequence, state = with_sequence(layer, output, changed)
+            return repacked(sequence, layer.batch_first) if packed else sequence, state
+        return (changed, *output[1:])
+
+    with ExitStack() as hooks:
+        for layer in filter(width_of, network.modules()):
+            hooks.enter_context(layer.register_forward_hook(remember))
+        for name in names:
+            layer = network.get_submodule(name.removesuffix(CELL))
+            hooks.enter_context(layer.register_forward_hook(partial(hook, name), with_kwargs=True))
+        yield
+
+
+@dataclass(frozen=True, eq=False)
+class Recorder:
+    """Which `layers` to look at, while a network runs on the `inputs`."""
+
+    inputs: NetworkInputs
+    layers: tuple[str, ...]
+    unit_axis: int | None = None
+
+    @classmethod
+    def of(
+        cls,
+        network: nn.Module,
+        inputs: Any,
+        layer: Layers = None,
+        *,
+        dates: Any = None,
+        forward: Forward | None = None,
+        unit_axis: int | None = None,
+        window: int | None = None,
+    ) -> "Recorder":
+        layers = layer_names(network, layer)
+        return cls(NetworkInputs.of(network, inputs, dates, forward, window), layers, unit_axis)
+
+    @property
+    def dates(self) -> pd.Index:
+        return self.inputs.dates
+
+    def on(self, days: pd.Index) -> "Recorder":
+        """One that covers `days`, and is spared the others where it can be."""
+        return replace(self, inputs=self.inputs.on(days))
+
+    def sample(self, days: pd.Index) -> "Recorder":
+        return replace(self, inputs=self.inputs.sample(days))
+
+    def rows(self, days: pd.Index) -> np.ndarray:
+        return self.dates.get_indexer(days)
+
+    def units(self, network: nn.Module, intervention: Intervention | None = None) -> Units:
+        return _joined([units for _, units in self._each_batch(network, intervention, with_flow=False)])
+
+    def run(self, network: nn.Module, intervention: Intervention | None = None) -> tuple[Tensor, Units]:
+        """The flow on each day, and the units."""
+        flows, units = zip(*self._each_batch(network, intervention, with_flow=True), strict=True)
+        return torch.cat(flows), _joined(units)
+
+    def _each_batch(
+        self, network: nn.Module, intervention: Intervention | None, with_flow: bool
+    ) -> Iterator[tuple[Any, Units]]:
+        for batch, count in self.inputs.batches():
+            with intervention(batch) if intervention else nullcontext():
+                output, units = self._record(network, batch, count)
+            yield (
+                off_mps(flow_by_day(output, len(batch.dates)))[:count].double() if with_flow else None,
+                units,
+            )
+
+    def _record(self, network: nn.Module, batch: NetworkInputs, count: int) -> tuple[Any, Units]:
+        days = len(batch.dates)
+        calls: dict[str, list[Tensor]] = {name: [] for name in self.layers}
+
+        def keep(name: str, values: Tensor, axis: int) -> None:
+            # A copy, since a later in-place operation would change the values.
+            calls[name].append(off_mps(by_day(values, days, axis, f"Layer {name!r}"))[:count].clone())
+
+        with visiting(network, self.layers, days, self.unit_axis, keep, reading=True):
+            output = batch.call(network)
+        units: Units = {}
+        for name, tables in calls.items():
+            if not tables:
+                raise HydrokeError(f"Layer {name!r} never ran, so there is nothing to record.")
+            units |= {f"{name}#{n}" if len(tables) > 1 else name: table for n, table in enumerate(tables, 1)}
+        return output, units
+
+    def passed_on(self, network: nn.Module) -> tuple[Tensor, Units]:
+        """The flow, and what each unit passes on: for an LSTM's cell, that is its hidden state."""
+        plain_names = {name: name.removesuffix(CELL) for name in self.layers}
+        flow, units = replace(self, layers=tuple(dict.fromkeys(plain_names.values()))).run(network)
+        return flow, {
+            name + label.removeprefix(plain): values
+            for name, plain in plain_names.items()
+            for label, values in units.items()
+            if label.partition("#")[0] == plain
+        }
+
+
+def _joined(batches: Sequence[Units]) -> Units:
+    if len(batches) == 1:
+        return batches[0]
+    return {label: torch.cat([units[label] for units in batches]) for label in batches[0]}
+
+
+@torch.no_grad()
+def record(
+    network: nn.Module,
+    inputs: Any,
+    layer: Layers = None,
+    *,
+    dates: Any = None,
+    forward: Forward | None = None,
+    unit_axis: int | None = None,
+    window: int | None = None,
+) -> pd.DataFrame:
+    """Each unit's activation on each day, for any module. The network is left as it was.
+
+    Args:
+        network: Any torch module.
+        inputs: A dated table, or anything that the network takes together with its `dates`. Each day may be a row,
+            a window, or a step of one long sequence.
+        layer: The name of a layer, or several. "lstm:cell" gives an LSTM's cell states. Our own networks know theirs.
+        dates: The day of each row or window, where `inputs` is no dated table.
+        forward: `forward(network, inputs)` replaces the plain call.
+        unit_axis: The axis of the layer's units, where its shape leaves that open.
+        window: For a network that takes (batch, window, inputs): it gets the window of the table that ends on each day.
+
+    Returns:
+        A column for each unit, by date. A layer that runs twice gives `layer#1` and `layer#2`.
+
+    Example:
+        >>> hk.record(study.network, study.inputs)
+    """
+    recorder = Recorder.of(
+        network, inputs, layer, dates=dates, forward=forward, unit_axis=unit_axis, window=window
+    )
+    return unit_table(recorder.units(network), recorder.dates)

@@ -1,0 +1,46 @@
+"""A user's own networks, with the inputs and the layers of one basin."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from torch import nn
+
+from hydroke_torch.basin.record import numeric_table
+from hydroke_torch.hooks.network_inputs import Forward
+from hydroke_torch.hooks.recording import Recorder
+from hydroke_torch.runtime import exact_inference
+
+_TRIAL_DAYS = 45
+
+
+@dataclass(frozen=True, eq=False)
+class UserNetwork:
+    """The arguments of `examine` that describe networks in one basin."""
+
+    networks: Sequence[nn.Module]
+    inputs: pd.DataFrame
+    layers: tuple[str, ...]
+    window: int | None
+    declare: Mapping[str, Any]
+    forward: Forward | None = None
+
+    @exact_inference()
+    def forecast(self, inputs: pd.DataFrame) -> pd.Series:
+        """That of the first network, which an examination shows."""
+        table = numeric_table(inputs, "inputs")
+        recorder = Recorder.of(self.networks[0], table, self.layers, forward=self.forward, window=self.window)
+        flow = Recorder(recorder.inputs, ()).run(self.networks[0])[0]
+        return pd.Series(flow.cpu().numpy(), recorder.dates)
+
+    def fingerprint(self) -> bytes:
+        """A `forward` is known by what it gives on a few days."""
+        complete = self.inputs.dropna().iloc[: (self.window or 0) + _TRIAL_DAYS]
+        tried = self.forecast(complete.set_axis(pd.date_range("2001-01-01", periods=len(complete))))
+        weights = [
+            value.cpu().double().numpy() for one in self.networks for value in one.state_dict().values()
+        ]
+        arrays = [*weights, pd.util.hash_pandas_object(self.inputs).to_numpy(), tried.to_numpy()]
+        words = repr((self.layers, self.window, sorted(self.declare.items()), list(self.inputs)))
+        return words.encode() + b"".join(array.tobytes() for array in arrays)

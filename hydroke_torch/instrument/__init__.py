@@ -1,1 +1,0 @@
-"""Looking inside any torch module: finding a layer, recording it, changing it."""

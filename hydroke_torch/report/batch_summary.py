@@ -1,0 +1,299 @@
+"""The summary page of a batch, drawn from its summary tables alone."""
+
+from itertools import cycle
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
+from matplotlib.patches import Patch
+
+from hydroke_torch.basin.climate import SNOWY, basins_by_climate
+from hydroke_torch.laws.rules import LAWS
+from hydroke_torch.models.model import COMPONENTS
+from hydroke_torch.models.registry import MODELS
+from hydroke_torch.report.answer import store_name, store_title
+from hydroke_torch.report.law_section import TITLES
+from hydroke_torch.report.page import embedded, render
+from hydroke_torch.report.style import (
+    COLOURS,
+    GREEN,
+    GREY,
+    PINK,
+    RED,
+    SKY,
+    Plot,
+    blank,
+    listed,
+    name_of,
+    styled,
+)
+from hydroke_torch.report.tables import number, numbers, signed
+from hydroke_torch.results.settings import Settings
+from hydroke_torch.stores.rules import LEAST_NSE
+from hydroke_torch.stores.wording import caveat
+from hydroke_torch.verdict.evidence import STORE_OF
+from hydroke_torch.verdict.rules import LEARNED, UNDETERMINED, VERDICTS
+
+LOWEST_DRAWN = -0.2
+_MODEL_COLOURS = {"network": COLOURS["network"], "persistence": GREY, "linear": PINK}
+_YARDSTICK_COLOURS = (COLOURS["model"], RED, SKY)
+_VERDICT_COLOURS = dict(zip(VERDICTS[::-1], (GREEN, "#a9d3ee", "#ffd573", "#e3a488", "#dde2e8"), strict=True))
+
+SKILL_TITLE = "Median test NSE and bias, on weather alone"
+
+
+def verdict_counts(basins: pd.DataFrame) -> pd.DataFrame:
+    """Components down, verdicts across."""
+    counts = [
+        basins[component].value_counts().reindex(list(_VERDICT_COLOURS), fill_value=0)
+        for component in COMPONENTS
+    ]
+    return pd.DataFrame(counts, list(COMPONENTS))
+
+
+def verdict_table(basins: pd.DataFrame) -> pd.DataFrame:
+    counts = verdict_counts(basins).rename_axis(columns=None)
+    counts = counts[counts.any(axis=1)].astype(object)
+    counts.loc[~counts.index.isin(STORE_OF), LEARNED] = "–"  # only a store can be
+    return counts.rename(index=name_of).rename_axis("Component").reset_index()
+
+
+def _models(finished: pd.DataFrame) -> dict[str, str]:
+    """The name and title of each one that was scored, with the yardstick first."""
+    names = [
+        column.removesuffix("_nse")
+        for column in finished
+        if column.endswith("_nse") and finished[column].count()
+    ]
+    return {name: MODELS[name].title if name in MODELS else name_of(name) for name in names}
+
+
+def median_skill_table(finished: pd.DataFrame) -> pd.DataFrame:
+    groups = basins_by_climate(finished)
+    table = pd.DataFrame({"Median test NSE (bias, %)": list(groups), "Basins": map(len, groups.values())})
+    for name, title in _models(finished).items():
+        nse, bias = (
+            pd.Series([group[f"{name}_{score}"].median() for group in groups.values()])
+            for score in ("nse", "bias")
+        )
+        table[title] = numbers(nse, 3) + " (" + signed(bias, 1) + ")"
+    return table
+
+
+def law_table(finished: pd.DataFrame) -> pd.DataFrame | None:
+    """The basins in which each law is broken, of those in which it was tested."""
+    models = {name: title for name, title in _models(finished).items() if f"{name}_{LAWS[0]}" in finished}
+    columns = {}
+    for name in sorted(models, key=lambda name: name != "network"):
+        columns[models[name]] = [
+            *(broken_in(finished[f"{name}_{law}"]) for law in LAWS),
+            skill_on_weather(finished, name),
+        ]
+    return pd.DataFrame({"Law": [*TITLES.values(), SKILL_TITLE], **columns}) if columns else None
+
+
+def agreement_table(finished: pd.DataFrame, models: tuple[str, ...]) -> pd.DataFrame:
+    """How often the models lead to one verdict, of the basins in which they all give any; and each one's own effect."""
+    rows = []
+    for component in STORE_OF:
+        verdicts = finished[[component, *(f"{model}_{component}" for model in models[1:])]]
+        judged = verdicts[verdicts.notna().all(axis=1) & verdicts.ne(UNDETERMINED).all(axis=1)]
+        effects = (
+            finished[[f"{model}_{component}_effect" for model in models]].dropna().astype(float).median()
+        )
+        rows.append(
+            (name_of(component), len(judged), judged.nunique(axis=1).eq(1).sum(), *numbers(100 * effects, 1))
+        )
+    titles = [f"Effect in {MODELS[model].title}, %" for model in models]
+    return pd.DataFrame(rows, columns=["Component", "Judged by all", "Same verdict", *titles])
+
+
+def _verdict_plot(finished: pd.DataFrame) -> Plot:
+    groups = {name: verdict_counts(group) for name, group in basins_by_climate(finished).items()}
+    judged = [component for component in COMPONENTS if finished[component].notna().any()]
+    figure, panels = blank(1.2 + 0.4 * len(groups), 1, len(judged), sharey=True)
+    for axes, component in zip(panels.flat, judged, strict=True):
+        counts = pd.DataFrame([table.loc[component] for table in groups.values()], list(groups))
+        shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
+        for verdict, colour in _VERDICT_COLOURS.items():
+            left = shares.cumsum(axis=1)[verdict] - shares[verdict]
+            bars = axes.barh(shares.index, shares[verdict], left=left, color=colour, edgecolor="white")
+            labels = counts[verdict].astype(str).where(shares[verdict] >= 0.06, "")
+            axes.bar_label(bars, labels, label_type="center", fontsize=8)
+        axes.set(title=name_of(component), xlim=(0, 1), xticks=[], ylim=(len(groups) - 0.5, -0.5))
+        axes.spines[:].set_visible(False)
+        axes.tick_params(length=0)
+    keys = [Patch(color=colour, label=verdict) for verdict, colour in _VERDICT_COLOURS.items()]
+    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
+    reading = (
+        "Each bar splits one climate's basins by verdict, and the numbers count basins. Dry means that PET is at least the "
+        f"precipitation, and snowy that {SNOWY:.0%} or more of it falls below 0 °C. "
+        "The snowpack is judged only where winters are cold, or the model has a snow store."
+    )
+    return Plot(figure, "Verdicts by climate", reading)
+
+
+def _skill_plot(finished: pd.DataFrame) -> Plot:
+    figure, panels = blank(3.6, 1, 3, width_ratios=(3, 2, 2))
+    spread, *by_climate = panels.flat
+    titles = _models(finished)
+    colours = dict(zip(titles, cycle(_YARDSTICK_COLOURS))) | _MODEL_COLOURS
+    for model, title in titles.items():
+        scores, colour = finished[f"{model}_nse"].clip(lower=LOWEST_DRAWN), colours[model]
+        if scores.notna().any():
+            spread.ecdf(scores.dropna(), color=colour, label=title, linewidth=1.6)
+        if model in (next(iter(titles)), "network"):
+            for axes, climate in zip(
+                by_climate, (finished["aridity"], 100 * finished["snow_fraction"]), strict=True
+            ):
+                axes.scatter(
+                    climate, scores, color=colour, s=np.clip(1000 / len(scores), 3, 20), linewidths=0
+                )
+    limits = (LOWEST_DRAWN - 0.03, 1.02)
+    spread.set(xlabel="Test NSE", ylabel="Share of basins at or below", xlim=limits)
+    spread.legend(loc="upper left")
+    for axes, label in zip(
+        by_climate, ("Aridity (PET / precipitation)", "Precipitation below 0 °C, %"), strict=True
+    ):
+        axes.set(xlabel=label, ylabel="Test NSE", ylim=limits)
+    reading = (
+        "A curve further right is a better model. Each dot is a basin. "
+        f"An NSE below {LOWEST_DRAWN} is drawn at {LOWEST_DRAWN}."
+    )
+    return Plot(figure, "Skill over the basins", reading)
+
+
+def _reasons(finished: pd.DataFrame, column: str) -> pd.DataFrame:
+    return finished.loc[finished[column].fillna("") != "", ["name", column]].set_axis(
+        ["Basin", "Reason"], axis=1
+    )
+
+
+def summary_page(
+    summary: pd.DataFrame,
+    pooled: pd.DataFrame,
+    cells: pd.DataFrame | None,
+    title: str,
+    description: str,
+    settings: Settings,
+    notes: tuple[str, ...],
+    unreported: set[str],
+) -> str:
+    finished = summary[summary["status"] == "finished"]
+    with styled():
+        plots = [embedded(draw(finished)) for draw in (_verdict_plot, _skill_plot) if len(finished)]
+    return render(
+        "summary.html",
+        title=title,
+        opening=opening(pooled, finished, MODELS[settings.model[0]].title) if len(finished) else [],
+        description=description,
+        settings=settings,
+        effects=effect_table(pooled) if len(pooled) else None,
+        cells=cells if cells is None else cell_table(cells),
+        laws_by_climate=laws_by_climate(finished) if settings.laws else None,
+        notes=notes,
+        unreported=unreported,
+        plots=plots,
+        finished=finished.assign(link=[f"{quote(folder)}/report.html" for folder in finished["folder"]]),
+        failed=summary.loc[summary["status"] == "failed", ["name", "reason"]].set_axis(
+            ["Basin", "Reason"], axis=1
+        ),
+        components=[component for component in COMPONENTS if finished[component].notna().any()],
+        open_verdicts=_reasons(finished, "undetermined_because"),
+        untested=_reasons(finished, "untested_because"),
+        verdicts=verdict_table(finished),
+        skill=median_skill_table(finished),
+        laws=law_table(finished),
+        yardstick=MODELS[settings.model[0]],
+        agreement=agreement_table(finished, settings.model) if len(settings.model) > 1 else None,
+    )
+
+
+def opening(pooled: pd.DataFrame, finished: pd.DataFrame, yardstick: str) -> list[str]:
+    """The answer over all basins, one finding to an item."""
+    sentences = []
+    for row in pooled[pooled["climate"] == "All"].itertuples():
+        learned = finished[finished[row.component] == "learned"]
+        marginal = learned["marginal"].map(str.split).explode().eq(row.component).sum()
+        sentence = (
+            f"The networks have learned {store_name(row.component)} in {row.learned} of the {row.basins} basins "
+            "where it could be tested"
+        )
+        sentence += f" (marginally in {marginal})." if marginal else "."
+        sentence += f" Its median effect there is {row.effect:z.1%} of the storm"
+        sentence += (
+            "." if pd.isna(row.yardstick_effect) else f"; in {yardstick}, {row.yardstick_effect:z.1%}."
+        )
+        if row.learned:
+            sentence = f"{sentence} {caveat(STORE_OF[row.component], row.effect)}".strip()
+        sentences.append(sentence)
+    untested = finished[finished[[f"{store}_effect" for store in STORE_OF]].isna().all(axis=1)]
+    if len(untested):
+        poor = (untested["network_nse_on_weather"] < LEAST_NSE).sum()
+        sentences.append(
+            f"In {len(untested)} of {len(finished)} basins no store could be tested. In {poor} of those the networks do "
+            f"not simulate the river: on weather alone, their median test NSE is below {LEAST_NSE}."
+        )
+    tested = (
+        finished[f"network_{law}"].rename(TITLES[law].lower()) for law in LAWS if f"network_{law}" in finished
+    )
+    if broken := [f"{law.name} in {broken_in(law)}" for law in tested if law.eq("broken").any()]:
+        sentences.append(f"The networks break these laws of water: {listed(broken)} basins.")
+    return sentences
+
+
+def effect_table(pooled: pd.DataFrame) -> pd.DataFrame:
+    """In percent of each basin's storm."""
+    figures = pooled.filter(like="effect").astype(float) * 100
+
+    def span(low: str, high: str) -> pd.Series:
+        cells = numbers(figures[low], 1) + " to " + numbers(figures[high], 1)
+        return cells.where(figures[high] > figures[low], "–")
+
+    return pd.DataFrame(
+        {
+            "Store": pooled["component"].map(store_title),
+            "Basins": pooled["climate"],
+            "Learned": pooled["learned"].astype(str) + " of " + pooled["basins"].astype(str),
+            "Effect, %": numbers(figures["effect"], 1),
+            "90% interval": span("effect_low", "effect_high"),
+            "Lowest to highest seed": span("effect_least", "effect_most"),
+            "Water-balance model, %": numbers(figures["yardstick_effect"], 1),
+        }
+    ).sort_values(
+        "Store", key=lambda titles: titles.map(list(map(store_title, STORE_OF)).index), kind="stable"
+    )
+
+
+def skill_on_weather(basins: pd.DataFrame, model: str) -> str:
+    nse, bias = (basins[f"{model}_{score}_on_weather"].astype(float).median() for score in ("nse", "bias"))
+    return "–" if pd.isna(nse) else f"{number(nse)}, {bias:+z,.0f}%"
+
+
+def cell_table(cells: pd.DataFrame) -> pd.DataFrame:
+    cells = cells.sort_values(
+        "component", key=lambda names: names.map(list(STORE_OF).index), ignore_index=True
+    )
+    return pd.DataFrame(
+        {
+            "Store": [store_title(component) for component in cells["component"]],
+            "Basins with the same cells": [
+                "–" if pd.isna(row.same_cells) else f"{row.same_cells} of {row.basins}"
+                for row in cells.itertuples()
+            ],
+            "Likeness": numbers(cells["likeness"], 2),
+            "Likeness to another store": numbers(cells["likeness_to_other_stores"], 2),
+        }
+    )
+
+
+def broken_in(outcomes: pd.Series) -> str:
+    return f"{outcomes.eq('broken').sum()} of {outcomes.count()}" if outcomes.count() else "–"
+
+
+def laws_by_climate(finished: pd.DataFrame) -> pd.DataFrame:
+    columns = {
+        name: [*(broken_in(basins[f"network_{law}"]) for law in LAWS), skill_on_weather(basins, "network")]
+        for name, basins in basins_by_climate(finished).items()
+    }
+    return pd.DataFrame({"The network breaks": [*TITLES.values(), SKILL_TITLE], **columns})

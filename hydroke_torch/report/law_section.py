@@ -1,0 +1,278 @@
+"""A report's section on the laws of water: its sentences, tables and figures."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hydroke_torch.laws.climate_response import RECORD
+from hydroke_torch.laws.experiments import SMALL_STORM_MM
+from hydroke_torch.laws.rules import LAWS, SETTLING_DAYS
+from hydroke_torch.report.style import (
+    Margins,
+    Plot,
+    blank,
+    date_axis,
+    listed,
+    log_scale,
+    model_colours,
+    unit_label,
+)
+from hydroke_torch.report.tables import number, signed, significant
+from hydroke_torch.results.physics import Physics
+
+TITLES = {law: law.replace("_", " ").capitalize() for law in LAWS}
+STATEMENTS = {
+    "causality": "Rain cannot change the flow before it falls.",
+    "water_budget": "Over the years, flow is no more than the rain, and not far below what evaporation leaves in the river.",
+    "monotonicity": "More rain cannot give less flow.",
+    "water_balance": "Added rain cannot add more flow than itself.",
+    "large_storms": "A larger storm cannot lose a larger share of its water.",
+    "recession": "Without rain or thaw, the river cannot rise.",
+    "evaporation": "More evaporation cannot give more flow.",
+    "warmth": "Without rain or snow, a warmer week cannot raise the flow.",
+}
+_BREACHES = {
+    "causality": ("a storm of 20 mm changes the flow before it by {}", "{:.2g} mm"),
+    "water_budget": ("the flow of the test years is {} of their rain", "{:,.0%}"),
+    "monotonicity": ("a storm of 20 mm lowers the flow by {}", "{:,.1f} mm"),
+    "water_balance": ("a storm of 20 mm adds {} of flow", "{:,.0f} mm"),
+    "large_storms": (
+        "for each 100 mm of rain, a larger storm yields {} less than a smaller one",
+        "{:,.0f} mm",
+    ),
+    "recession": ("with no rain, the flow rises again by {} of its mean", "{:,.1%}"),
+    "evaporation": ("10% more PET raises the mean flow by {}", "{:.1%}"),
+    "warmth": ("a dry week that is 5 °C warmer raises the flow by {} of its mean", "{:,.1%}"),
+}
+_IN_MM_OF = {"monotonicity": SMALL_STORM_MM, "water_balance": SMALL_STORM_MM, "large_storms": 100}
+SLIGHT = 0.1
+"""Of the storm, or of the mean flow."""
+_SIX_LAWS = "Release 0.2.0 checked only six laws, which a model that makes water could keep. Run it again."
+SKILL_TITLE = "Test NSE and bias, on weather alone"
+
+MOST_SHARE_DRAWN = 2.0
+
+
+def titles(laws: Physics) -> dict[str, str]:
+    return dict(zip(laws.models["model"], laws.models["title"], strict=True)) | {RECORD: "The record"}
+
+
+def status(row: Any) -> str:
+    return "not tested" if pd.isna(row.holds) else "holds" if row.holds else "broken"
+
+
+def _amount(law: str, breach: float) -> str:
+    return _BREACHES[law][1].format(breach * _IN_MM_OF.get(law, 1))
+
+
+def _typical_breach(row: Any) -> str:
+    return row.reason or _BREACHES[row.law][0].format(_amount(row.law, row.typical))
+
+
+def _gravity(row: Any) -> float:
+    """How far a typical breach goes beyond the law, as a share. No breach of the first two laws is slight."""
+    if row.law in ("causality", "water_budget"):
+        return math.inf
+    return row.typical - 1 if row.law == "water_balance" else row.typical
+
+
+def _broken(rows: pd.DataFrame) -> list[Any]:
+    """The gravest first."""
+    return sorted((row for row in rows.itertuples() if status(row) == "broken"), key=_gravity, reverse=True)
+
+
+def detail(row: Any) -> str:
+    """By how much and how often, and where to see it."""
+    if row.reason:
+        return f"{row.reason[:1].upper()}{row.reason[1:]}."
+    if not row.broken:
+        return ""
+    if row.trials == 1:
+        return f"In the one trial, {_typical_breach(row)}."
+    often = f"{row.broken:.{1 if row.broken < 0.1 else 0}%} of {row.trials:,} trials break it"
+    if row.holds:
+        often = f"Only {often}"
+    elif row.seeds > 1:
+        often += f", and {row.seeds_broken} of {row.seeds} seeds fail"
+    where = f"{row.date.date()}, seed {row.worst_seed}" if row.seeds > 1 else row.date.date()
+    return f"{often}. In a typical breach, {_typical_breach(row)}; in the worst, {_amount(row.law, row.worst)} ({where})."
+
+
+def breaches(laws: Physics) -> list[str]:
+    """A line for each law that a model breaks, gravest first, and then for each that it could not be tested on."""
+    names, untested = titles(laws), laws.table[laws.table["holds"].isna()]
+    return [
+        f"{TITLES[row.law]} ({names[row.model]}): {status(row)}. {detail(row)}"
+        for row in (*_broken(laws.table), *untested.itertuples())
+    ]
+
+
+def opening(laws: Physics) -> list[str]:
+    """An item for each model, which leads with the breaches that matter."""
+    items = [] if "water_budget" in set(laws.table["law"]) else [_SIX_LAWS]
+    for model, rows in laws.table.dropna(subset="holds").groupby("model", sort=False):
+        who, broken = "The network" if model == "network" else titles(laws)[model], _broken(rows)
+        if len(rows) == 1:
+            sentences = [f"{who} {'breaks' if broken else 'keeps'} one law of water, the only one tested."]
+        else:
+            sentences = [
+                f"{who} breaks {len(broken) or 'none'} of the {len(rows)} laws of water that were tested."
+            ]
+        for row in (row for row in broken if _gravity(row) >= SLIGHT):
+            often = "" if row.broken == 1 else f", in {row.broken:.0%} of the trials"
+            sentences.append(f"{TITLES[row.law]}{often}: {_typical_breach(row)}.")
+        if slight := [TITLES[row.law].lower() for row in broken if _gravity(row) < SLIGHT]:
+            sentences.append(
+                f"For {listed(slight)}, a typical breach is under {SLIGHT:.0%} of the storm or the mean flow."
+            )
+        items.append(" ".join(sentences))
+    return items
+
+
+def skill(row: Any) -> str:
+    """Of a row of `models`. A model can keep every law and still fit badly."""
+    if pd.isna(row.nse):
+        return "–"
+    seeds = (
+        f" (seeds {number(row.worst_nse)} to {number(row.best_nse)})" if row.best_nse > row.worst_nse else ""
+    )
+    return f"{number(row.nse)}{seeds}, {row.bias:+z,.0f}%"
+
+
+def grid(laws: Physics) -> pd.DataFrame:
+    """The short form: a row for each law and for the skill, and a column for each model."""
+    cells = [
+        f"broken in {row.broken:.0%}" if status(row) == "broken" else status(row)
+        for row in laws.table.itertuples()
+    ]
+    table = laws.table.assign(cell=cells).pivot(index="law", columns="model", values="cell")
+    table = table.reindex(index=laws.table["law"].unique(), columns=laws.models["model"])
+    table.loc[SKILL_TITLE] = list(map(skill, laws.models.itertuples()))
+    table = table.rename(index=TITLES, columns=titles(laws))
+    return table.rename_axis(index="Law", columns=None).reset_index(allow_duplicates=True)
+
+
+def climate(laws: Physics) -> pd.DataFrame:
+    table = laws.climate
+    ends = " (" + signed(table["low"], 0) + " to " + signed(table["high"], 0) + ")"
+    cells = signed(table["change"], 0) + ends.where(table["high"] > table["low"], "")
+    wide = table.assign(cell=cells).pivot_table("cell", ["scenario", "flow"], "model", "first", sort=False)
+    wide = wide.fillna("–").rename(columns=lambda model: f"{titles(laws)[model]}, %")
+    return wide.rename_axis(index=["Change", "Flow"], columns=None).reset_index(allow_duplicates=True)
+
+
+def limits(laws: Physics) -> pd.DataFrame:
+    table, unit = laws.models, unit_label(laws.flow_unit)
+    flows = {
+        f"Highest flow that it can give, {unit}": "highest_possible",
+        "Highest in the added storms": "highest_reached",
+        "Record flood": "record_flood",
+    }
+    columns = {
+        title: significant(table[name] * laws.flow_factor).where(table[name].notna(), "–")
+        for title, name in flows.items()
+    }
+    return pd.DataFrame({"Model": table["title"], **columns})
+
+
+def remarks(laws: Physics) -> list[str]:
+    sentences = []
+    for row in laws.models.itertuples():
+        if row.on_own_forecasts and pd.notna(row.nse):
+            sentences.append(
+                "In these experiments the network is fed its own forecasts in place of past flow. Run that way, its test "
+                f"NSE is {number(row.nse)} and its volume bias {row.bias:+,.0f}%."
+            )
+        if row.highest_possible < row.record_flood:
+            share = row.highest_possible / row.record_flood
+            sentences.append(
+                f"Whatever the weather, the network cannot give more than {share:.0%} of the record flood "
+                "(the median over its seeds)."
+            )
+    return sentences
+
+
+def colours(laws: Physics) -> dict[str, str]:
+    return model_colours(laws.models["model"])
+
+
+def draw_storms(axes: Any, laws: Physics) -> None:
+    largest = laws.storms["added_rain"].max()
+    axes.plot([0, largest], [0, largest], "--", color="#222222", label="All of it runs off", zorder=3)
+    for model, storms in laws.storms.groupby("model", sort=False):
+        spread = storms.groupby("added_rain")["added_flow"].quantile([0.05, 0.5, 0.95]).unstack()
+        rain, (low, middle, high) = [0, *spread.index], (np.r_[0, spread[column]] for column in spread)
+        axes.fill_between(rain, low, high, color=colours(laws)[model], alpha=0.2, linewidth=0)
+        axes.plot(
+            rain,
+            middle,
+            "o-",
+            color=colours(laws)[model],
+            markersize=4,
+            markevery=slice(1, None),
+            label=titles(laws)[model],
+        )
+    lowest = laws.storms["added_flow"].quantile(0.02)
+    axes.set(
+        xlabel="Rain added on one day, mm", ylabel="Flow added over 180 days, mm", xlim=(0, 1.03 * largest)
+    )
+    axes.set_ylim(min(0, max(lowest, -0.5 * largest)), 1.15 * largest)
+    axes.legend(loc="upper left")
+
+
+def storm_plot(laws: Physics) -> Plot:
+    figure, panels = blank(3.5, 1, 2, margins=Margins(right=0.25))
+    large, small = panels.flat
+    draw_storms(large, laws)
+    large.set_title("Storms of up to three times the wettest day")
+    smallest = laws.storms[laws.storms["added_rain"] == laws.storms["added_rain"].iloc[0]]
+    for model, own in smallest.groupby("model", sort=False):
+        ranked = np.sort(own["added_flow"] / own["added_rain"])
+        small.plot(np.linspace(0, 1, len(ranked)), ranked, color=colours(laws)[model], linewidth=1.6)
+    small.axhline(1, linestyle="--", color="#222222")
+    shares = smallest["added_flow"] / smallest["added_rain"]
+    small.set(
+        title="A storm of 20 mm",
+        xlabel="Storm days, from least runoff to most",
+        ylabel="Share of it that runs off",
+        xlim=(0, 1),
+    )
+    small.set_ylim(max(min(shares.min(), 0), -1), min(max(shares.max(), 1) + 0.1, MOST_SHARE_DRAWN))
+    for axis in (small.xaxis, small.yaxis):
+        axis.set_major_formatter("{x:.0%}")
+    reading = (
+        "On the dashed line, all the added rain runs off. A model above it adds more flow than the rain that was added. "
+        "One that falls ever further below it as storms grow loses more of them than a soil would keep. "
+        "On the left, lines are medians and bands hold 90% of the trials."
+    )
+    return Plot(figure, "Added flow against added rain", reading)
+
+
+def draw_recession(axes: Any, laws: Physics) -> None:
+    for (model, seed), run in laws.recessions.groupby(["model", "seed"], sort=False):
+        label = titles(laws)[model] if seed == 0 else None
+        axes.plot(
+            run["date"], run["flow"] * laws.flow_factor, color=colours(laws)[model], label=label, alpha=0.8
+        )
+    flows = laws.recessions["flow"] * laws.flow_factor
+    if flows.min() > 1e-3 * flows.max() > 0:
+        log_scale(axes)
+    else:
+        days = laws.recessions.groupby(["model", "seed"]).cumcount()
+        axes.set_ylim(min(flows.min(), 0), 1.3 * flows[days >= SETTLING_DAYS - 1].max() or None)
+    axes.set(ylabel=f"Flow, {unit_label(laws.flow_unit)}", xmargin=0)
+    date_axis(axes)
+    axes.legend(loc="best")
+
+
+def recession_plot(laws: Physics) -> Plot:
+    figure, panels = blank(2.8, margins=Margins(top=0.12, bottom=0.3))
+    draw_recession(panels[0, 0], laws)
+    first = laws.recessions["date"].iloc[0].date()
+    reading = (
+        f"The rain stops on {first} for 180 days. After the first week, every line should only fall. "
+        "A network has a line for each seed. If any drought breaks the law, the worst is shown."
+    )
+    return Plot(figure, "The recession in a drought", reading)

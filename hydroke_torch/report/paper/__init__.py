@@ -1,1 +1,0 @@
-"""Material for a paper: figures, a table, a methods paragraph and its references."""

@@ -1,1 +1,0 @@
-"""Whatever turns batches of weather into flow, for experiments to run."""

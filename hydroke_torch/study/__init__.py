@@ -1,1 +1,0 @@
-"""The whole study: settings, pipeline, result and files."""

@@ -1,1 +1,0 @@
-"""Results to files and back. Tables are CSV, weights plain arrays and the rest JSON. Nothing is pickled."""

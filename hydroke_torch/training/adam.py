@@ -1,0 +1,109 @@
+"""One epoch of Adam, for one network or for several side by side. It reads no tensor, so a GPU never waits."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call, vmap
+
+from hydroke_torch.basin.periods import runs
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.networks.calling import in_mode
+from hydroke_torch.networks.lstm import LSTM
+from hydroke_torch.runtime import seeded
+from hydroke_torch.training.jacobian import check_targets, trainable
+from hydroke_torch.training.lm_epochs import Epoch
+
+
+def run_together(networks: Sequence[nn.Module], inputs: Tensor) -> Tensor:
+    """Each network's output on its own slice of `inputs`. Several plain stacks run in one call."""
+    first = networks[0]
+    if len(networks) == 1 or isinstance(first, LSTM):
+        return torch.stack([network(own) for network, own in zip(networks, inputs, strict=True)])
+    stacked = {name: torch.stack([one.get_parameter(name) for one in networks]) for name in trainable(first)}
+    return vmap(lambda weights, x: functional_call(first, weights, x))(stacked, inputs)
+
+
+@dataclass(frozen=True)
+class Minibatches:
+    """How Adam draws its batches: shuffled rows, or random windows of `window` consecutive days."""
+
+    size: int
+    window: int | None = None
+
+    WINDOW_BATCHES = 10
+
+    @property
+    def spin_up(self) -> int:
+        """The first third of a window only fills the memory."""
+        return (self.window or 0) // 3
+
+    def starts(self, known: np.ndarray, follows: np.ndarray) -> np.ndarray:
+        """Where a window may start: it holds no break (`follows` is False after one) and has a target to score."""
+        assert self.window
+        unbroken = [np.arange(start, stop - self.window + 2) for start, stop in runs(follows[1:])]
+        starts, seen = np.concatenate([np.zeros(0, int), *unbroken]), np.concatenate([[0], np.cumsum(known)])
+        starts = starts[seen[starts + self.window] > seen[starts + self.spin_up]]
+        if not len(starts):
+            raise HydrokeError(
+                f"No unbroken window of {self.window} training days has a target to learn from."
+            )
+        return starts
+
+    def draw(self, choices: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """(batches, size) rows, or (batches, size, window)."""
+        if self.window:
+            return random.choice(choices, (self.WINDOW_BATCHES, self.size, 1)) + np.arange(self.window)
+        size = min(self.size, len(choices))
+        return random.permutation(choices)[: len(choices) // size * size].reshape(-1, size)
+
+
+class Adam:
+    """Adam on batches, with clipped gradients and a rate that halves over the first 30 epochs. NaN targets are skipped."""
+
+    DECAY_EPOCHS = 30
+
+    def __init__(
+        self,
+        networks: Sequence[nn.Module],
+        inputs: Tensor,
+        targets: Tensor,
+        batches: Minibatches,
+        choices: np.ndarray,
+        rate: float,
+        seeds: Sequence[int],
+    ) -> None:
+        self.networks, self.inputs, self.targets = networks, inputs, targets
+        self.batches, self.choices, self.rate, self.seeds = batches, choices, rate, seeds
+        self.optimizer = torch.optim.Adam(
+            [weight for one in networks for weight in trainable(one).values()], rate
+        )
+        self.state_dict, self.load_state_dict = self.optimizer.state_dict, self.optimizer.load_state_dict
+
+    @torch.enable_grad()
+    def epoch(self, number: int) -> Epoch:
+        """Its randomness follows from the seed and the epoch's number, so a resumed run repeats it."""
+        generators = [np.random.default_rng([seed, number]) for seed in self.seeds]
+        rows = np.stack([self.batches.draw(self.choices, random) for random in generators], 1)
+        self.optimizer.param_groups[0]["lr"] = self.rate / (1 + number / self.DECAY_EPOCHS)
+        losses = []
+        with ExitStack() as stack:
+            stack.enter_context(seeded(int(generators[0].integers(2**32)), self.inputs.device))
+            for network in self.networks:
+                stack.enter_context(in_mode(network, training=True))
+            for batch in torch.from_numpy(rows).to(self.inputs.device, non_blocking=True):
+                outputs, targets = run_together(self.networks, self.inputs[batch]), self.targets[batch]
+                check_targets(outputs.shape, targets)
+                errors = (outputs.reshape_as(targets) - targets.nan_to_num()) * ~targets.isnan()
+                errors = errors[:, :, self.batches.spin_up :] if self.batches.window else errors
+                loss = errors.square().flatten(1).mean(1)
+                loss.sum().backward()
+                for network in self.networks:
+                    nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+                self.optimizer.step()
+                self.optimizer.zero_grad()
+                losses.append(loss.detach())
+        return {"loss": torch.stack(losses).mean(0)}

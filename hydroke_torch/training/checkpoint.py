@@ -1,0 +1,68 @@
+"""Training's state on disk, so that a long run can resume."""
+
+import hashlib
+import pickle
+import time
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hydroke_torch.disk.staging import patiently, staged
+from hydroke_torch.errors import HydrokeError
+
+SECONDS_BETWEEN_SAVES = 5
+
+Weights = list[list[Tensor]]
+
+
+def _digest(tensors: Iterable[Tensor], description: str = "") -> str:
+    contents = b"".join(part.cpu().double().numpy().tobytes() for part in tensors)
+    return hashlib.sha256(description.encode() + contents).hexdigest()
+
+
+class Checkpoint:
+    """Belongs to one problem and one set of starting weights. Any other file is neither used nor replaced.
+
+    Training also resumes for networks that hold the weights with which it last ended.
+    """
+
+    def __init__(
+        self, path: str | Path, description: str, data: tuple[Tensor, ...], weights: Weights
+    ) -> None:
+        self.path, self.saved_at = Path(path).expanduser(), -float("inf")
+        self.problem, self.start = _digest(data, description), _digest(chain(*weights))
+
+    def load(self) -> dict[str, Any] | None:
+        if not self.path.exists():
+            return None
+        try:
+            state = torch.load(self.path, map_location="cpu", weights_only=True)
+        except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError):
+            state = None
+        if not isinstance(state, dict) or state.get("problem") != self.problem:
+            raise HydrokeError(
+                f"{self.path} is not a checkpoint of this network, data and settings. Choose another path."
+            )
+        # A checkpoint of release 0.1.0 does not say where it started.
+        if self.start not in state.get("weights_seen", [self.start]):
+            raise HydrokeError(
+                f"{self.path} belongs to a network that started from other weights. Give each seed a path of its own, "
+                "and to resume, build the network with the same seed."
+            )
+        self.start = state.get("weights_seen", [self.start])[0]
+        return state
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES
+
+    def save(self, state: dict[str, Any], kept: Weights) -> None:
+        marks = {"problem": self.problem, "weights_seen": [self.start, _digest(chain(*kept))]}
+        with staged(self.path) as folder:
+            torch.save(state | marks, folder / "state")
+            patiently((folder / "state").replace, self.path)
+        self.saved_at = time.monotonic()

@@ -1,0 +1,108 @@
+"""The Jacobian of a module's outputs by its weights, from torch.func, by the fastest route that is exact.
+
+Weights are one flat vector, and a Jacobian is weights × outputs: that way round, each weight's row is
+contiguous and the products vectorise. A route's `linearised` has the errors as one more row, so that one
+product gives JᵀJ and Jᵀe.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call, jacfwd, jacrev, vjp, vmap
+
+from hydroke_torch.errors import HydrokeError
+from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian, plain_stack_weights
+
+Inputs = Tensor | tuple[Tensor, ...]
+
+
+def trainable(module: nn.Module) -> dict[str, nn.Parameter]:
+    return {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
+
+
+class FunctionalJacobian:
+    """Any module. `by_rows` takes each row's gradient alone; otherwise the batch is differentiated whole."""
+
+    def __init__(self, module: nn.Module, transform: Callable, by_rows: bool) -> None:
+        self.module, self.transform, self.independent_rows = module, transform, by_rows
+        self.weights = list(trainable(module).values())
+        position = {id(weight): index for index, weight in enumerate(self.weights)}
+        # Each slot once: torch's own tying does not restore a layer that is listed twice.
+        self.slots = {
+            name: position[id(weight)]
+            for prefix, layer in module.named_modules()
+            for name, weight in layer.named_parameters(prefix, recurse=False, remove_duplicate=False)
+            if id(weight) in position
+        }
+
+    def outputs(self, weights: Tensor, inputs: tuple[Tensor, ...]) -> Tensor:
+        parts = weights.split([weight.numel() for weight in self.weights])
+        named = {name: parts[i].view(self.weights[i].shape) for name, i in self.slots.items()}
+        return functional_call(self.module, named, inputs, tie_weights=False).reshape(-1).to(weights.dtype)
+
+    def linearised(self, weights: Tensor, inputs: tuple[Tensor, ...], targets: Tensor) -> Tensor:
+        def twice(weights: Tensor, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+            outputs = self.outputs(weights, inputs)
+            return outputs, outputs
+
+        derivative = self.transform(twice, has_aux=True)
+        if self.independent_rows:
+            derivative = vmap(derivative, in_dims=(None, *(0 for _ in inputs)))
+            inputs = tuple(part.unsqueeze(1) for part in inputs)
+        slopes, outputs = derivative(weights, *inputs)
+        return torch.cat([slopes.reshape(-1, len(weights)).T, outputs.reshape(1, -1) - targets])
+
+
+Jacobian = LayerwiseJacobian | FunctionalJacobian
+
+
+def check_targets(shape: torch.Size, targets: Tensor) -> None:
+    """Broadcasting, or a transposed table, would silently fit the wrong thing."""
+    if not targets.numel() or [n for n in shape if n != 1] != [n for n in targets.shape if n != 1]:
+        raise HydrokeError(f"The outputs have shape {tuple(shape)} and the targets {tuple(targets.shape)}.")
+
+
+def choose_jacobian(
+    module: nn.Module, weights: Tensor, inputs: tuple[Tensor, ...], targets: Tensor
+) -> Jacobian:
+    """`LayerwiseJacobian` where the module's structure allows, else the first route that agrees with autograd."""
+    if plain_stack_weights(module, inputs):
+        check_targets(inputs[0].shape[:1], targets)
+        return LayerwiseJacobian(module)
+    outputs = module(*inputs)
+    if not isinstance(outputs, Tensor):
+        raise HydrokeError(f"The module must return one tensor, not {type(outputs).__name__}.")
+    check_targets(outputs.shape, targets)
+    has_rows = outputs.ndim > 0 and all(part.shape[:1] == outputs.shape[:1] for part in inputs)
+    routes = [FunctionalJacobian(module, jacrev, by_rows=True)] if has_rows and len(outputs) > 1 else []
+    whole: list[Callable] = [jacfwd, partial(jacrev, chunk_size=64)]
+    routes += [
+        FunctionalJacobian(module, way, by_rows=False)
+        for way in (whole if len(weights) < targets.numel() else whole[::-1])
+    ]
+    # Away from the present weights, whose zeros could hide a path between rows.
+    noise = torch.randn(len(weights), generator=torch.Generator().manual_seed(0), dtype=weights.dtype)
+    nearby = weights + 1e-2 * noise.to(weights) * torch.where(weights == 0, 1, weights)
+    failure: Exception | None = None
+    for route in routes:
+        try:
+            if _agrees(route, nearby if route.independent_rows else weights, inputs):
+                return route
+        except (RuntimeError, ValueError, IndexError) as error:  # an operator that this transform lacks
+            failure = error
+    reason = failure or "its gradient is not finite, or its output is random"
+    raise HydrokeError(f"torch.func cannot differentiate this module: {reason}. Train it with Adam.")
+
+
+def _agrees(route: FunctionalJacobian, weights: Tensor, inputs: tuple[Tensor, ...]) -> bool:
+    if route.independent_rows:
+        inputs = tuple(part[:32] for part in inputs)
+    outputs, pullback = vjp(lambda weights: route.outputs(weights, inputs), weights)[:2]
+    block = route.linearised(weights, inputs, torch.zeros_like(outputs))
+    jacobian, found = block[:-1], block[-1]
+    mix = torch.arange(1, len(outputs) + 1).to(weights).sin()
+    tolerance = torch.finfo(weights.dtype).eps ** 0.5
+    pairs = ((found, outputs), (jacobian @ mix, pullback(mix)[0]))
+    return all(bool((ours - true).norm() <= tolerance * true.norm()) for ours, true in pairs)

@@ -1,0 +1,96 @@
+"""One epoch of Levenberg-Marquardt, for one network or for several side by side."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hydroke_torch.numerics import Array, damped_factor, gram
+from hydroke_torch.training import levenberg_marquardt as lm
+from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian, plain_stack_weights
+
+Epoch = dict[str, Array]
+"""Figures for the history, with one value for each network."""
+
+
+class SingleLM:
+    def __init__(self, network: nn.Module, inputs: Tensor, targets: Tensor, bayesian: bool) -> None:
+        self.optimizer, self.batch = lm.LevenbergMarquardt(network, bayesian=bayesian), (inputs, targets)
+        self.state_dict, self.load_state_dict = self.optimizer.state_dict, self.optimizer.load_state_dict
+
+    def epoch(self, number: int) -> Epoch:
+        self.optimizer.step(*self.batch)
+        row = self.optimizer.history[-1] | {"stalled": bool(self.optimizer.stop_reason)}
+        return {name: np.array([value], float) for name, value in row.items()}
+
+
+class StackedLM:
+    """The steps of `LevenbergMarquardt` for many plain networks at once.
+
+    It tries the whole ladder of dampings together and takes the first that works, so nothing branches.
+    """
+
+    RUNGS = 12
+    CHUNK_NUMBERS = 2**25
+
+    def __init__(
+        self, networks: Sequence[nn.Module], inputs: Tensor, targets: Tensor, bayesian: bool
+    ) -> None:
+        self.chain, self.parameters = (
+            LayerwiseJacobian(networks[0]),
+            [w for one in networks for w in plain_stack_weights(one)],
+        )
+        self.bayesian, self.rows = bayesian, len(inputs)
+        self.damping = inputs.new_full((len(networks),), lm.FIRST_DAMPING)
+        self.penalty = inputs.new_full((len(networks),), lm.FIRST_PENALTY * bayesian)
+        self.ladder = 2 ** torch.arange(self.RUNGS, device=inputs.device).cumsum(0).to(inputs)
+        rows = max(1, self.CHUNK_NUMBERS // (4 * sum(weight.numel() for weight in self.parameters)))
+        self.chunks = list(zip(inputs.split(rows), targets.reshape(-1).split(rows), strict=True))
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"damping": self.damping, "penalty": self.penalty}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        self.damping, self.penalty = state["damping"].to(self.damping), state["penalty"].to(self.penalty)
+
+    @torch.no_grad()
+    def epoch(self, number: int) -> Epoch:
+        weights = torch.cat([weight.reshape(-1) for weight in self.parameters]).view(len(self.damping), -1)
+        products = reduce(
+            Tensor.add_, (gram(self.chain.linearised(weights, (x,), y)) for x, y in self.chunks)
+        )
+        curvature, sse = products[:, :-1, :-1], products[:, -1, -1]
+        if self.bayesian:
+            self.penalty = lm.next_penalty(curvature, self.penalty, sse, weights, self.rows)
+        penalty, dampings = self.penalty[:, None], self.damping[:, None] * self.ladder
+        gradient = (products[:, -1, :-1] + penalty * weights)[:, None]
+
+        factor, failed = damped_factor(
+            curvature[:, None].expand(-1, self.RUNGS, -1, -1), (dampings + penalty)[..., None]
+        )
+        half = torch.linalg.solve_triangular(factor, gradient[..., None], upper=False)
+        moves = torch.linalg.solve_triangular(factor.mT, half, upper=True)[..., 0]
+        trials = weights[:, None] - moves
+        errors = torch.stack(
+            [(self.chain.outputs(trials, (x,)) - y).square().sum(-1) for x, y in self.chunks]
+        ).sum(0)
+        fall = (
+            sse[:, None]
+            - errors
+            + penalty * (weights.square().sum(-1, keepdim=True) - trials.square().sum(-1))
+        )
+        predicted = (moves * (gradient + dampings[..., None] * moves)).sum(-1)
+        next_dampings = lm.damping_after(dampings, fall, predicted)
+
+        works = lm.is_accepted(fall) & (failed == 0)
+        rung, moved = works.int().argmax(1, keepdim=True), works.any(1)
+        self.damping = torch.where(moved, next_dampings.gather(1, rung)[:, 0], self.damping)
+        weights = torch.where(moved[:, None], trials.take_along_dim(rung[..., None], 1)[:, 0], weights)
+        for weight, part in zip(
+            self.parameters, weights.view(-1).split([w.numel() for w in self.parameters]), strict=True
+        ):
+            weight.copy_(part.view_as(weight))
+        loss = torch.where(moved, errors.gather(1, rung)[:, 0], sse) / self.rows
+        return {"loss": loss, "damping": self.damping, "penalty": self.penalty, "stalled": (~moved).to(loss)}
