@@ -5,12 +5,14 @@ import sys
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 from hypothesis import settings
 
 import hydroke_torch as hk
+from hydroke_torch.runtime import exact_inference
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
@@ -23,6 +25,7 @@ QUICK = {
     "controls": 19,
     "laws": False,
 }
+PERIODS = {"train": "1980:1984", "test": "1985:1988"}
 PAPER_PERIODS = {"train": ("1960", "1972"), "test": ("1977", "1989")}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -36,6 +39,25 @@ def case(*names, **options):
 
 def text(*contents, **options):
     return hk.read_basin(*map(io.StringIO, contents), **options)
+
+
+def assert_values(basin, first_day, **columns):
+    assert list(basin.table) == list(columns) and str(basin.table.index[0].date()) == first_day
+    np.testing.assert_allclose(basin.table, pd.DataFrame(columns))
+
+
+def write_list(folder, fulda, names, extra=""):
+    """Each basin is the Fulda with its flow scaled, so that no two are alike."""
+    rows = ["name,files,area_km2,latitude"]
+    for number, name in enumerate(names):
+        table = fulda.table.assign(flow=fulda.table["flow"] * (1 + number / 10))
+        table[["rain", "temperature"]].add_suffix(" (mm)").rename(
+            columns={"temperature (mm)": "temperature (C)"}
+        ).to_csv(folder / f"weather{number}.csv")
+        table["flow"].rename("flow (mm/day)").to_csv(folder / f"flow{number}.csv")
+        rows.append(f"{name},weather{number}.csv;flow{number}.csv,2976.41,50.8")
+    (folder / "basins.csv").write_text("\n".join(rows) + "\n" + extra)
+    return folder / "basins.csv"
 
 
 @pytest.fixture(scope="session")
@@ -54,6 +76,25 @@ def device(request):
     return request.param
 
 
+@pytest.fixture
+def as_when_judging():
+    if torch.cuda.is_available():
+        torch.cuda.init()
+    with exact_inference():
+        yield
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    """The address of a Dask cluster whose one worker is a thread of this process, and so starts at once."""
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=1, processes=False, dashboard_address=None, protocol="tcp", host="127.0.0.1"
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
 @pytest.fixture(scope="session")
 def fulda():
     return hk.example_basin()
@@ -67,6 +108,13 @@ def booneville(data):
 @pytest.fixture(scope="session")
 def quick_study(fulda):
     return hk.run_study(fulda, **QUICK)
+
+
+@pytest.fixture(scope="session")
+def gru_study(fulda, quick_study):
+    return hk.run_study(
+        fulda, calibration=quick_study, network="gru", hidden=4, epochs=3, seeds=1, controls=0
+    )
 
 
 def edited(basin, column, days, change):

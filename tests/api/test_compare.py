@@ -1,0 +1,35 @@
+import HydroErr
+import pytest
+from conftest import assert_same, edited
+
+import hydroke_torch as hk
+
+LIGHT = {"restarts": 1, "generations": 15, "refine": False}
+
+
+def test_runs_are_compared_on_the_same_days(fulda, quick_study, gru_study, tmp_path):
+    shorter = hk.calibrate(fulda, model="gr4j", train="1980:1984", test="1986:1988", **LIGHT)
+    both = hk.compare({"<i>mlp": quick_study, "gru": gru_study, "GR4J": shorter})
+    days, scores = quick_study.series["1986":], both.metrics.set_index("model")
+    assert list(scores.index) == ["<i>mlp", "gru", "GR4J", "AWBM"] and (scores["days"] == len(days)).all()
+    expected = [
+        HydroErr.nse(flow["1986":], days["observed"]) for flow in (days["network"], shorter.series["gr4j"])
+    ]
+    row = both.differences.query("first == '<i>mlp' and second == 'GR4J' and score == 'nse'").iloc[0]
+    assert (
+        row["low"] < row["difference"] == pytest.approx(expected[1] - expected[0])
+        and row["high"] < 0
+        and row["clear"]
+    )
+    folder = both.save(tmp_path / "both")
+    assert_same(hk.load_study(folder), both)
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "<i>" not in page and "GR4J fits worse than &lt;i&gt;mlp" in page
+
+
+def test_a_run_does_not_differ_from_itself_and_another_basin_is_refused(fulda, quick_study):
+    same = hk.compare(quick_study, quick_study).differences.iloc[:3]
+    assert (same[["difference", "low", "high"]] == 0).all(axis=None) and not same["clear"].any()
+    other = hk.calibrate(edited(fulda, "flow", slice(None), lambda flow: 0.9 * flow), **LIGHT)
+    with pytest.raises(hk.HydrokeError, match="not of one basin"):
+        hk.compare(quick_study, other)

@@ -1,0 +1,94 @@
+"""Material for a paper, and the tables that a result displays as."""
+
+import re
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from conftest import QUICK
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hydroke_torch as hk
+from hydroke_torch.report.paper import latex_text
+
+NAME = "<b>Beck</b> & $5_000$ 100%"
+
+
+@pytest.fixture(scope="module")
+def study(fulda, tmp_path_factory):
+    file = tmp_path_factory.mktemp("private_folder") / "river.csv"
+    headers = {"rain": "rain (mm)", "temperature": "temperature (C)", "flow": "flow (mm/day)"}
+    fulda.table[list(headers)].rename(columns=headers).to_csv(file)
+    basin = replace(hk.read_basin(file, area_km2=2976, latitude=50.8), name=NAME)
+    options = {"laws": True, "controls": 0, "hidden": 2, "seed": 7, "fixed": {"bfi": 0.4}}
+    return hk.run_study(basin, train="1980:1984", test="1985:1988", **QUICK | options)
+
+
+@pytest.fixture(scope="module")
+def paper(study, tmp_path_factory):
+    return study.save_for_paper(tmp_path_factory.mktemp("paper"))
+
+
+def test_figures_have_editable_text_and_a_journal_s_widths(paper):
+    drawings = {path.stem: ElementTree.parse(path).getroot() for path in paper.glob("figures/*.svg")}
+    assert {"the_answer", "added_flow_against_added_rain"} <= set(drawings)
+    assert {round(float(svg.get("width")[:-2]) / 72 * 25.4) for svg in drawings.values()} <= {90, 190}
+    assert "Rain added on one day, mm" in "".join(drawings["the_answer"].itertext())
+    for name in drawings:
+        pdf = (paper / f"figures/{name}.pdf").read_bytes()
+        assert b"/FontFile2" in pdf and b"/Type3" not in pdf
+
+
+def test_the_methods_give_the_run_s_settings_and_cite_what_the_bibliography_holds(paper):
+    methods, bibliography = ((paper / name).read_text("utf-8") for name in ("methods.txt", "references.bib"))
+    for setting in (
+        "1980-01-01 to 1984-12-31 for training",
+        "2 MLP 6-2-1 networks",
+        "seed 7",
+        "bfi = 0.4",
+        "25 gen",
+    ):
+        assert setting in methods
+    assert "untrained" not in methods and "L-BFGS" not in methods
+    cited = re.findall(r"([A-Z]\w+)(?: and \w+| et al\.)?,? \(?(\d{4})\)", methods)
+    assert {name.lower() + year for name, year in cited} == set(re.findall(r"@\w+\{(\w+),", bibliography))
+
+
+def test_the_table_holds_the_study_s_figures(study, paper):
+    table = pd.read_csv(paper / "table.csv", index_col=0)
+    nse = study.metrics.query("model == 'network' and period == 'test'")["nse"].item()
+    assert table["Network"].iloc[0].startswith(f"{nse:.2f} (")
+    bias = study.metrics.query("model == 'network' and period == 'test'")["bias"].item()
+    assert float(table.loc["Test volume bias, %", "Network"]) == pytest.approx(bias, abs=0.05)
+    assert table.loc["Evaporation"].tolist() == ["not tested", "holds"]
+    assert (paper / "table.tex").read_text("utf-8").count("\\\\\n") == len(table) + 1
+
+
+@given(st.text("ab &%$#_{}~^\\\n"))
+def test_text_stays_text_in_latex(text):
+    assert not re.search(r"[&%$#_{}~^\\\n]", re.sub(r"\\[&%$#_{}]|\\text[a-z]+\{\}", "", latex_text(text)))
+
+
+def test_nothing_that_is_shared_names_a_folder(study, paper, tmp_path, hydroke):
+    run = study.save(tmp_path / "private_folder" / "run")
+    assert "river.csv" in (run / "report.html").read_text("utf-8")
+    for file in [*run.rglob("*.*"), *paper.rglob("*.*")]:
+        assert b"private_folder" not in file.read_bytes(), file.name
+
+    code, _, errors = hydroke("paper", run, "--out", paper)
+    assert code and "is not empty" in errors and (paper / "methods.txt").exists()
+
+
+def test_the_command_writes_a_calibration_s_material(study, tmp_path, hydroke):
+    run = study.calibration.save(tmp_path / "run")
+    assert hydroke("paper", run, "--out", tmp_path / "paper")[0] == 0
+    assert "AWBM (Boughton, 2004)" in (tmp_path / "paper/methods.txt").read_text("utf-8")
+
+
+def test_a_result_displays_as_tables_in_which_a_name_stays_text(study):
+    for result in (study, study.calibration, study.examination, study.laws):
+        shown = result._repr_html_()
+        assert "<table" in shown and "<b>Beck" not in shown
+    assert "&lt;b&gt;Beck" in study._repr_html_()
