@@ -24,6 +24,8 @@ _FAR_OUT = {"rain": 1.0, "pet": 1.0, "flow": 4.0, "temperature": 0.5}
 _DIGITS = {
     float(f"{'9' * digits}e-{decimals}"): digits for digits in range(2, 8) for decimals in range(digits)
 }
+_DIGITS |= {float(digit * count): count for digit in "678" for count in (4, 5, 6)}
+_DIGITS |= {32767.0: 5, 32768.0: 5, 65535.0: 5}
 _SUSPECTS = np.array(sorted(_DIGITS))
 
 LIMITS = {"rain": (0, 1900), "flow": (0, 1900), "pet": (0, 50), "temperature": (-90, 60)}
@@ -31,8 +33,6 @@ LIMITS = {"rain": (0, 1900), "flow": (0, 1900), "pet": (0, 50), "temperature": (
 NEARLY_ZERO = {"rain": -0.001, "flow": -0.00001, "pet": -2.0}
 """From here up to 0 is rounding or, for PET, dew."""
 MOST_IMPOSSIBLE, MOST_NEGATIVE_FLOW = 0.001, 0.05
-_DIGITS |= {float(digit * count): count for digit in "678" for count in (4, 5, 6)}
-_DIGITS |= {32767.0: 5, 32768.0: 5, 65535.0: 5}
 
 
 def _as_suspect(values: np.ndarray) -> np.ndarray:
