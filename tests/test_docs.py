@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import tomllib
 
 import build_api_reference
 import pytest
@@ -73,3 +74,18 @@ def test_every_link_between_pages_leads_somewhere():
             file, _, anchor = link.partition("#")
             target = page.parent / file if file else page
             assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {link}"
+
+
+def test_the_architecture_page_has_every_part_in_the_order_of_its_imports():
+    page, package = (ROOT / "docs/architecture.md").read_text(encoding="utf-8"), ROOT / "hydroke_torch"
+    table = re.search(r"\| Part \| Job \|\n.*?\n(.*?)\n\n", page, re.S)[1]
+    rows = [re.findall(r"`(\w+)", row.split("|")[1]) for row in table.splitlines()]
+    contract = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["importlinter"][
+        "contracts"
+    ][0]
+    assert rows == [layer.split(" | ") for layer in contract["layers"]] and contract["exhaustive"]
+    paths = re.findall(r"`(\w+/\w+\.py)`", page)
+    assert (
+        paths
+        and [path for path in paths if not (package / path).exists() and not (ROOT / path).exists()] == []
+    )

@@ -29,8 +29,14 @@ from hydroke_torch.results.calibration import Calibration, rule_for
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.stores import Stores
 from hydroke_torch.results.study import Study, record_forecaster
-from hydroke_torch.stores import measuring
-from hydroke_torch.stores.measuring import MeasuredStores, measure_stores
+from hydroke_torch.stores.measuring import (
+    MeasuredStores,
+    measure_stores,
+    model_table,
+    response_table,
+    seed_table,
+    store_table,
+)
 
 MOST_RUNOFF = 5.0
 """Times the rain. A function that gives more is in another unit."""
@@ -78,14 +84,15 @@ class Experiments:
         periods: tuple[Period | None, Period],
     ) -> "Experiments":
         """Without a training period the other days stand in for it, or all days if those make no year."""
-        (train, test), known = periods, in_climate(ClimateChange())[["rain", "et"]].dropna().index
+        train, test = periods
+        known = in_climate(ClimateChange())[["rain", "et"]].dropna().index
         if not test.covers(known).any():
             raise HydrokeError(f"The test period {test} has no weather. The record runs from {basin.span}.")
         others = known[~test.covers(known)]
-        training = known[train.covers(known)] if train else others if len(others) >= YEAR_DAYS else known
-        return cls(
-            models, basin, ExperimentWeather(in_climate, observed, training, known[test.covers(known)]), test
-        )
+        stand_in = others if len(others) >= YEAR_DAYS else known
+        training = known[train.covers(known)] if train else stand_in
+        weather = ExperimentWeather(in_climate, observed, training, known[test.covers(known)])
+        return cls(models, basin, weather, test)
 
     @classmethod
     def on_calibrations(
@@ -117,10 +124,10 @@ class Experiments:
             test=self.test,
             storm_mm=measured.storm_mm,
             least_nse=None if least_nse is None else float(least_nse),
-            table=measuring.store_table(measured),
-            seeds=measuring.seed_table(measured),
-            responses=measuring.response_table(measured),
-            models=measuring.model_table(measured),
+            table=store_table(measured),
+            seeds=seed_table(measured),
+            responses=response_table(measured),
+            models=model_table(measured),
         )
         return result, measured
 
@@ -207,7 +214,7 @@ def _on_function(
 
 
 def _try_out(simulator: FunctionSimulator) -> None:
-    """Randomness or another unit would break laws that the model itself keeps."""
+    """Refuse a function that is random or in another unit, which would break laws that it keeps."""
     ready = simulator.ready(LEAST_PAST)
     if ready.empty:
         raise HydrokeError("The experiments need two years of weather without a break.")

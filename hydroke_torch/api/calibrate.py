@@ -63,14 +63,14 @@ def calibrate(
         return fit_calibration(split_for(basin, settings, models), models[0], settings, report)
 
 
-def _columns(
+def _forcing_columns(
     basin: Basin, settings: CalibrationSettings, models: tuple[WaterBalanceModel, ...]
 ) -> tuple[str, ...]:
     columns = weather_columns(_needed_part(basin, settings), derive_pet=settings.paper)
     if "temperature" in columns:
         return columns
     wanted = set(SNOW) & {*settings.fixed, *settings.bounds}
-    useful = any(may_extend(model, settings) for model in models) and covers(basin, "temperature", columns)
+    useful = any(_may_extend(model, settings) for model in models) and covers(basin, "temperature", columns)
     if wanted or useful:
         basin.require("temperature")
         return (*columns, "temperature")
@@ -91,7 +91,8 @@ def _needed_part(basin: Basin, settings: CalibrationSettings) -> Basin:
 def split_for(
     basin: Basin, settings: CalibrationSettings, models: tuple[WaterBalanceModel, ...] = ()
 ) -> Split:
-    columns = _columns(basin, settings, models or resolve_models(settings.model))
+    """The record divided into its periods, with the weather that the `models` need."""
+    columns = _forcing_columns(basin, settings, models or resolve_models(settings.model))
     return split_record(
         basin, settings.train, settings.test, columns, settings.warmup_days, settings.whole_record
     )
@@ -100,6 +101,7 @@ def split_for(
 def fit_calibration(
     split: Split, model: WaterBalanceModel, settings: CalibrationSettings, progress: Progress
 ) -> Calibration:
+    """Choose the model's extensions, search its parameters on the training days, and run it over the whole record."""
     forcing = split.rule.apply(split.fitting)
     observed = split.fitting.table["flow"].where(forcing["scored"] & split.train.covers(forcing.index))
     space = search_space(model, settings)
@@ -107,10 +109,10 @@ def fit_calibration(
     search = Search(objective, settings.generations, settings.seed)
     years = TrainingYears(objective, forcing, observed)
     choices: tuple[str, ...] = ()
-    if may_extend(model, settings) and space.free:
+    if _may_extend(model, settings) and space.free:
         space, choices = choose_extensions(search, years, space, settings.restarts, progress)
     fit = fit_model(search, space, settings.restarts, settings.refine, progress)
-    if may_recede_more_slowly(model, settings):
+    if _may_recede_more_slowly(model, settings):
         fit = try_slower_store(search, years, space, fit, settings.restarts, settings.refine)
         choices += fit.extensions
 
@@ -119,14 +121,15 @@ def fit_calibration(
     series = _series(model, flow, split.label(forcing["scored"] & flow.notna()), forcing, simulation)
     training = series[series["period"] == "train"]
     fit = replace(fit, degenerate=degenerate_split(model, training), extensions=choices)
-    notes = (
+    notes: tuple[str, ...] = (
         *split.basin.notes,
         *split.rule.describe(split.basin),
         *choices,
         *fit.warnings(model.title),
         *(f"Beware: {reason}." for reason in absent_stores(training).values()),
-        *[NOTHING_TESTED] * (split.test is None),
     )
+    if split.test is None:
+        notes += (NOTHING_TESTED,)
     metrics = skill_table(series, [model.name])
     return Calibration(
         split.basin, model, settings, split.train, split.test, split.rule, fit, series, metrics, notes
@@ -135,7 +138,7 @@ def fit_calibration(
 
 def _simulate_only(basin: Basin, model: WaterBalanceModel, settings: CalibrationSettings) -> Calibration:
     """Nothing is fitted, so every day after warm-up is a test day."""
-    rule = fit_forcing(basin, _columns(basin, settings, (model,)), settings.warmup_days)
+    rule = fit_forcing(basin, _forcing_columns(basin, settings, (model,)), settings.warmup_days)
     forcing = rule.apply(basin)
     parameters = {name: low for name, (low, _) in search_space(model, settings).ranges.items()}
     flow = basin.table.reindex(columns=["flow"])["flow"]
@@ -170,7 +173,7 @@ def _series(
 def settings_for_each(
     models: tuple[WaterBalanceModel, ...], settings: CalibrationSettings
 ) -> list[CalibrationSettings]:
-    """A fixed or bounded parameter goes to the models that have it. Bad ranges are refused here, before any work."""
+    """Each model's own settings, with the fixed and bounded parameters that it has. Bad ranges are refused here."""
     known = {name: None for model in models for name in (*model.parameters, *ADDED)}
     for name in (*settings.fixed, *settings.bounds):
         require_choice("parameter", name, known)
@@ -185,6 +188,7 @@ def settings_for_each(
 
 
 def search_space(model: WaterBalanceModel, settings: CalibrationSettings) -> SearchSpace:
+    """The model's ranges, as `classic`, `paper`, `bounds` and `fixed` change them."""
     ranges = {name: parameter.searched for name, parameter in model.parameters.items()}
     classic = dict(model.classic_ranges or ranges)
     if settings.classic and (beyond := {*settings.fixed, *settings.bounds} - set(classic)):
@@ -193,7 +197,7 @@ def search_space(model: WaterBalanceModel, settings: CalibrationSettings) -> Sea
         )
     if both := settings.fixed.keys() & settings.bounds.keys():
         raise HydrokeError(f"Give {min(both)} either a fixed value or bounds.")
-    if is_classic(model, settings):
+    if _is_classic(model, settings):
         ranges = classic
     elif settings.paper:
         ranges |= classic
@@ -202,18 +206,20 @@ def search_space(model: WaterBalanceModel, settings: CalibrationSettings) -> Sea
     return SearchSpace(model, ranges | bounded | fixed)
 
 
-def is_classic(model: WaterBalanceModel, settings: CalibrationSettings) -> bool:
+def _is_classic(model: WaterBalanceModel, settings: CalibrationSettings) -> bool:
     return settings.classic or settings.fixed.keys() >= set(model.classic_ranges or model.parameters)
 
 
-def may_extend(model: WaterBalanceModel, settings: CalibrationSettings) -> bool:
+def _may_extend(model: WaterBalanceModel, settings: CalibrationSettings) -> bool:
     return (
-        settings.extensions and bool(model.extensions) and not (settings.paper or is_classic(model, settings))
+        settings.extensions
+        and bool(model.extensions)
+        and not (settings.paper or _is_classic(model, settings))
     )
 
 
-def may_recede_more_slowly(model: WaterBalanceModel, settings: CalibrationSettings) -> bool:
+def _may_recede_more_slowly(model: WaterBalanceModel, settings: CalibrationSettings) -> bool:
     """A range that the user or the paper has set stands."""
-    if model.slower_recession is None or settings.paper or is_classic(model, settings):
+    if model.slower_recession is None or settings.paper or _is_classic(model, settings):
         return False
     return model.slower_recession[0] not in settings.bounds

@@ -77,7 +77,7 @@ def compare(*runs: Any, seed: int = 0) -> Comparison:
 
 
 def _named(given: Any) -> Runs:
-    """A folder lends its name, and a result that of its network or model. Names that repeat are numbered."""
+    """The runs by name. A folder lends its name, and a result that of its network or model. Names that repeat are numbered."""
     sources = list(given.values() if isinstance(given, Mapping) else given)
     runs = [load_study(one) if isinstance(one, str | Path) else one for one in sources]
     for run in runs:
@@ -133,8 +133,9 @@ def _flows(runs: Runs, days: pd.Index) -> pd.DataFrame:
         name: run.series.loc[days, "network" if isinstance(run, Study) else run.model.name]
         for name, run in runs.items()
     }
-    for name, run in runs.items():
-        for calibration in run.calibrations if isinstance(run, Study) else ():
+    studies = {name: run for name, run in runs.items() if isinstance(run, Study)}
+    for name, study in studies.items():
+        for calibration in study.calibrations:
             flow = calibration.series.loc[days, calibration.model.name]
             if not any(flow.equals(other) for other in flows.values()):
                 title = calibration.model.title
@@ -143,7 +144,7 @@ def _flows(runs: Runs, days: pd.Index) -> pd.DataFrame:
 
 
 def _differences(observed: pd.Series, flows: pd.DataFrame, scores: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Every model is scored on the same draws of years, so that what they share cancels."""
+    """Each pair's difference in skill. Every model is scored on the same draws of years, so that what they share cancels."""
     draws = {name: resampled_scores(observed, flow, seed) for name, flow in flows.items()}
     rows = []
     for first, second in combinations(flows, 2):
@@ -167,7 +168,9 @@ def _description(name: str, run: Study | Calibration) -> dict[str, Any]:
     return {
         "run": name,
         "model": run.design,
-        "inputs": ", ".join(column + f" ({count} days)" * (count > 1) for column, count in lags.items()),
+        "inputs": ", ".join(
+            f"{column} ({count} days)" if count > 1 else column for column, count in lags.items()
+        ),
         "train": str(run.train),
         "seeds": len(run.seeds),
         "worst_seed_nse": run.seeds["test_nse"].min(),

@@ -27,15 +27,14 @@ _LEAKS = (
 _KEPT = "These attributes were kept on request. Any that comes from the test years' records makes the test skill too high"
 _CODES = "These attributes were taken for codes for a missing value"
 _GAPS = "These basins lack some attributes, and got the mean of the others"
-_CLIMATE = re.compile(
-    r"(p|pet|et0|eta)_mean.*|aridity.*|arid_\d|frac_snow.*|(p_)?seasonality.*|p_season|moisture_index.*"
-    r"|(high|low|hi|lo)_prec_.*"
-)
 
 
 @dataclass(frozen=True)
 class AttributeTables:
-    """`keep` names columns to use whatever their names say. Of `reading`, `missing`, `decimal` and `accept` apply."""
+    """The tables that a regional batch was given.
+
+    `keep` names columns to use whatever their names say. Of `reading`, `missing`, `decimal` and `accept` apply.
+    """
 
     paths: Sequence[str | Path]
     keep: Sequence[str] = ()
@@ -109,7 +108,7 @@ class AttributeTables:
         return used
 
     def _codes(self, values: pd.Series, others: pd.Series) -> pd.Series:
-        """The `others` are other basins' values, which help to show that 9999 is far too high."""
+        """Which `values` mark a gap. The `others` are other basins' values, which help to show that 9999 is far too high."""
         audit = Audit(accepted(self.reading.get("accept")))
         column = pd.concat([values, others]).dropna()
         is_high = without_positive_codes(column, "attribute", "", audit).isna()
@@ -169,12 +168,12 @@ def _lines_of(sheet: Sheet, names: Sequence[str]) -> pd.Series:
     return found
 
 
-# The names below are those of the CAMELS data sets, Caravan, HydroATLAS, GAGES-II, LamaH and the NRFA, as `column_name`
-# spells them.
 def _any_word(*patterns: str) -> re.Pattern[str]:
     return re.compile(rf"(?:^|_)(?:{'|'.join(patterns)})(?:_|$)")
 
 
+# The names below are those of the CAMELS data sets, Caravan, HydroATLAS, GAGES-II, LamaH and the NRFA, as `column_name`
+# spells them.
 _FLOW = _any_word(
     r"\w*(flow|run_?off|discharge|abfluss|debit|débit|caudal|vazao|vazão)\w*",
     r"(mean|avg|max|min|peak|low|high|base|spec|log|\d+)?q(m|\d\w*|mean\w*|avg|bar|med|median|max|min|obs|sim|spec|peak|base|mm)?",
@@ -191,6 +190,10 @@ _OF_THE_LAND = _any_word(
     r"flood_plains?|(runoff_)?curve_number",
     r"(elev|elevation|alt|altitude|slope|sand|silt|clay)_q\d+",  # quantiles
 )
+_CLIMATE = re.compile(
+    r"(p|pet|et0|eta)_mean.*|aridity.*|arid_\d|frac_snow.*|(p_)?seasonality.*|p_season|moisture_index.*"
+    r"|(high|low|hi|lo)_prec_.*"
+)
 _LABEL = _any_word(
     r"^(name|index|no|nr|number|region|state|county|country|division|unnamed_\d+)$",
     r"^(usgs_|nrfa_|grdc_|wsc_)?(station|gauge|gage|site)$|(grdc|nrfa|usgs)_(no|nr|number)$",
@@ -201,10 +204,10 @@ _LABEL = _any_word(
 
 
 def is_from_the_record(name: str) -> bool:
-    """A flow signature or a climate index, which its makers computed over years that are now test years."""
+    """Whether it names a flow signature or a climate index, computed over years that are now test years."""
     return bool(_FLOW.search(_OF_THE_LAND.sub("_", name)) or _CLIMATE.fullmatch(name))
 
 
 def is_label(name: str) -> bool:
-    """A number that names something, so that its size means nothing."""
+    """Whether it is a number that names something, so that its size means nothing."""
     return bool(_LABEL.search(name))

@@ -119,7 +119,7 @@ def run_batch(
 
 
 def checked_settings(options: Mapping[str, Any]) -> Settings:
-    """A bad option is one error, not one for each basin."""
+    """The settings, checked once so that a bad option is one error and not one for each basin."""
     settings = Settings.of(options)
     settings_for_each(resolve_models(settings.model), settings.for_calibration())
     return settings
@@ -170,6 +170,6 @@ def _summarise(status: BatchStatus, title: str) -> Batch:
 
 
 def _default_folder(files: Sequence[str | Path], settings: Settings, choices: Mapping[str, Any]) -> Path:
-    """The same command finds its folder again, and another command never replaces what is in it."""
+    """A folder that the same command finds again, and that another command never replaces."""
     command = repr(([Path(file).expanduser().resolve() for file in files], settings, sorted(choices.items())))
     return default_folder(Path(files[0]).stem, f"-{digest(command)}")

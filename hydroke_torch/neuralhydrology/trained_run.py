@@ -1,4 +1,4 @@
-"""A run folder's configuration, scaler, weights and basins. Whatever neuralhydrology would unpickle is refused."""
+"""A trained run's configuration, scaler, weights, basins and columns. Whatever neuralhydrology would unpickle is refused."""
 
 import pickle
 import re
@@ -117,12 +117,9 @@ class TrainedRun:
             dataset = get_dataset(
                 self.config, False, "test", name, scaler=self.scaler, id_to_int=self.numbers
             )
-            if pd.Timedelta(pd.tseries.frequencies.to_offset(dataset.frequencies[0]).nanos) != pd.Timedelta(
-                days=1
-            ):
-                raise HydrokeError(
-                    f"Its data have a step of {dataset.frequencies[0]}, and only daily runs can be judged."
-                )
+            step = dataset.frequencies[0]
+            if pd.Timedelta(pd.tseries.frequencies.to_offset(step).nanos) != pd.Timedelta(days=1):
+                raise HydrokeError(f"Its data have a step of {step}, and only daily runs can be judged.")
             inputs = _inputs(dataset, self.inputs, self.config.seq_length)
             data = dataset._load_basin_data(name).loc[inputs.index[0] : inputs.index[-1]]
             record = river_record(data, self.inputs, self.target, self.declared)
@@ -184,7 +181,7 @@ def _check_test_is_unseen(folder: Path, config: Any, test: str) -> None:
 
 
 def _with_plain_file(folder: Path, stem: str) -> Path:
-    """Without the YAML file, the loaders fall back on a pickle."""
+    """`folder`, if it has that YAML file. Without it, the loaders fall back on a pickle."""
     if not (folder / "train_data" / f"{stem}.yml").is_file():
         raise HydrokeError(
             f"{folder} has no train_data/{stem}.yml. A pickle in its place is not read, since it could run any code."
@@ -206,9 +203,8 @@ def _weights_file(folder: Path, epoch: int | None) -> Path:
         int(number): path for path in files if (number := path.stem.removeprefix("model_epoch")).isdigit()
     }
     if not saved or (epoch is not None and epoch not in saved):
-        raise HydrokeError(
-            f"{folder} has no weights{f' of epoch {epoch}' * bool(saved)}. It has the epochs {sorted(saved)}."
-        )
+        wanted = f"weights of epoch {epoch}" if saved else "weights"
+        raise HydrokeError(f"{folder} has no {wanted}. It has the epochs {sorted(saved)}.")
     return saved[max(saved) if epoch is None else epoch]
 
 
@@ -234,36 +230,33 @@ def _inputs(dataset: Any, names: list[str], window: int) -> pd.DataFrame:
 
 
 def _latitude(dataset: Any, name: str) -> float | None:
-    """For PET from temperature. A CAMELS-US forcing file starts with it, and other data sets have it as an attribute."""
+    """The basin's latitude, for PET. A CAMELS-US forcing file starts with it, and other data sets have it as an attribute."""
     config = dataset.cfg
     if config.dataset.lower() == "camels_us":
-        forcing = next(
-            (config.data_dir / "basin_mean_forcing" / config.forcings[0]).glob(
-                f"**/{name}_*_forcing_leap.txt"
-            )
-        )
+        folder = config.data_dir / "basin_mean_forcing" / config.forcings[0]
+        forcing = next(folder.glob(f"**/{name}_*_forcing_leap.txt"))
         return float(forcing.read_text(encoding="utf-8").split()[0])
-    with suppress(
-        OSError, RuntimeError, ValueError, LookupError
-    ):  # a run without attributes needs none on disk
-        return float(
-            dataset._load_attributes().filter(regex=r"(?i)^(gauge_)?lat(itude|_outlet)?$").loc[name].iloc[0]
-        )
+    # A run without attributes needs none on disk.
+    with suppress(OSError, RuntimeError, ValueError, LookupError):
+        latitudes = dataset._load_attributes().filter(regex=r"(?i)^(gauge_)?lat(itude|_outlet)?$")
+        return float(latitudes.loc[name].iloc[0])
     return None
 
 
 def kinds_of(names: Iterable[str], declared: Mapping[str, str]) -> dict[str, str]:
-    """A name that is neither declared nor known is left out. So is a lagged copy, whose lag would be a guess."""
+    """What each column is. One that is neither declared nor known is left out, as is a copy of unknown lag."""
     found = {}
     for name in names:
-        known = (kind for kind, pattern in _KINDS.items() if re.search(pattern, name.casefold()))
-        if kind := declared.get(name) or (None if re.search(r"_shift\d+$", name) else next(known, None)):
-            found[name] = kind
+        known = [kind for kind, pattern in _KINDS.items() if re.search(pattern, name.casefold())]
+        if name in declared:
+            found[name] = declared[name]
+        elif known and not re.search(r"_shift\d+$", name):
+            found[name] = known[0]
     return found
 
 
 def flow_target(targets: list[str], dataset: str) -> str:
-    """Caravan's plain `streamflow` is a depth too."""
+    """The target that is flow in mm/day. Caravan's plain `streamflow` is a depth too."""
     for name in targets:
         is_flow = re.search(r"(?i)^q|flow|discharge|runoff", name)
         if is_flow and (re.fullmatch(_FLOW_IN_MM, name) or (dataset, name) == ("caravan", "streamflow")):

@@ -88,7 +88,7 @@ class Calibration(Result):
         return self.series.filter(COMPONENTS)[self.stitch(self.rule.apply)["scored"]]
 
     def predict(self, basin: Basin) -> pd.DataFrame:
-        """Flow and components in mm/day for another record of the same river, by the rules of `run_model`.
+        """Flow and components in mm/day for another record of the same river, by the rules of `simulate`.
 
         `warmed_up` is False for its first year and where weather was filled. On the record's own days the
         model starts empty, as when it was fitted.
@@ -114,7 +114,7 @@ class Calibration(Result):
 
 
 def rule_for(fit: Calibration, basin: Basin) -> OtherWeatherRule:
-    """How other weather becomes forcing. Weather that cannot be this river's is refused."""
+    """The rule by which other weather becomes this calibration's forcing. Weather that cannot be this river's is refused."""
     require_basin(basin)
     rule = OtherWeatherRule.of(fit.rule, fit.basin, ClimateChange())
     if basin is not fit.basin:

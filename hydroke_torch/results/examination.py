@@ -1,4 +1,4 @@
-"""Networks judged against components."""
+"""An examination: networks judged against components."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -176,7 +176,7 @@ class Settings(CalibrationSettings):
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
-        """Each kind of network, and one on weather alone, has defaults of its own."""
+        """From options as people give them. Each kind of network, and one on weather alone, has its own defaults."""
         given = cls._given(options)
         if given.get("flow_lags"):
             given = {"weather_only": False} | given
@@ -196,7 +196,8 @@ def check_controls(controls: int) -> None:
 
 def _normalised(name: str, value: Any) -> Any:
     try:
-        return _READERS.get(name, _whole if name in _LIMITS else _text)(value)
+        read = _whole if name in _LIMITS else _READERS.get(name, _text)
+        return read(value)
     except HydrokeError:
         raise
     except (TypeError, ValueError, AttributeError):
@@ -230,20 +231,7 @@ def _sizes(value: Any) -> tuple[int, ...]:
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("train", "test"), lambda period: str(parse_period(period))),
-    **dict.fromkeys(
-        (
-            "paper",
-            "classic",
-            "extensions",
-            "refine",
-            "batched",
-            "weather_only",
-            "whole_record",
-            "laws",
-            "regional",
-        ),
-        _flag,
-    ),
+    **{option.name: _flag for option in fields(Settings) if option.type is bool},
     **dict.fromkeys(("hidden", "try_hidden"), _sizes),
     "model": lambda names: tuple(
         _text(name).strip().lower() for name in (names.split(",") if isinstance(names, str) else names)

@@ -46,6 +46,7 @@ class TrainedNetworks:
 
 
 def record_forecaster(forecaster: Forecaster, split: Split) -> RecordedNetworks:
+    """Every seed's units and flow over the whole record."""
     scaling = forecaster.scaling
     inputs = split.stitch(lambda basin: scaling.inputs(scaling.record_of(basin, split.rule)))
     recorder = Recorder.of(forecaster.network, inputs, forward=scaling.forecast)

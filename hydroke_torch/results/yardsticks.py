@@ -31,8 +31,9 @@ def yardsticks_of(calibration: Calibration, observed: pd.Series | None = None) -
         return run_model(model, parameters, rule.apply(record))
 
     alternatives = calibration.fit.alternatives
-    for name, row in () if alternatives is None else alternatives.drop(columns="score").iterrows():
-        table = calibration.stitch(partial(simulated, row.to_dict()))
+    near_equal = {} if alternatives is None else alternatives.drop(columns="score").to_dict("index")
+    for name, parameters in near_equal.items():
+        table = calibration.stitch(partial(simulated, parameters))
         if not degenerate_split(model, table[series["period"] == "train"]):
             found[name] = _like(main, calibration, table, None)
     if series["observed"].notna().any():
@@ -44,7 +45,7 @@ def yardsticks_of(calibration: Calibration, observed: pd.Series | None = None) -
 def model_yardstick(calibration: Calibration, observed: pd.Series | None = None) -> Yardstick:
     """The calibrated model alone, with its own conditions for a verdict."""
     model, degenerate = calibration.model, calibration.fit.degenerate
-    obstacle = degenerate and f"{model.title}'s split is degenerate, as {degenerate}"
+    obstacle = f"{model.title}'s split is degenerate, as {degenerate}" if degenerate else None
     bare = Yardstick(calibration.components, None, _fits(calibration, observed), obstacle)
     return _like(bare, calibration, calibration.series, model.name)
 

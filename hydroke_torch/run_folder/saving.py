@@ -20,7 +20,7 @@ class ReportWarning(UserWarning):
 
 
 def save_run(run: Result, folder: Path, overwrite: bool, report: bool) -> None:
-    """Into a folder that the caller has claimed."""
+    """Save a result into a folder that the caller has claimed."""
     manifest: dict[str, Any] = {}
 
     def write(staging: Path) -> dict[str, Any]:
