@@ -14,20 +14,19 @@ from hydroke_torch.models.simulation import run_model
 from hydroke_torch.models.soundness import only_fills
 from hydroke_torch.progress import Progress, silent
 
+EXTENSIONS = {"snow store": SNOW, "ET factor": ("et_factor",)}
+"""Each extension's parameters. A model tries snow first, or the ET factor would be fitted to its absence."""
 FEWEST_YEARS = 2
+LEAST_SNOW = 0.01
 TRIAL_RESTARTS = 4
 WHAT_IS_NEEDED = f"gains {NEARLY_EQUAL} and improves most years"
 
 ParameterValues = dict[str, float]
 
-EXTENSIONS = {"snow store": SNOW, "ET factor": ("et_factor",)}
-"""A model tries snow first, or the ET factor would be fitted to its absence."""
-LEAST_SNOW = 0.01
-
 
 @dataclass(frozen=True)
 class Gain:
-    """The rise in the training `measure`, and in how many of the `years` the squared error falls."""
+    """What one fit gains over another: the rise in the training `measure`, and how many of the `years` it improves."""
 
     measure: str
     rise: float
@@ -36,7 +35,7 @@ class Gain:
 
     @property
     def is_clear(self) -> bool:
-        """Most years must improve, since in a dry basin spare parameters can win the total on one flood."""
+        """Whether it is large enough and holds in most years. In a dry basin, spare parameters can win the total on one flood."""
         return self.rise >= NEARLY_EQUAL and 2 * self.improved > self.years
 
     def __str__(self) -> str:
@@ -48,7 +47,7 @@ class Gain:
 
 
 class TrainingYears:
-    """The `forcing` and the `observed` flow that `objective` scores."""
+    """The years on which two fits are compared: the `forcing`, and the `observed` flow that `objective` scores."""
 
     def __init__(self, objective: Objective, forcing: pd.DataFrame, observed: pd.Series) -> None:
         self.objective, self.forcing, self.observed = objective, forcing, observed.dropna()
@@ -78,9 +77,8 @@ def choose_extensions(
     """`space` with the extensions that clearly improve the fit to the `training` years, and a sentence on each."""
     model = space.model
     if training.count < FEWEST_YEARS:
-        return space, (
-            f"No {' or '.join(model.extensions)} was tried: that needs {FEWEST_YEARS} training years.",
-        )
+        untried = " or ".join(model.extensions)
+        return space, (f"No {untried} was tried: that needs {FEWEST_YEARS} training years.",)
 
     def fitted(candidate: SearchSpace) -> ParameterValues:
         genes = best_genes(search.runs(candidate, min(restarts, TRIAL_RESTARTS)))
@@ -96,21 +94,20 @@ def choose_extensions(
         else:
             richer = fitted(space.including(parameters))
             # The richer search may just have found a better optimum, which is no credit to the extension.
-            fit = min(fit, {name: richer[name] for name in fit}, key=training.loss)
+            fit = min(fit, {own: richer[own] for own in fit}, key=training.loss)
             gain = training.gain(richer, over=fit)
             if gain.is_clear:
                 space, fit = space.including(parameters), richer
                 sentences.append(f"{model.title} uses the {name}: {gain}.")
             else:
-                sentences.append(
-                    f"{model.title} has no {name}: {gain}. It is used only if it {WHAT_IS_NEEDED}."
-                )
+                needed = f"It is used only if it {WHAT_IS_NEEDED}."
+                sentences.append(f"{model.title} has no {name}: {gain}. {needed}")
         progress(f"Trying {model.title}'s extensions", number, len(model.extensions))
     return space, tuple(sentences)
 
 
 def _no_snow(forcing: pd.DataFrame) -> str | None:
-    """Where it hardly snows, the store would only be spare parameters to overfit with."""
+    """Why no snow store is tried, or None. Where it hardly snows, it would only be spare parameters to overfit with."""
     if "temperature" not in forcing:
         return "that needs temperature over the whole record"
     if not snow_fraction(forcing) >= LEAST_SNOW:

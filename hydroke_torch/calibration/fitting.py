@@ -16,12 +16,12 @@ from hydroke_torch.runtime import spawn_seeds
 
 REFINEMENT_STEPS = 40
 NEARLY_EQUAL = 0.01
-"""In NSE or KGE."""
+"""The difference in NSE or KGE within which two fits are as good as each other."""
 
 
 @dataclass(frozen=True, eq=False)
 class ModelFit:
-    """The best parameters seen and their score. `history` has each run's best score by generation.
+    """A calibrated model: the best parameters seen, and their score. `history` has each run's best score by generation.
 
     `alternatives` are the most different fits that are nearly as good.
     `degenerate` says why the split into surface flow and baseflow means nothing, if it does not.
@@ -58,8 +58,9 @@ class Search:
         return self.objective.of_population(space.decode(genes))
 
     def runs(self, space: SearchSpace, restarts: int, progress: Progress = silent) -> list[Evolution]:
+        seeds = spawn_seeds(self.seed, restarts if space.free else 0)
         found = []
-        for run, seed in enumerate(spawn_seeds(self.seed, restarts if space.free else 0)):
+        for run, seed in enumerate(seeds):
             key = (run, *space.ranges.items())
             if key not in self._done:
                 loss = partial(self.loss, space)
@@ -76,6 +77,7 @@ def best_genes(evolutions: list[Evolution]) -> np.ndarray:
 def fit_model(
     search: Search, space: SearchSpace, restarts: int, refine: bool, progress: Progress = silent
 ) -> ModelFit:
+    """The best of `restarts` runs. With `refine`, L-BFGS-B goes on from there, and is kept if it does better."""
     objective, loss = search.objective, partial(search.loss, space)
     evolutions = search.runs(space, restarts, progress)
     genes = best_genes(evolutions)
@@ -94,21 +96,20 @@ def fit_model(
         float(objective.score(best_loss)),
         tuple(space.on_bounds(parameters)),
         pd.DataFrame(history, columns=["run", "generation", "score"]) if history else None,
-        _near_equal(objective, space, evolutions, best_loss)
-        if evolutions and space.model.contrasts
-        else None,
+        _near_equal(objective, space, evolutions, best_loss),
     )
 
 
 def _near_equal(
     objective: Objective, space: SearchSpace, evolutions: list[Evolution], best: float
-) -> pd.DataFrame:
+) -> pd.DataFrame | None:
     """Of the candidates seen that are nearly as good as the best, those that differ most."""
+    if not evolutions or space.model.contrasts is None:
+        return None
     losses = np.concatenate([run.losses for run in evolutions])
     near = losses <= best + NEARLY_EQUAL * objective.loss_of_no_skill
     fits = pd.DataFrame(space.decode(np.concatenate([run.genes for run in evolutions])[near]))
     fits["score"] = objective.score(losses[near])
-    assert space.model.contrasts is not None
     picks: dict[int, str] = {}
     for what, values in space.model.contrasts(fits).items():
         if values.nunique() > 1:
@@ -118,7 +119,7 @@ def _near_equal(
 
 
 def _refined(objective: Objective, space: SearchSpace, start: np.ndarray) -> np.ndarray:
-    """L-BFGS-B on the genes, with gradients through the module."""
+    """The genes after L-BFGS-B on the log of the loss, with gradients through the model's `torch_flow`."""
 
     @torch.enable_grad()
     def log_loss(genes: np.ndarray) -> tuple[float, np.ndarray]:

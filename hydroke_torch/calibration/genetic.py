@@ -1,4 +1,17 @@
-"""The genetic algorithm: pygad with vectorised operators, on genes in [0, 1]."""
+"""The genetic algorithm: pygad with vectorised operators, on genes in [0, 1].
+
+A generation has 3n candidates, where n is twice the number of genes and at least 16. The best n, the elites, survive.
+Each of the others is replaced by a child:
+
+    child = base + F (leader - base + first - second)        F is uniform from 0.5 to 1
+
+`base` and `first` are drawn from the best n, `second` from the best 2n and `leader` from the best n / 4. A gene stays
+that of `base` with probability 0.1, and gains normal noise of spread 0.2 with probability 0.01. It is then reflected
+into [0, 1].
+
+Vidyarthi & Jain (2023) calibrate by a genetic algorithm too, but these operators are our own. Moving along a difference
+comes from differential evolution (Storn & Price 1997), where a child competes only with the candidate that it replaces.
+"""
 
 import logging
 from collections.abc import Callable
@@ -17,7 +30,7 @@ CONVERGED = 1e-5
 
 @dataclass(frozen=True, eq=False)
 class Evolution:
-    """Every candidate that was scored, and the best loss so far after each generation."""
+    """One run: every candidate that was scored, and the best loss so far after each generation."""
 
     genes: np.ndarray
     losses: np.ndarray
@@ -29,7 +42,7 @@ class Evolution:
 
 
 class _InBatches(pygad.GA):
-    """pygad checks each candidate's fitness in Python, twice a generation, which costs as much as the model does."""
+    """pygad's algorithm without its check of each candidate's fitness in Python, which costs as much as the model does."""
 
     def cal_pop_fitness(self) -> np.ndarray:
         if self.last_generation_elitism_indices is None:
@@ -61,7 +74,7 @@ def _difference_crossover(parents: np.ndarray, shape: tuple[int, int], ga: pygad
 def _rare_mutation(offspring: np.ndarray, ga: pygad.GA) -> np.ndarray:
     random = ga.numpy_random_generator
     mutated = random.random_sample(offspring.shape) < MUTATION_RATE
-    offspring = offspring + mutated * random.normal(0, MUTATION_SPREAD, offspring.shape)
+    offspring = offspring + np.where(mutated, random.normal(0, MUTATION_SPREAD, offspring.shape), 0)
     # pygad does not bound custom operators. Reflecting, unlike clipping, piles no one onto a bound.
     return np.abs(1 - np.abs(1 - offspring) % 2)
 

@@ -21,14 +21,20 @@ _HOPELESS = 1e300
 
 
 class Objective:
-    """A loss, lower being better, against the days on which `observed` is not NaN."""
+    """A loss, lower being better, over the days on which `observed` is not NaN.
+
+    With simulated flow s and observed flow o, and NSE and KGE as in `metrics.skill`:
+
+        sse         Σ(s - o)², as in Vidyarthi & Jain (2023)
+        sqrt_sse    Σ(√s - √o)², which gives low flows more weight
+        nse         1 - NSE
+        kge         1 - KGE
+
+    Each follows from four sums, Σ(s - o)², Σs, Σs² and Σso, so a model need not keep a generation's flows.
+    """
 
     def __init__(
-        self,
-        model: WaterBalanceModel,
-        name: str,
-        forcing: pd.DataFrame,
-        observed: pd.Series,
+        self, model: WaterBalanceModel, name: str, forcing: pd.DataFrame, observed: pd.Series
     ) -> None:
         require_choice("objective", name, OBJECTIVES)
         self.model, self.name = model, name
@@ -48,8 +54,9 @@ class Objective:
         self._stretches = [torch.tensor(stretch.copy()) for stretch in stretches]
 
     def of_population(self, population: Mapping[str, np.ndarray]) -> np.ndarray:
-        """By the compiled kernel, on the CPU: each generation waits for the last, and takes under a millisecond there."""
-        losses = self._loss(*self._sums(population, self._days, self.name == "sqrt_sse", self.name == "kge"))
+        """Each candidate's loss. It runs on the CPU, since each generation waits for the last and takes under a millisecond."""
+        root, moments = self.name == "sqrt_sse", self.name == "kge"
+        losses = self._loss(*self._sums(population, self._days, root, moments))
         return np.nan_to_num(losses, nan=_HOPELESS, posinf=_HOPELESS)
 
     def through_module(self, parameters: Mapping[str, Tensor]) -> Tensor:
@@ -58,7 +65,9 @@ class Objective:
         sums = []
         for rain, et, temperature, target, scored in self._stretches:
             flow = self.model.torch_flow(parameters, rain, et, temperature)
-            flow = scored * (flow.clamp(min=_TINY).sqrt() if self.name == "sqrt_sse" else flow)
+            if self.name == "sqrt_sse":
+                flow = flow.clamp(min=_TINY).sqrt()
+            flow = scored * flow
             sums.append(torch.stack([(flow - target) ** 2, flow, flow**2, flow * target]).sum(-1))
         return self._loss(*torch.stack(sums).sum(0))
 

@@ -7,12 +7,19 @@ import numpy as np
 import torch
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.models.extensions import ADDED, SNOW, check_values
-from hydroke_torch.models.model import Range, WaterBalanceModel
+from hydroke_torch.models.extensions import ADDED, SNOW
+from hydroke_torch.models.model import Range, WaterBalanceModel, check_values
 
 
 class SearchSpace:
-    """Maps genes in [0, 1] to parameters, so that every candidate is valid. A range of one value is fixed."""
+    """The map from genes in [0, 1] to parameters, by which every candidate is valid. A range of one value is fixed.
+
+        linear      low + (high - low) gene
+        log         low (high / low)^gene
+        near top    low + (high - low) (1 - (1 - gene)³)
+
+    `at_most` and `shares_with` lower `high` for each candidate, by the value of the earlier parameter.
+    """
 
     def __init__(self, model: WaterBalanceModel, ranges: Mapping[str, Range]) -> None:
         self.model, self.parameters = model, {**model.parameters, **ADDED}
@@ -22,11 +29,8 @@ class SearchSpace:
                 raise HydrokeError(f"Give {name} bounds with the lower one first.")
         if ranges.keys() & set(SNOW):
             ranges = {name: ADDED[name].searched for name in SNOW} | dict(ranges)
-        self.ranges = {
-            name: (float(ranges[name][0]), float(ranges[name][1]))
-            for name in self.parameters
-            if name in ranges
-        }
+        in_order = [name for name in self.parameters if name in ranges]
+        self.ranges = {name: (float(ranges[name][0]), float(ranges[name][1])) for name in in_order}
         check_values({name: low for name, (low, _) in self.ranges.items()}, self.parameters)
         self.free = [name for name, (low, high) in self.ranges.items() if low < high]
         self._reachable = self._leaving_room()
@@ -68,9 +72,10 @@ class SearchSpace:
                 high = lesser(values[parameter.at_most], zero + high)
             if parameter.spacing == "near top":
                 gene = 1 - (1 - gene) ** 3
-            values[name] = (
-                low * (high / low) ** gene if parameter.spacing == "log" else low + (high - low) * gene
-            )
+            if parameter.spacing == "log":
+                values[name] = low * (high / low) ** gene
+            else:
+                values[name] = low + (high - low) * gene
         return values
 
     def on_bounds(self, values: Mapping[str, float]) -> list[str]:

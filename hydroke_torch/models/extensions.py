@@ -1,23 +1,29 @@
-"""What can stand in front of any model: a degree-day snow store, and a factor on evaporation."""
+"""What can stand in front of any model: a degree-day snow store, and a factor on evaporative demand.
 
-from collections.abc import Mapping
-from typing import Any
+Each day, with precipitation P, temperature T and a snowpack N in mm of water:
+
+    snowfall = P clip(1/2 - (T - snow_threshold) / 2, 0, 1)
+    N' = max(N + snowfall - melt_factor max(T - snow_threshold, 0), 0)
+    the model's water = P + N - N'
+    the model's demand = et_factor × the demand
+
+The melt is by degree-days, as in HBV (Seibert & Vis 2012). Unlike that, snow turns to rain gradually, and the pack
+holds no liquid water, refreezes nothing and has no correction of snowfall.
+"""
 
 import numpy as np
 
-from hydroke_torch.errors import HydrokeError, require_choice, require_within
 from hydroke_torch.models.model import POSITIVE, Parameter
 from hydroke_torch.numerics import compiled
 
-SNOW_RAMP = 2.0
-"""Precipitation turns from snow to rain over this many °C, so that the threshold has a gradient."""
-SNOW_PARAMETERS = {
+ADDED = {
+    "et_factor": Parameter("multiplier of evaporation", 1.0, (0.5, 2.0), POSITIVE),
     "snow_threshold": Parameter("temperature of snowfall and melt, °C", 0.0, (-3.0, 3.0), (-20.0, 20.0)),
     "melt_factor": Parameter("melt, mm per °C and day", 3.0, (0.5, 8.0), POSITIVE),
 }
-SNOW = tuple(SNOW_PARAMETERS)
-
-ADDED = {"et_factor": Parameter("multiplier of evaporation", 1.0, (0.5, 2.0), POSITIVE), **SNOW_PARAMETERS}
+SNOW = ("snow_threshold", "melt_factor")
+SNOW_RAMP = 2.0
+"""The °C over which precipitation turns from snow to rain, so that the threshold has a gradient."""
 
 
 @compiled
@@ -40,16 +46,3 @@ def run_snow(
             water[run, day], snowpack[run, day] = rain[run, day] + pack - left, left
             pack = left
     return water, snowpack
-
-
-def check_values(values: Mapping[str, Any], parameters: Mapping[str, Parameter]) -> None:
-    """Refuse numbers or arrays that `parameters` do not allow."""
-    for name, value in values.items():
-        require_choice("parameter", name, parameters)
-        for extreme in (np.min(value), np.max(value)):
-            require_within(name, float(extreme), *parameters[name].limits)
-        if not np.isfinite(value).all():
-            raise HydrokeError(f"{name} must be finite.")
-        other = parameters[name].shares_with
-        if other and other in values and np.max(np.add(value, values[other])) > 1 + 1e-6:
-            raise HydrokeError(f"{other} + {name} must not exceed 1: they are shares of one whole.")

@@ -1,19 +1,31 @@
-"""HBV's equations, for one run with all its stores and for the flows of a whole generation."""
+"""HBV, after HBV-light (Seibert & Vis 2012): one run with all its stores, and the flows of a whole generation.
+
+Each day, with water W, evaporative demand E, a soil SM, an upper zone UZ and a lower zone LZ, all in mm:
+
+    recharge = W (SM / fc)^beta, and whatever would lift SM above fc        SM gains the rest of W
+    SM loses E min(SM / (lp fc), 1), down to 0
+    UZ gains the recharge, and passes min(perc, UZ) to LZ
+    UZ releases k0 max(UZ - uzl, 0), and then k1 of what is left            surface flow
+    LZ releases k2 LZ                                                       baseflow
+
+Both flows are spread over a triangle whose base is `maxbas` days. The recharge is the `excess`.
+
+The source takes both of UZ's outflows from the same content, which can overdraw it: its k0 is our k0 (1 - k1).
+Snow is the library's own store, in `extensions`.
+"""
 
 from functools import partial
 
 import numpy as np
 
-from hydroke_torch.models.model import FRACTION, POSITIVE, Parameter, WaterBalanceModel
+from hydroke_torch.models.model import FRACTION, POSITIVE, SERIES, Parameter, WaterBalanceModel
 from hydroke_torch.models.population import deliver, spread_over_days, sums_through
 from hydroke_torch.numerics import compiled
 
 LONGEST_MAXBAS = 7
-SERIES = ("flow", "surface_flow", "baseflow", "excess", "soil_moisture", "actual_et")
 _SOIL, _LOWER, _UPPER, _BASEFLOW_DUE, _SURFACE_FLOW_DUE = 0, 1, 2, 3, 2 + LONGEST_MAXBAS
 STORES = ("soil", "slow") + ("quick",) * (2 * LONGEST_MAXBAS - 1)
 """The quick ones are the upper zone, and the water on its way through the triangle."""
-_FIRST_STORE = len(SERIES)
 
 _PARAMETERS = {
     "fc": Parameter("capacity of the soil, mm", 250.0, (30.0, 1000.0), (1.0, 1e5)),
@@ -59,7 +71,7 @@ def _drain_upper(upper: float, perc: float, uzl: float, k0: float, k1: float) ->
 def run_hbv(parameters: np.ndarray, water: np.ndarray, et: np.ndarray, start: np.ndarray) -> np.ndarray:
     fc, lp, beta, perc, uzl, k0, k1, k2, maxbas = parameters[:9]
     shares = _triangle(maxbas)
-    stores, table = start.copy(), np.empty((len(water), _FIRST_STORE + len(start)))
+    stores, table = start.copy(), np.empty((len(water), len(SERIES) + len(start)))
     for day in range(len(water)):
         before = stores[_SOIL]
         soil, recharge = _wet_soil(before, water[day], et[day], (before / fc) ** beta, fc, lp)
@@ -69,18 +81,17 @@ def run_hbv(parameters: np.ndarray, water: np.ndarray, et: np.ndarray, start: np
         baseflow = deliver(stores, _BASEFLOW_DUE, shares, k2 * lower)
         surface_flow = deliver(stores, _SURFACE_FLOW_DUE, shares, quick)
         actual_et = before + water[day] - recharge - soil
-        for column, value in enumerate(
-            (surface_flow + baseflow, surface_flow, baseflow, recharge, soil, actual_et)
-        ):
+        series = surface_flow + baseflow, surface_flow, baseflow, recharge, soil, actual_et
+        for column, value in enumerate(series):
             table[day, column] = value
         for store in range(len(stores)):
-            table[day, _FIRST_STORE + store] = stores[store]
+            table[day, len(series) + store] = stores[store]
     return table
 
 
 @compiled
 def _quick_power(base: float, exponent: float) -> float:
-    """For a base from 0 to 1, to 1e-8. numba calls the library's power one number at a time, and this vectorises."""
+    """base^exponent for a base from 0 to 1, to 1e-8. It vectorises, whereas numba calls the library's one number at a time."""
     root = np.sqrt(np.sqrt(np.sqrt(base)))
     ratio = (root - 1.0) / (root + 1.0)
     series = 0.0
@@ -97,12 +108,13 @@ def _quick_power(base: float, exponent: float) -> float:
 
 @compiled
 def population_flows(parameters: np.ndarray, water: np.ndarray, et: np.ndarray) -> np.ndarray:
+    """A generation's flows, (days, candidates). They overwrite `water`, and the flows before the triangle overwrite `et`."""
     fc, lp, beta, perc, uzl = parameters[0], parameters[1], parameters[2], parameters[3], parameters[4]
     k0, k1, k2, maxbas = parameters[5], parameters[6], parameters[7], parameters[8]
     days, count = water.shape
-    shares, released = np.empty((LONGEST_MAXBAS, count)), np.zeros(count)
+    shares = np.empty((LONGEST_MAXBAS, count))
     soil, upper, lower = np.zeros(count), np.zeros(count), np.zeros(count)
-    passing, percolation = np.zeros(count), np.zeros(count)
+    passing, percolation, released = np.zeros(count), np.zeros(count), np.zeros(count)
     for i in range(count):
         shares[:, i] = _triangle(maxbas[i])
     for day in range(days):
@@ -115,9 +127,8 @@ def population_flows(parameters: np.ndarray, water: np.ndarray, et: np.ndarray) 
         for i in range(count):
             soil[i], released[i] = _wet_soil(soil[i], water[day, i], et[day, i], passing[i], fc[i], lp[i])
         for i in range(count):
-            upper[i], percolation[i], released[i] = _drain_upper(
-                upper[i] + released[i], perc[i], uzl[i], k0[i], k1[i]
-            )
+            filled = upper[i] + released[i]
+            upper[i], percolation[i], released[i] = _drain_upper(filled, perc[i], uzl[i], k0[i], k1[i])
         for i in range(count):
             filled = lower[i] + percolation[i]
             lower[i], et[day, i] = (1.0 - k2[i]) * filled, released[i] + k2[i] * filled

@@ -1,4 +1,4 @@
-"""What the rest of the library knows of a water-balance model."""
+"""What a water-balance model declares: its parameters, its stores and how it runs."""
 
 import math
 import re
@@ -9,27 +9,17 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.errors import HydrokeError, require_choice
+from hydroke_torch.errors import HydrokeError, require_choice, require_within
 
 Range = tuple[float, float]
 
+SERIES = ("flow", "surface_flow", "baseflow", "excess", "soil_moisture", "actual_et")
+"""What the built-in models give for each day."""
 COMPONENTS = ("surface_flow", "baseflow", "excess", "soil_moisture", "snowpack")
 FRACTION, POSITIVE = (0.0, 1.0), (0.0, math.inf)
 _ADDED_NAMES = ("et_factor", "snow_threshold", "melt_factor", "score")
-_TAKEN_NAMES = {
-    "record",
-    "model",
-    *COMPONENTS,
-    "network",
-    "persistence",
-    "linear",
-    "observed",
-    "period",
-    "rain",
-    "et",
-    "date",
-    "filled",
-}
+_RECORD_NAMES = ("date", "period", "record", "rain", "et", "observed", "filled")
+_TAKEN_NAMES = (*_RECORD_NAMES, *COMPONENTS, "model", "network", "persistence", "linear")
 
 
 @dataclass(frozen=True)
@@ -152,3 +142,16 @@ class WaterBalanceModel:
         """The model's own parameters in their order, on the first axis."""
         own = [parameters.get(name, parameter.default) for name, parameter in self.parameters.items()]
         return np.array(np.broadcast_arrays(*own), dtype=float)
+
+
+def check_values(values: Mapping[str, Any], parameters: Mapping[str, Parameter]) -> None:
+    """Refuse numbers or arrays that `parameters` do not allow."""
+    for name, value in values.items():
+        require_choice("parameter", name, parameters)
+        for extreme in (np.min(value), np.max(value)):
+            require_within(name, float(extreme), *parameters[name].limits)
+        if not np.isfinite(value).all():
+            raise HydrokeError(f"{name} must be finite.")
+        other = parameters[name].shares_with
+        if other and other in values and np.max(np.add(value, values[other])) > 1 + 1e-6:
+            raise HydrokeError(f"{other} + {name} must not exceed 1: they are shares of one whole.")

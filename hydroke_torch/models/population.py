@@ -1,5 +1,9 @@
-"""Scoring a whole generation of any model. Arrays are (days, candidates), so that the inner loops vectorise."""
+"""What the models' compiled code shares: scoring a whole generation, and unit hydrographs.
 
+A generation's arrays are (days, candidates), so that the inner loops vectorise.
+"""
+
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
@@ -10,16 +14,17 @@ from hydroke_torch.models.model import Parameter, WaterBalanceModel
 from hydroke_torch.numerics import compiled
 
 RAIN, ET, TEMPERATURE, TARGET, SCORED, RESTART = range(6)
+"""The columns of `pack_days`."""
 
 PopulationFlows = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-"""From (parameters, candidates) and the water and the demand to the flow, starting with empty stores.
+"""A generation's flows from empty stores, given its (parameters, candidates), the water and the demand.
 
 It may overwrite the water and the demand: fresh memory costs more than the arithmetic does.
 """
 
 
 def pack_days(stretches: Sequence[np.ndarray]) -> np.ndarray:
-    """(days, 6), from unbroken stretches that each start with empty stores.
+    """The table that a generation is scored on, (days, 6), from unbroken stretches that each start with empty stores.
 
     A stretch is (5, days): rain, ET, temperature, the target, and 1 where the day is scored.
     """
@@ -35,9 +40,12 @@ def sums_through(
     root: bool,
     moments: bool,
 ) -> np.ndarray:
-    """For each candidate, Σ(s - o)², Σs, Σs² and Σso over the scored days. s is flow, or with `root` its root."""
+    """For each candidate, Σ(s - o)², Σs, Σs² and Σso over the scored days. Returns (4, candidates).
+
+    The simulated s is flow, or with `root` its square root, and o is the target. The last three need `moments`.
+    """
     count = len(next(iter(population.values())))
-    width = -(-count // 8) * 8  # whole vectors run faster than a ragged end
+    width = 8 * math.ceil(count / 8)  # whole vectors run faster than a ragged end
 
     def padded(name: str, default: float) -> np.ndarray:
         return np.resize(np.asarray(population.get(name, default), dtype=float), width)
@@ -55,12 +63,10 @@ def one_by_one(model: WaterBalanceModel) -> Callable:
     """The `population_sums` of a model that has only `run`."""
 
     def flows(parameters: np.ndarray, water: np.ndarray, demand: np.ndarray) -> np.ndarray:
-        candidates = zip(
-            *(np.ascontiguousarray(table.T) for table in (parameters, water, demand)), strict=True
-        )
-        return np.column_stack(
-            [model.run(own, rain, et, np.zeros(len(model.stores)))[:, 0] for own, rain, et in candidates]
-        )
+        by_candidate = (np.ascontiguousarray(table.T) for table in (parameters, water, demand))
+        candidates = zip(*by_candidate, strict=True)
+        flow = [model.run(own, rain, et, np.zeros(len(model.stores)))[:, 0] for own, rain, et in candidates]
+        return np.column_stack(flow)
 
     return partial(sums_through, flows, model.parameters)
 
@@ -69,6 +75,7 @@ def one_by_one(model: WaterBalanceModel) -> Callable:
 def _forcing(
     days: np.ndarray, et_factor: np.ndarray, snowy: bool, threshold: np.ndarray, melt_factor: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's water after the snow store, and its demand after the ET factor."""
     count = len(et_factor)
     water, demand, pack = np.empty((len(days), count)), np.empty((len(days), count)), np.zeros(count)
     for day in range(len(days)):

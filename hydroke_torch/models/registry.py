@@ -16,12 +16,13 @@ ModelOption = str | WaterBalanceModel | Iterable[str | WaterBalanceModel] | None
 
 
 def resolve_models(option: ModelOption) -> tuple[WaterBalanceModel, ...]:
-    """From a name, names with commas between them, a model of the user's, or a list of any of those."""
+    """The models meant by a name, names with commas between them, a model of the user's, or a list of any of those."""
     given: Any = option or "awbm"
     if isinstance(given, str):
         given = given.split(",")
     models = tuple(map(_resolved, given if isinstance(given, Iterable) else [given]))
-    if min(len({model.name for model in models}), len({model.title for model in models})) < len(models):
+    names, titles = {model.name for model in models}, {model.title for model in models}
+    if len(names) < len(models) or len(titles) < len(models):
         raise HydrokeError("Each model needs a name and a title of its own, and may be given once.")
     return models
 

@@ -1,4 +1,4 @@
-"""Any water-balance model on dated forcing, with the snow store and the ET factor where it has them."""
+"""Running any water-balance model on dated forcing, with the snow store and the ET factor where it has them."""
 
 import math
 from collections.abc import Mapping
@@ -26,10 +26,10 @@ class ModelRun:
         self._own = model.values_of(parameters)
         self._weather = dict(zip(WEATHER, forcing.reindex(columns=WEATHER).to_numpy(float).T, strict=True))
         self._snowy = SNOW[0] in parameters
-        self._store_count = len(model.stores) + self._snowy
+        self._store_count = len(model.stores) + 1 if self._snowy else len(model.stores)
 
     def _advance(self, weather: Mapping[str, np.ndarray], stores: np.ndarray, columns: slice) -> np.ndarray:
-        """(runs, days, those `columns` of the model's series and stores), with the snowpack as the last store."""
+        """Run from `stores`: (runs, days, those `columns` of the series and stores). The snowpack is the last store."""
         water, snowpack = np.ascontiguousarray(weather["rain"]), None
         if self._snowy:
             threshold, melt_factor = (float(self.parameters[name]) for name in SNOW)
@@ -37,9 +37,8 @@ class ModelRun:
             water, snowpack = run_snow(threshold, melt_factor, water, temperature, stores[:, -1].copy())
         demand = np.ascontiguousarray(weather["et"] * self.parameters.get("et_factor", 1.0))
         own_stores = np.ascontiguousarray(stores[:, : len(self.model.stores)])
-        tables = [
-            self.model.run(self._own, *run)[:, columns] for run in zip(water, demand, own_stores, strict=True)
-        ]
+        each_run = zip(water, demand, own_stores, strict=True)
+        tables = [self.model.run(self._own, *run)[:, columns] for run in each_run]
         if snowpack is None or columns.stop is not None:
             return np.array(tables)
         return np.dstack([tables, snowpack])
@@ -60,9 +59,8 @@ class ModelRun:
 
     def table(self) -> pd.DataFrame:
         """Flow, components and actual ET by date."""
-        table = pd.DataFrame(
-            self._history[:, : len(self.model.series)], self.forcing.index, self.model.series
-        )
+        series = self.model.series
+        table = pd.DataFrame(self._history[:, : len(series)], self.forcing.index, series)
         if self._snowy:
             table["snowpack"] = self._history[:, -1]
         return table.filter(["flow", *COMPONENTS, "actual_et"])
@@ -71,6 +69,7 @@ class ModelRun:
 def run_model(
     model: WaterBalanceModel, parameters: Mapping[str, float], forcing: pd.DataFrame
 ) -> pd.DataFrame:
+    """Flow, components and actual ET by date. Each unbroken stretch starts with empty stores."""
     return ModelRun(model, parameters, forcing).table()
 
 
@@ -89,7 +88,7 @@ def run_model_spun_up(
 
 
 def check_model(model: WaterBalanceModel) -> None:
-    """A model that remembers anything outside its stores would give wrong effects without any error."""
+    """Refuse a model that cannot restart from its own stores, since it would give wrong effects without any error."""
     values, width = model.values_of({}), len(model.series) + len(model.stores)
     water, demand = np.tile([30.0, 0.0, 12.0, 0.0, 0.0, 55.0, 3.0], 30), np.full(210, 2.0)
     try:

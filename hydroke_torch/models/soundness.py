@@ -1,4 +1,4 @@
-"""Whether a fitted model's split of the flow means anything."""
+"""Whether a fitted model's stores, and its split of the flow, mean anything."""
 
 import pandas as pd
 

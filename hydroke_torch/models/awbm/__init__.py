@@ -1,14 +1,17 @@
-"""The Australian Water Balance Model (Boughton 2004)."""
+"""The Australian Water Balance Model, as the library's `WaterBalanceModel`.
+
+Its equations are with the differentiable `AWBM` in `module`. `kernels` has the same model, compiled.
+"""
 
 from collections.abc import Mapping
 
 import pandas as pd
 from torch import Tensor
 
-from hydroke_torch.models.awbm.kernels import SERIES, STORES, population_sums, run_awbm
+from hydroke_torch.models.awbm.kernels import STORES, population_sums, run_awbm
 from hydroke_torch.models.awbm.module import AWBM
 from hydroke_torch.models.awbm.parameters import CLASSIC, OWN, SLOW_RECESSION, SPRING_FED_RECESSION
-from hydroke_torch.models.model import FRACTION, WaterBalanceModel
+from hydroke_torch.models.model import FRACTION, SERIES, WaterBalanceModel
 
 
 def _torch_flow(parameters: Mapping[str, Tensor], rain: Tensor, et: Tensor, temperature: Tensor) -> Tensor:
@@ -16,6 +19,7 @@ def _torch_flow(parameters: Mapping[str, Tensor], rain: Tensor, et: Tensor, temp
 
 
 def _contrasts(fits: pd.DataFrame) -> pd.DataFrame:
+    """The baseflow index and the mean soil capacity, of the fits whose slow and quick stores are distinct."""
     distinct_stores = fits.bfi.between(0.1, 0.9) & (1 - fits.k_surface >= 3 * (1 - fits.k_base))
     fits = fits[distinct_stores]
     storage = fits.a1 * fits.c1 + fits.a2 * fits.c2 + (1 - fits.a1 - fits.a2) * fits.c3

@@ -1,23 +1,23 @@
-"""AWBM compiled for the CPU: one run with all its stores, and a whole generation at once."""
+"""AWBM compiled for the CPU: one run with all its stores, and a whole generation at once. `AWBM` gives the equations."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from hydroke_torch.models.awbm.parameters import MAX_DELAY, PARAMETERS
-from hydroke_torch.models.extensions import SNOW_RAMP
+from hydroke_torch.models.extensions import snow_step
+from hydroke_torch.models.model import SERIES
 from hydroke_torch.models.population import ET, RAIN, RESTART, SCORED, TARGET, TEMPERATURE, deliver
 from hydroke_torch.numerics import compiled
 
-SERIES = ("flow", "surface_flow", "baseflow", "excess", "soil_moisture", "actual_et")
 STORES = ("soil", "soil", "soil", "slow", "quick") + ("quick",) * 2 * MAX_DELAY
 """The last ten are the baseflow and the surface flow that the delay will deliver in 1 to 5 days."""
 _SLOW, _QUICK, _BASEFLOW_DUE, _SURFACE_FLOW_DUE = 3, 4, 5, 5 + MAX_DELAY
-_FIRST_STORE = len(SERIES)
 
 LANES = 136
-"""Rows of a fixed width let the compiler prove that they never overlap. A power of two would make
-them collide in the cache."""
+"""The candidates in a block. Rows of a fixed width let the compiler prove that they never overlap, and a power of two
+would make them collide in the cache."""
 
 # Where each row of a block starts. The parameters come first, in the order of PARAMETERS.
 A1, A2, C1, C2, C3, BFI, K_BASE, K_SURFACE, DELAY, ET_FACTOR, THRESHOLD, MELT = range(0, 12 * LANES, LANES)
@@ -30,7 +30,7 @@ def run_awbm(parameters: np.ndarray, water: np.ndarray, et: np.ndarray, start: n
     a1, a2, c1, c2, c3, bfi, k_base, k_surface, delay = parameters[:9]
     areas, capacities = (a1, a2, 1.0 - a1 - a2), (c1, c2, c3)
     shares = np.maximum(1.0 - np.abs(delay - np.arange(MAX_DELAY + 1)), 0.0)  # of the two nearest whole days
-    stores, table = start.copy(), np.empty((len(water), _FIRST_STORE + len(start)))
+    stores, table = start.copy(), np.empty((len(water), len(SERIES) + len(start)))
     for day in range(len(water)):
         excess = soil_moisture = actual_et = 0.0
         for store in range(3):
@@ -44,19 +44,43 @@ def run_awbm(parameters: np.ndarray, water: np.ndarray, et: np.ndarray, start: n
         stores[_SLOW], stores[_QUICK] = k_base * slow, k_surface * quick
         baseflow = deliver(stores, _BASEFLOW_DUE, shares, (1.0 - k_base) * slow)
         surface_flow = deliver(stores, _SURFACE_FLOW_DUE, shares, (1.0 - k_surface) * quick)
-        for column, value in enumerate(
-            (surface_flow + baseflow, surface_flow, baseflow, excess, soil_moisture, actual_et)
-        ):
+        series = surface_flow + baseflow, surface_flow, baseflow, excess, soil_moisture, actual_et
+        for column, value in enumerate(series):
             table[day, column] = value
         for store in range(len(stores)):
-            table[day, _FIRST_STORE + store] = stores[store]
+            table[day, len(series) + store] = stores[store]
     return table
+
+
+def population_sums(
+    population: Mapping[str, np.ndarray], days: np.ndarray, root: bool = False, moments: bool = False
+) -> np.ndarray:
+    """For each candidate, Σ(s - o)² over the scored days and, with `moments`, Σs, Σs² and Σso.
+
+    The simulated s is flow, or with `root` its square root. Returns (4, candidates).
+    """
+    count = len(population["a1"])
+    values = np.zeros((len(PARAMETERS), LANES * math.ceil(count / LANES)))
+    for row, (name, parameter) in enumerate(PARAMETERS.items()):
+        values[row, :count] = population.get(name, parameter.default)
+    width = 8 * math.ceil(count / 8)  # whole vectors run faster than a ragged end
+    values[:, count:width] = values[:, :1]
+    flags = ("melt_factor" in population, "delay" in population, root, moments)
+    blocks = [
+        _score_block(values[:, first : first + LANES].ravel(), width - first, days, *flags).reshape(4, LANES)
+        for first in range(0, count, LANES)
+    ]
+    return np.concatenate(blocks, axis=1)[:, :count]
 
 
 @compiled
 def _score_block(
     values: np.ndarray, count: int, days: np.ndarray, snow: bool, delayed: bool, root: bool, moments: bool
 ) -> np.ndarray:
+    """The sums of `population_sums` for one block of candidates, whose parameters are `values`.
+
+    `b` is the block: a row for each parameter, store and sum, so that b[C1 + i] is the c1 of candidate i.
+    """
     lanes = min(count, LANES)  # with a constant the loops would be unrolled, not vectorised
     b = np.zeros(BLOCK)
     recent = np.zeros((8, LANES))  # a ring of the last days' undelayed flow
@@ -76,12 +100,8 @@ def _score_block(
 
     rain_since, et_since = 0.0, 0.0
     for day in range(len(days)):
-        rain, et, temperature, target = (
-            days[day, RAIN],
-            days[day, ET],
-            days[day, TEMPERATURE],
-            days[day, TARGET],
-        )
+        rain, et = days[day, RAIN], days[day, ET]
+        temperature, target = days[day, TEMPERATURE], days[day, TARGET]
         if days[day, RESTART]:
             rain_since, et_since = 0.0, 0.0
             recent[:] = 0.0
@@ -89,9 +109,7 @@ def _score_block(
                 b[row] = 0.0
         if snow:
             for i in range(lanes):
-                warmth = temperature - b[THRESHOLD + i]
-                snowfall = rain * min(max(0.5 - warmth / SNOW_RAMP, 0.0), 1.0)
-                left = max(b[SNOW + i] + snowfall - b[MELT + i] * max(warmth, 0.0), 0.0)
+                left = snow_step(b[SNOW + i], rain, temperature - b[THRESHOLD + i], b[MELT + i])
                 b[THAW + i], b[SNOW + i] = b[SNOW + i] - left, left
         rain_since, et_since = rain_since + rain, et_since + et
 
@@ -105,11 +123,9 @@ def _score_block(
             for i in range(lanes):
                 least = max(rain + b[THAW + i] - et * b[ET_FACTOR + i], 0.0)
                 net = rain_since + b[THAW + i] - et_since * b[ET_FACTOR + i]
-                w1, w2, w3 = (
-                    max(b[S1 + i] + net, least),
-                    max(b[S2 + i] + net, least),
-                    max(b[S3 + i] + net, least),
-                )
+                w1 = max(b[S1 + i] + net, least)
+                w2 = max(b[S2 + i] + net, least)
+                w3 = max(b[S3 + i] + net, least)
                 s1, s2, s3 = min(w1, b[C1 + i]), min(w2, b[C2 + i]), min(w3, b[C3 + i])
                 b[S1 + i], b[S2 + i], b[S3 + i] = s1, s2, s3
                 excess = b[A1 + i] * (w1 - s1) + b[A2 + i] * (w2 - s2) + b[A3 + i] * (w3 - s3)
@@ -139,24 +155,3 @@ def _score_block(
                 b[SQUARES + i] += b[FLOW + i] ** 2
                 b[PRODUCTS + i] += b[FLOW + i] * target
     return b[SSE:S1]
-
-
-def population_sums(
-    population: Mapping[str, np.ndarray], days: np.ndarray, root: bool = False, moments: bool = False
-) -> np.ndarray:
-    """For each candidate, Σ(s - o)² over the scored days and, with `moments`, Σs, Σs² and Σso.
-
-    The simulated s is flow, or with `root` its square root. Returns (4, candidates).
-    """
-    count = len(population["a1"])
-    values = np.zeros((len(PARAMETERS), -(-count // LANES) * LANES))
-    for row, (name, parameter) in enumerate(PARAMETERS.items()):
-        values[row, :count] = population.get(name, parameter.default)
-    width = -(-count // 8) * 8  # whole vectors run faster than a ragged end
-    values[:, count:width] = values[:, :1]
-    flags = ("melt_factor" in population, "delay" in population, root, moments)
-    blocks = [
-        _score_block(values[:, first : first + LANES].ravel(), width - first, days, *flags).reshape(4, LANES)
-        for first in range(0, count, LANES)
-    ]
-    return np.concatenate(blocks, axis=1)[:, :count]

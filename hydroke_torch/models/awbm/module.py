@@ -1,4 +1,4 @@
-"""AWBM (Boughton 2004) as a differentiable module."""
+"""AWBM as a differentiable torch module. Its stores are parallel scans, so it has no loop over days."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,14 +11,15 @@ from torch.nn.functional import pad
 
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.models.awbm.parameters import MAX_DELAY, PARAMETERS
-from hydroke_torch.models.extensions import SNOW, SNOW_RAMP, check_values
+from hydroke_torch.models.extensions import SNOW, SNOW_RAMP
+from hydroke_torch.models.model import check_values
 
 Value = float | Sequence[float] | np.ndarray | Tensor
 
 
 @dataclass(frozen=True, eq=False)
 class AWBMState:
-    """The stores in mm at the end of a day.
+    """AWBM's stores in mm at the end of a day.
 
     Args:
         soil: The three soil stores, on the last axis.
@@ -41,7 +42,7 @@ class AWBMState:
 
 @dataclass(frozen=True, eq=False)
 class AWBMOutput:
-    """Fluxes in mm/day and end-of-day stores in mm, with days on the last axis.
+    """A run of AWBM: fluxes in mm/day and end-of-day stores in mm, with days on the last axis.
 
     `surface_flow`, `baseflow` and `excess` are the paper's QS, QG and RE. `soil` is (..., 3, days), and
     `soil_moisture` its mean by area. `in_transit` is the water that the delay holds.
@@ -62,12 +63,23 @@ class AWBMOutput:
 
 
 class AWBM(nn.Module):
-    """The Australian Water Balance Model.
+    """The Australian Water Balance Model (Boughton 2004), as a differentiable module.
+
+    Each day, with water W, evaporative demand E, three soil stores Sᵢ, a slow store B and a quick store F, all in mm:
+
+        excess = Σ aᵢ max(Sᵢ + W - E - cᵢ, 0)        where a3 = 1 - a1 - a2
+        Sᵢ = clip(Sᵢ + W - E, 0, cᵢ)
+        B gains bfi × excess, and then releases (1 - k_base) B                 baseflow
+        F gains (1 - bfi) × excess, and then releases (1 - k_surface) F        surface flow
+        flow = baseflow + surface flow
+
+    The delay, the ET factor and the degree-day snow store (see docs/method.md) are not Boughton's. A delay of n + f days,
+    with n whole, delivers the share 1 - f of both flows after n days, and the rest a day later.
 
     Numbers and lists become trainable parameters. A tensor is used as it is, so gradients flow on to
     whatever made it; its values are not checked, which would stall a GPU. Parameters of shape (...)
     broadcast against forcing of shape (..., days), and are constant in time. An axis that they add may not be
-    as long as the days or the basins: expand the rain if you mean that. The last four are extensions, off unless given.
+    as long as the days or the basins: expand the rain if you mean that. The last four are off unless given.
 
     Call it with rain and evaporative demand in mm/day. It returns `flow`, `surface_flow`, `baseflow`, `excess` and
     `actual_et` in mm/day, the stores in mm, and the `final_state`.
@@ -110,9 +122,8 @@ class AWBM(nn.Module):
         given = {name: value for name, value in zip(PARAMETERS, values, strict=True) if value is not None}
         if given.keys() & set(SNOW):
             given = {name: PARAMETERS[name].default for name in SNOW} | given
-        check_values(
-            {name: value for name, value in given.items() if not isinstance(value, Tensor)}, PARAMETERS
-        )
+        numbers = {name: value for name, value in given.items() if not isinstance(value, Tensor)}
+        check_values(numbers, PARAMETERS)
         self.names = tuple(name for name in PARAMETERS if name in given)
         for name in self.names:
             value = given[name]
@@ -158,21 +169,22 @@ class AWBM(nn.Module):
 
         areas = _stores(p["a1"], p["a2"], 1 - p["a1"] - p["a2"])
         capacities, start = _stores(p["c1"], p["c2"], p["c3"]), daily(state.soil)
-        net = (water - demand).unsqueeze(-2)
-        soil = bucket(net, capacities, start)
-        unclipped = previous(soil, start) + net
+        net_rain = (water - demand).unsqueeze(-2)
+        soil = bucket(net_rain, capacities, start)
+        unclipped = previous(soil, start) + net_rain
         excess = (areas * (unclipped - capacities).relu()).sum(-2)
         actual_et = demand - (areas * (-unclipped).relu()).sum(-2)
 
-        keep = _stores(p["k_surface"], p["k_base"])
+        recession = _stores(p["k_surface"], p["k_base"])
         inflow = _stores(1 - p["bfi"], p["bfi"]) * excess.unsqueeze(-2)
-        routed = reservoir(inflow, keep, _stores(daily(state.surface_store), daily(state.base_store)))
-        released, held = (1 - keep) * routed, keep * routed
+        filled = reservoir(inflow, recession, _stores(daily(state.surface_store), daily(state.base_store)))
+        released, held = (1 - recession) * filled, recession * filled
+
         recent = daily(state.recent).squeeze(-1).expand(*released.shape[:-1], MAX_DELAY)
         history = torch.cat([recent, released], -1)
-        arrived, in_transit = (
-            _delayed(history, p["delay"]) if "delay" in p else (released, rain.new_zeros(()))
-        )
+        arrived, in_transit = released, rain.new_zeros(())
+        if "delay" in p:
+            arrived, in_transit = _delayed(history, p["delay"])
 
         flow = arrived.sum(-2)
         surface_flow, baseflow = arrived.unbind(-2)
@@ -194,6 +206,80 @@ class AWBM(nn.Module):
             snowpack=snowpack,
             final_state=AWBMState(*ends, history[..., -MAX_DELAY:]),  # type: ignore[call-arg]
         )
+
+
+def bucket(inflow: Tensor, capacity: Tensor, start: Tensor) -> Tensor:
+    """End-of-day levels of S = clip(S + inflow, 0, capacity). `capacity` and `start` end in an axis of 1."""
+    inflow, capacity = torch.broadcast_tensors(inflow, capacity, start)[:2]
+    shift, limit, origin = inflow.detach(), capacity.detach(), start.detach()
+    levels = _clipped_levels(shift, torch.zeros_like(shift), limit, origin)
+
+    # A level is its value on the last day that was clipped, plus the inflow since. Autograd follows
+    # that short expression in place of the scan, and the scan keeps the exact values.
+    unclipped = previous(levels, origin) + shift
+    full = unclipped > limit
+    day = torch.arange(1, shift.shape[-1] + 1, device=shift.device)
+    last_clipped = torch.where(full | (unclipped < 0), day, 0).cummax(-1).values
+    total = inflow.cumsum(-1)
+    anchors = torch.where(full, capacity, 0) - total
+    anchors = torch.cat([start.expand(*total.shape[:-1], 1), anchors], -1)
+    linear = total + anchors.gather(-1, last_clipped)
+    return levels + (linear - linear.detach())
+
+
+def _clipped_levels(shift: Tensor, low: Tensor, high: Tensor, start: Tensor) -> Tensor:
+    """The level after each step x -> clip(x + shift, low, high). Two such steps compose into one."""
+    days = shift.shape[-1]
+    if days == 1:
+        return _clip(start + shift, low, high)
+    if days % 2:
+        shift, low, high = (pad(part, (0, 1)) for part in (shift, low, high))
+    (shift1, shift2), (low1, low2), (high1, high2) = (
+        part.unflatten(-1, (-1, 2)).unbind(-1) for part in (shift, low, high)
+    )
+    second = _clipped_levels(
+        shift1 + shift2, _clip(low1 + shift2, low2, high2), _clip(high1 + shift2, low2, high2), start
+    )
+    first = _clip(previous(second, start) + shift1, low1, high1)
+    return torch.stack([first, second], -1).flatten(-2)[..., :days]
+
+
+def _clip(values: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    return torch.minimum(torch.maximum(values, low), high)
+
+
+def reservoir(inflow: Tensor, keep: Tensor, start: Tensor) -> Tensor:
+    """Each day's water before release, V = keep * yesterday's V + inflow, from a store of `start`."""
+    days = inflow.shape[-1]
+    water = inflow + pad(start, (0, days - 1))
+    reach = 1
+    while reach < days:
+        water = torch.addcmul(water, keep, pad(water, (reach, -reach)))
+        keep, reach = keep * keep, 2 * reach
+    return water
+
+
+def _delayed(history: Tensor, delay: Tensor) -> tuple[Tensor, Tensor]:
+    """The flows that arrive after a fractional `delay`, and the water still on its way."""
+    lag = torch.arange(MAX_DELAY, -1, -1, device=history.device)
+    whole = delay.detach().floor().clamp(0, MAX_DELAY - 1)
+    earlier, later = lag == whole, lag == whole + 1
+    shares = earlier * (1 - delay + whole) + later * (delay - whole)
+    waiting = shares.cumsum(-1) - shares
+    days = history.shape[-1] - MAX_DELAY
+    windows = torch.stack([history[..., first : first + days] for first in range(MAX_DELAY + 1)], -2)
+    arrived = (shares[..., None, :, None] * windows).sum(-2)
+    return arrived, (waiting[..., None] * windows.sum(-3)).sum(-2)
+
+
+def previous(series: Tensor, start: Tensor) -> Tensor:
+    """Yesterday's values: `start`, whose last axis has length 1, then all but the last of `series`."""
+    return torch.cat([start.expand(*series.shape[:-1], 1), series[..., :-1]], -1)
+
+
+def _stores(*values: Tensor) -> Tensor:
+    """One value for each store, on the axis before the days."""
+    return torch.stack(torch.broadcast_tensors(*values), -2)
 
 
 def _checked(name: str, series: Tensor, rain: Tensor) -> Tensor:
@@ -246,75 +332,3 @@ def _check_shapes(weather: Mapping[str, Tensor], constants: Mapping[str, tuple[i
                 f"{name} has shape {tuple(shape)}, but the weather and the other values make runs of shape {runs}. "
                 "Give one value, or one for each run."
             ) from None
-
-
-def _stores(*values: Tensor) -> Tensor:
-    return torch.stack(torch.broadcast_tensors(*values), -2)
-
-
-def _delayed(history: Tensor, delay: Tensor) -> tuple[Tensor, Tensor]:
-    """The flows that arrive after a fractional `delay`, and the water still on its way."""
-    lag = torch.arange(MAX_DELAY, -1, -1, device=history.device)
-    whole = delay.detach().floor().clamp(0, MAX_DELAY - 1)
-    weights = (lag == whole) * (1 - delay + whole) + (lag == whole + 1) * (delay - whole)
-    waiting = weights.cumsum(-1) - weights
-    days = history.shape[-1] - MAX_DELAY
-    windows = torch.stack([history[..., first : first + days] for first in range(MAX_DELAY + 1)], -2)
-    arrived = (weights[..., None, :, None] * windows).sum(-2)
-    return arrived, (waiting[..., None] * windows.sum(-3)).sum(-2)
-
-
-def _clip(values: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    return torch.minimum(torch.maximum(values, low), high)
-
-
-def _clipped_levels(shift: Tensor, low: Tensor, high: Tensor, start: Tensor) -> Tensor:
-    """The level after each step x -> clip(x + shift, low, high). Two such steps compose into one."""
-    days = shift.shape[-1]
-    if days == 1:
-        return _clip(start + shift, low, high)
-    if days % 2:
-        shift, low, high = (pad(part, (0, 1)) for part in (shift, low, high))
-    (shift1, shift2), (low1, low2), (high1, high2) = (
-        part.unflatten(-1, (-1, 2)).unbind(-1) for part in (shift, low, high)
-    )
-    second = _clipped_levels(
-        shift1 + shift2, _clip(low1 + shift2, low2, high2), _clip(high1 + shift2, low2, high2), start
-    )
-    first = _clip(previous(second, start) + shift1, low1, high1)
-    return torch.stack([first, second], -1).flatten(-2)[..., :days]
-
-
-def previous(series: Tensor, start: Tensor) -> Tensor:
-    """Yesterday's values: `start`, whose last axis has length 1, then all but the last of `series`."""
-    return torch.cat([start.expand(*series.shape[:-1], 1), series[..., :-1]], -1)
-
-
-def bucket(inflow: Tensor, capacity: Tensor, start: Tensor) -> Tensor:
-    """End-of-day levels of S = clip(S + inflow, 0, capacity). `capacity` and `start` end in an axis of 1."""
-    inflow, capacity = torch.broadcast_tensors(inflow, capacity, start)[:2]
-    shift, limit, origin = inflow.detach(), capacity.detach(), start.detach()
-    levels = _clipped_levels(shift, torch.zeros_like(shift), limit, origin)
-
-    # A level is its value on the last day that was clipped, plus the inflow since. Autograd follows
-    # that short expression in place of the scan, and the scan keeps the exact values.
-    unclipped = previous(levels, origin) + shift
-    full = unclipped > limit
-    day = torch.arange(1, shift.shape[-1] + 1, device=shift.device)
-    last_clipped = ((full | (unclipped < 0)) * day).cummax(-1).values
-    total = inflow.cumsum(-1)
-    anchors = torch.where(full, capacity, 0) - total
-    anchors = torch.cat([start.expand(*total.shape[:-1], 1), anchors], -1)
-    linear = total + anchors.gather(-1, last_clipped)
-    return levels + (linear - linear.detach())
-
-
-def reservoir(inflow: Tensor, keep: Tensor, start: Tensor) -> Tensor:
-    """Each day's water before release, V = keep * yesterday's V + inflow, from a store of `start`."""
-    days = inflow.shape[-1]
-    water = inflow + pad(start, (0, days - 1))
-    reach = 1
-    while reach < days:
-        water = torch.addcmul(water, keep, pad(water, (reach, -reach)))
-        keep, reach = keep * keep, 2 * reach
-    return water

@@ -5,9 +5,9 @@ from hydroke_torch.models.model import FRACTION, POSITIVE, Parameter
 
 MAX_DELAY = 5
 SLOW_RECESSION = 0.995
-"""Beyond it, calibration likes a slow store that only fills, as a way to lose water."""
+"""The usual top of `k_base`. Beyond it, calibration likes a slow store that only fills, as a way to lose water."""
 SPRING_FED_RECESSION = 0.999
-"""A store that is slower still, and starts empty, goes on filling through a decade of training."""
+"""The top of the second search. A store that is slower still, and starts empty, goes on filling through a decade of training."""
 
 OWN = {
     "a1": Parameter("share of the basin in store 1", 0.134, FRACTION),
