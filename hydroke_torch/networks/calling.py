@@ -1,4 +1,4 @@
-"""Calling someone's network without changing it."""
+"""Calling any network without changing it: its mode, and inputs of its own dtype and device."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

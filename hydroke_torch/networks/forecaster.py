@@ -17,10 +17,10 @@ from hydroke_torch.networks.inputs import input_name, lagged_inputs, network_rec
 
 @dataclass(frozen=True)
 class Scaling:
-    """Inputs and flow to zero mean and unit spread, after raising some columns to their `powers`.
+    """The map between a river's units and a network's. Each input, and the flow, becomes (x^power - mean) / spread.
 
-    A network that `has_memory` cannot skip a day, so for a month the last known flow stands in for a missing one.
-    Interpolating would give away the next.
+    The power is 1 for a column that is not in `powers`. A network that `has_memory` cannot skip a day, so for a month
+    the last known flow stands in for a missing one. Interpolating would give away the next.
     """
 
     lags: tuple[tuple[str, int], ...]
@@ -37,12 +37,12 @@ class Scaling:
     ) -> "Scaling":
         table = _powered(table, powers)
         inputs, flow = lagged_inputs(table, lags).loc[days], table["flow"].loc[days]
-        for column, values in [*((c, inputs[input_name(c, lag)]) for c, lag in lags), ("flow", flow)]:
+        named = [(column, inputs[input_name(column, lag)]) for column, lag in lags]
+        for column, values in [*named, ("flow", flow)]:
             if values.nunique() < 2:
                 raise HydrokeError(f"The {column} column does not vary over the training days.")
-        return cls(
-            lags, powers, tuple(inputs.mean()), tuple(inputs.std()), flow.mean(), flow.std(), has_memory
-        )
+        means, spreads = tuple(inputs.mean()), tuple(inputs.std())
+        return cls(lags, powers, means, spreads, flow.mean(), flow.std(), has_memory)
 
     def record_of(self, basin: Basin, rule: ForcingRule) -> pd.DataFrame:
         """The table that `inputs` takes."""
@@ -68,13 +68,13 @@ class Scaling:
         return (outputs * self.flow_spread + self.flow_mean).clamp(min=0) ** (1 / self.powers.get("flow", 1))
 
     def scale_inputs(self, network: nn.Module, arguments: tuple[Tensor]) -> Tensor:
-        """As a hook before the network's call."""
+        """A hook before the network's call, which scales its inputs."""
         (inputs,) = arguments
         powers = inputs.new_tensor([self.powers.get(column, 1) for column, _ in self.lags])
         return (inputs**powers - inputs.new_tensor(self.means)) / inputs.new_tensor(self.spreads)
 
     def unscale_output(self, network: nn.Module, arguments: tuple, output: Tensor) -> Tensor:
-        """As a hook after it."""
+        """A hook after the network's call, which turns its output into mm/day."""
         return self.to_flow(output)
 
     @torch.no_grad()
@@ -88,7 +88,7 @@ def _powered(table: pd.DataFrame, powers: dict[str, float]) -> pd.DataFrame:
 
 @dataclass(frozen=True, eq=False)
 class Forecaster:
-    """One network for each seed. `central` is the one nearest the seeds' median prediction."""
+    """A study's trained networks, one for each seed, with their scaling. `central` is the index of the central seed."""
 
     scaling: Scaling
     networks: tuple[nn.Module, ...]

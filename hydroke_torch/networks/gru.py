@@ -15,7 +15,18 @@ KEEP_BIAS = 3.0
 
 
 class GRU(nn.Module):
-    """Maps (days, inputs) or (batch, days, inputs) to one flow a day, in float32. Its units are the layer `gru`.
+    """A network of gated recurrent units (Cho et al. 2014) in one layer, with a linear read-out.
+
+    Each day, with inputs x and yesterday's hidden states h, which start at zero:
+
+        r, z = σ(W x + U h + b)        the reset and update gates, each with its own weights
+        h = z h + (1 - z) tanh(W x + b + r (U h + b'))
+        flow = w · h + b
+
+    As in torch, r acts after U, whereas the source has it before. The bias of z starts near 3, for a memory of about
+    three weeks.
+
+    It maps (days, inputs) or (batch, days, inputs) to one flow a day, in float32. Its units are the layer `gru`.
 
     Args:
         inputs: The number of input columns.
@@ -41,7 +52,7 @@ class GRU(nn.Module):
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
-        """What this class adds to its layers' own initialisation."""
+        """Set the update gate's bias. The layers initialise their other weights themselves."""
         self.gru.get_parameter("bias_hh_l0").view(3, -1)[1] = KEEP_BIAS
 
     def forward(self, inputs: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""A network's inputs: lagged columns of the record, joined by date."""
+"""A network's inputs: the table that they come from, its lagged columns, and fading means of the weather."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,10 @@ from hydroke_torch.basin.record import QUANTITIES, Basin
 from hydroke_torch.basin.split import Split
 from hydroke_torch.errors import HydrokeError
 
-SYMBOLS = {"rain": "P", "flow": "Q", "temperature": "T", "et": "ET", "pet": "PET"}
 Lags = Sequence[tuple[str, int]]
+"""Pairs of a column and its days back."""
+
+SYMBOLS = {"rain": "P", "flow": "Q", "temperature": "T", "et": "ET", "pet": "PET"}
 PAPER_LAGS: Lags = (("rain", 0), ("rain", 1), ("rain", 2), ("flow", 1), ("flow", 2), ("flow", 3))
 HALF_LIVES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 FEWEST_SAMPLES = 60
@@ -36,31 +38,8 @@ def lagged_inputs(table: pd.DataFrame, lags: Lags = PAPER_LAGS) -> pd.DataFrame:
 
 
 def input_name(column: str, lag: int) -> str:
-    return f"{SYMBOLS.get(column, column)}(t{-lag or ''})"
-
-
-def smoothed(weather: pd.DataFrame) -> pd.DataFrame:
-    """Each variable with its fading means, at half-lives of a day to eight months."""
-    daily = weather.asfreq("D")
-    return pd.concat(
-        [daily, *(daily.ewm(halflife=days).mean() for days in HALF_LIVES)], axis=1, ignore_index=True
-    )
-
-
-def extra_columns_for(inputs: Sequence[str]) -> list[str]:
-    """Those of a network's extra inputs that are not read anyway."""
-    return [name for name in inputs if name.casefold() not in (*QUANTITIES, "et")]
-
-
-def _rule_for(rule: ForcingRule, lags: Lags) -> ForcingRule:
-    return rule.including(column for column, _ in lags if column != "flow")
-
-
-def _input_columns(basin: Basin, rule: ForcingRule, lags: Lags, has_memory: bool) -> pd.DataFrame:
-    """A network with memory needs every day, so its weather is filled."""
-    if has_memory:
-        return _rule_for(rule, lags).inputs(basin, filled=True)
-    return rule.inputs(basin, filled=False)
+    day = f"t{-lag}" if lag else "t"
+    return f"{SYMBOLS.get(column, column)}({day})"
 
 
 def network_record(basin: Basin, rule: ForcingRule, lags: Lags, has_memory: bool) -> pd.DataFrame:
@@ -89,9 +68,34 @@ def training_table(split: Split, lags: Lags, has_memory: bool) -> pd.DataFrame:
 
 
 def sample_days(table: pd.DataFrame, lags: Lags) -> pd.Index:
+    """The days that have flow and every input."""
     days = lagged_inputs(table, lags).index.intersection(table["flow"].dropna().index)
     if len(days) < FEWEST_SAMPLES:
         raise HydrokeError(
             f"Only {len(days)} training days have flow and every input; {FEWEST_SAMPLES} are needed."
         )
     return days
+
+
+def _input_columns(basin: Basin, rule: ForcingRule, lags: Lags, has_memory: bool) -> pd.DataFrame:
+    """The columns that a network reads. One with memory needs every day, so its weather is filled."""
+    if has_memory:
+        return _rule_for(rule, lags).inputs(basin, filled=True)
+    return rule.inputs(basin, filled=False)
+
+
+def _rule_for(rule: ForcingRule, lags: Lags) -> ForcingRule:
+    return rule.including(column for column, _ in lags if column != "flow")
+
+
+def extra_columns_for(inputs: Sequence[str]) -> list[str]:
+    """Those of a network's extra inputs that are not read anyway."""
+    return [name for name in inputs if name.casefold() not in (*QUANTITIES, "et")]
+
+
+def smoothed(weather: pd.DataFrame) -> pd.DataFrame:
+    """Each variable with its fading means, at half-lives of a day to eight months."""
+    daily = weather.asfreq("D")
+    return pd.concat(
+        [daily, *(daily.ewm(halflife=days).mean() for days in HALF_LIVES)], axis=1, ignore_index=True
+    )

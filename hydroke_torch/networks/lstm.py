@@ -9,12 +9,22 @@ from hydroke_torch.networks.recipe import WINDOW_DAYS, Recipe
 from hydroke_torch.runtime import seeded
 
 FORGET_BIAS = 3.0
-"""Starts the cells with a memory of about three weeks."""
+"""On the forget gate. It starts the cells with a memory of about three weeks."""
 
 
 class LSTM(nn.Module):
-    """Maps (days, inputs) or (batch, days, inputs) to one flow a day, in float32.
+    """A long short-term memory network (Hochreiter & Schmidhuber 1997) of one layer, with a linear read-out.
 
+    Each day, with inputs x, and yesterday's hidden states h and cell states c, which start at zero:
+
+        i, f, o = σ(W x + U h + b)        the input, forget and output gates, each with its own weights
+        c = f c + i tanh(W x + U h + b)
+        h = o tanh(c)
+        flow = w · h + b
+
+    The forget gate is a later addition (Gers et al. 2000). Its bias starts near 3, for a memory of about three weeks.
+
+    It maps (days, inputs) or (batch, days, inputs) to one flow a day, in float32.
     `record` gives its hidden states as `lstm` and its cell states as `lstm:cell`.
 
     Args:
@@ -41,7 +51,7 @@ class LSTM(nn.Module):
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
-        """What this class adds to its layers' own initialisation."""
+        """Set the forget gate's bias. The layers initialise their other weights themselves."""
         self.lstm.get_parameter("bias_hh_l0").view(4, -1)[1] = FORGET_BIAS
 
     def forward(self, inputs: Tensor) -> Tensor:

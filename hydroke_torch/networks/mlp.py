@@ -1,4 +1,4 @@
-"""The paper's network, and deeper ones."""
+"""The multilayer perceptron: the paper's 6-4-1 network, and deeper ones."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -14,9 +14,17 @@ ACTIVATIONS = {"logistic": nn.Sigmoid, "tanh": nn.Tanh, "relu": nn.ReLU, "gelu":
 
 
 class MLP(nn.Module):
-    """A feed-forward network with a linear output and float64 weights. The output has the dtype of the inputs.
+    """A multilayer perceptron: a feed-forward network with a linear output.
 
-    Its layers are `linear1`, `hidden1` (the activations), `linear2`, `hidden2`, ... and `output`.
+    From the inputs h₀, through hidden layers k = 1 to n with the activation f:
+
+        hₖ = f(Wₖ hₖ₋₁ + bₖ)        by default the logistic, f(z) = 1 / (1 + exp(-z))
+        output = W hₙ + b
+
+    The network of Vidyarthi & Jain (2023) has six inputs and one hidden layer of four neurons.
+
+    Its layers are `linear1`, `hidden1` (the activations), `linear2`, `hidden2`, ... and `output`. Its weights are
+    float64, and the output has the dtype of the inputs.
 
     Args:
         *sizes: The number of inputs, of neurons in each hidden layer, and of outputs.
@@ -64,11 +72,12 @@ class MLP(nn.Module):
                 falling = slope.mean(0) < 0
                 if self.activation == "logistic":  # σ(z) = 1 - σ(-z)
                     after.bias.add_((after.weight * falling).sum(1))
-                sign = 1 - 2 * falling.to(slope)
+                sign = torch.where(falling, -1, 1).to(slope)
                 before.weight.mul_(sign[:, None])
                 before.bias.mul_(sign)
                 after.weight.mul_(sign)
-            order = (slope.abs().mean(0) * hidden.std(0)).argsort(descending=True, stable=True)
+            influence = slope.abs().mean(0) * hidden.std(0)
+            order = influence.argsort(descending=True, stable=True)
             before.weight.copy_(before.weight[order])
             before.bias.copy_(before.bias[order])
             after.weight.copy_(after.weight[:, order])

@@ -19,7 +19,7 @@ from hydroke_torch.training.lm_epochs import Epoch
 
 
 def run_together(networks: Sequence[nn.Module], inputs: Tensor) -> Tensor:
-    """Each network's output on its own slice of `inputs`. Several plain stacks run in one call."""
+    """Each network's output on its own slice of `inputs`. Several feed-forward ones run in one call."""
     first = networks[0]
     if len(networks) == 1 or isinstance(first, LSTM):
         return torch.stack([network(own) for network, own in zip(networks, inputs, strict=True)])
@@ -38,15 +38,16 @@ class Minibatches:
 
     @property
     def spin_up(self) -> int:
-        """The first third of a window only fills the memory."""
+        """The days that only fill the memory, and are not scored: the first third of a window."""
         return (self.window or 0) // 3
 
     def starts(self, known: np.ndarray, follows: np.ndarray) -> np.ndarray:
         """Where a window may start: it holds no break (`follows` is False after one) and has a target to score."""
         assert self.window
         unbroken = [np.arange(start, stop - self.window + 2) for start, stop in runs(follows[1:])]
-        starts, seen = np.concatenate([np.zeros(0, int), *unbroken]), np.concatenate([[0], np.cumsum(known)])
-        starts = starts[seen[starts + self.window] > seen[starts + self.spin_up]]
+        starts = np.concatenate([np.zeros(0, int), *unbroken])
+        targets_before = np.concatenate([[0], np.cumsum(known)])
+        starts = starts[targets_before[starts + self.window] > targets_before[starts + self.spin_up]]
         if not len(starts):
             raise HydrokeError(
                 f"No unbroken window of {self.window} training days has a target to learn from."
@@ -54,7 +55,7 @@ class Minibatches:
         return starts
 
     def draw(self, choices: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """(batches, size) rows, or (batches, size, window)."""
+        """One epoch's rows: (batches, size), or for windows (batches, size, window)."""
         if self.window:
             return random.choice(choices, (self.WINDOW_BATCHES, self.size, 1)) + np.arange(self.window)
         size = min(self.size, len(choices))
@@ -62,7 +63,16 @@ class Minibatches:
 
 
 class Adam:
-    """Adam on batches, with clipped gradients and a rate that halves over the first 30 epochs. NaN targets are skipped."""
+    """Adam (Kingma & Ba 2015) on the mean squared error of each batch. A NaN target counts as no error.
+
+    At step t, with each network's gradient g first shortened to a length of at most 1:
+
+        m = 0.9 m + 0.1 g        v = 0.999 v + 0.001 g²
+        w = w - rate (m / (1 - 0.9^t)) / (√(v / (1 - 0.999^t)) + 1e-8)
+        rate = the first rate / (1 + epochs done / 30)
+
+    The shortening and the fall of the rate are ours.
+    """
 
     DECAY_EPOCHS = 30
 
@@ -78,14 +88,13 @@ class Adam:
     ) -> None:
         self.networks, self.inputs, self.targets = networks, inputs, targets
         self.batches, self.choices, self.rate, self.seeds = batches, choices, rate, seeds
-        self.optimizer = torch.optim.Adam(
-            [weight for one in networks for weight in trainable(one).values()], rate
-        )
+        weights = [weight for network in networks for weight in trainable(network).values()]
+        self.optimizer = torch.optim.Adam(weights, rate)
         self.state_dict, self.load_state_dict = self.optimizer.state_dict, self.optimizer.load_state_dict
 
     @torch.enable_grad()
     def epoch(self, number: int) -> Epoch:
-        """Its randomness follows from the seed and the epoch's number, so a resumed run repeats it."""
+        """Run one epoch. Its randomness follows from the seed and its number, so a resumed run repeats it."""
         generators = [np.random.default_rng([seed, number]) for seed in self.seeds]
         rows = np.stack([self.batches.draw(self.choices, random) for random in generators], 1)
         self.optimizer.param_groups[0]["lr"] = self.rate / (1 + number / self.DECAY_EPOCHS)
@@ -97,8 +106,10 @@ class Adam:
             for batch in torch.from_numpy(rows).to(self.inputs.device, non_blocking=True):
                 outputs, targets = run_together(self.networks, self.inputs[batch]), self.targets[batch]
                 check_targets(outputs.shape, targets)
-                errors = (outputs.reshape_as(targets) - targets.nan_to_num()) * ~targets.isnan()
-                errors = errors[:, :, self.batches.spin_up :] if self.batches.window else errors
+                known = ~targets.isnan()
+                errors = (outputs.reshape_as(targets) - targets.nan_to_num()) * known
+                if self.batches.window:
+                    errors = errors[:, :, self.batches.spin_up :]
                 loss = errors.square().flatten(1).mean(1)
                 loss.sum().backward()
                 for network in self.networks:

@@ -10,7 +10,7 @@ from hydroke_torch.networks.forecaster import Scaling
 from hydroke_torch.networks.inputs import sample_days
 
 AMPLIFIED = 1.5
-"""MLPs that agree on the training days part on larger floods, so the central one is central on those too."""
+"""The factor on rain and flow that makes larger floods, on which MLPs that agree on the training days part ways."""
 
 
 def central_seed(predictions: pd.DataFrame) -> int:

@@ -25,9 +25,10 @@ def _digest(tensors: Iterable[Tensor], description: str = "") -> str:
 
 
 class Checkpoint:
-    """Belongs to one problem and one set of starting weights. Any other file is neither used nor replaced.
+    """The file that saves the training of one problem, from one set of starting weights.
 
-    Training also resumes for networks that hold the weights with which it last ended.
+    Any other file is neither used nor replaced. Training also resumes for networks that hold the weights with which it
+    last ended.
     """
 
     def __init__(
@@ -48,12 +49,13 @@ class Checkpoint:
                 f"{self.path} is not a checkpoint of this network, data and settings. Choose another path."
             )
         # A checkpoint of release 0.1.0 does not say where it started.
-        if self.start not in state.get("weights_seen", [self.start]):
+        weights_seen = state.get("weights_seen", [self.start])
+        if self.start not in weights_seen:
             raise HydrokeError(
                 f"{self.path} belongs to a network that started from other weights. Give each seed a path of its own, "
                 "and to resume, build the network with the same seed."
             )
-        self.start = state.get("weights_seen", [self.start])[0]
+        self.start = weights_seen[0]
         return state
 
     @property

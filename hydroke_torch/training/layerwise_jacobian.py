@@ -1,7 +1,13 @@
-"""The layer-wise route to the Jacobian, for a stack of linear layers and elementwise activations with one output.
+"""The Jacobian of a stack of linear layers and elementwise activations with one output, found layer by layer.
 
-`torch.func.jvp` gives each activation's slope, and one pass back through them gives the output's slope by each unit.
-A weight's derivative is that times its source. (`vjp` would do, but its first call spends a second importing torch's compiler.)
+It is back-propagation for each sample (Hagan & Menhaj 1994). A layer has sources x, units z = W x + b and an
+activation f. Its slopes δ = ∂ output / ∂ z follow from those of the next layer:
+
+    δ = f'(z) (W_nextᵀ δ_next)        ∂ output / ∂ W[i, j] = δ[i] x[j]        ∂ output / ∂ b[i] = δ[i]
+
+So each row of the Jacobian is the product of two *factors*, a slope and a source, and on the CPU compiled kernels
+sum JᵀJ straight from those. `torch.func.jvp` gives f'. (`vjp` would do, but its first call spends a second importing
+torch's compiler.)
 """
 
 import warnings
@@ -22,14 +28,14 @@ _PLAIN_LAYERS = (
 )
 _ANY_ROWS = (torch.empty(0, 0),)
 _ONES, _ERRORS = 0, 1
-"""The first two factors."""
+"""The first two factors: the source of every bias, and the errors."""
 
 SAMPLES = 288
-"""Formed at a time. Not a power of two, which would make the rows collide in the cache."""
+"""The samples whose Jacobian is formed at a time. Not a power of two, which would make the rows collide in the cache."""
 TALL, WIDE = 4, 3
-"""A tile's twelve sums and the rows that feed them just fill sixteen vector registers."""
+"""The shape of a tile of JᵀJ. Its twelve sums and the rows that go into them just fill sixteen vector registers."""
 PANEL = 16 * TALL * WIDE
-"""So many rows stay in the second-level cache while the others pass by."""
+"""The rows that stay in the second-level cache while the others pass by."""
 _LINE = 8
 """Numbers in a cache line."""
 
@@ -61,14 +67,6 @@ def plain_stack_weights(module: nn.Module, inputs: tuple[Tensor, ...] = _ANY_ROW
     return weights if plain else []
 
 
-@cache
-def prepare_forward_mode() -> None:
-    """torch's first jvp warns about torch's own internals. Get that over with quietly."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="torch")
-        jvp(torch.neg, (torch.ones(1),), (torch.ones(1),))
-
-
 class _Linear(NamedTuple):
     """Where a layer's weights lie in the flat vector, and its sources and its units' slopes among the factors."""
 
@@ -86,35 +84,16 @@ class _Linear(NamedTuple):
         return (matrix @ values).add_(bias[..., None]), matrix
 
 
-@compiled
-def _affine(matrix: np.ndarray, bias: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For so thin a matrix, BLAS spends longer on packing than on the product."""
-    output = np.empty((len(bias), values.shape[1]))
-    for first in range(0, values.shape[1], SAMPLES):
-        samples = range(
-            np.uint64(first), np.uint64(min(first + SAMPLES, values.shape[1]))
-        )  # unsigned, to vectorise
-        for unit in range(len(bias)):
-            for sample in samples:
-                output[unit, sample] = bias[unit]
-            for source in range(len(values)):
-                weight = matrix[unit, source]
-                for sample in samples:
-                    output[unit, sample] += weight * values[source, sample]
-    return output
-
-
-def _span(rows: range) -> slice:
-    return slice(rows.start, rows.stop)
-
-
 class LayerwiseJacobian:
-    """Tensors of `weights` may have leading axes, for several networks of one shape."""
+    """The Jacobian of a module that `plain_stack_weights` accepts.
+
+    Tensors of `weights` may have leading axes, for several networks of one shape.
+    """
 
     independent_rows = True
 
     def __init__(self, module: nn.Module) -> None:
-        prepare_forward_mode()
+        _prepare_forward_mode()
         self.layers: list[_Linear | nn.Module] = []
         weight, factor = 0, _ERRORS + 1
         for layer in module.children():
@@ -122,11 +101,11 @@ class LayerwiseJacobian:
                 self.layers.append(layer)
                 continue
             matrix = range(weight, weight + layer.weight.numel())
+            bias = range(matrix.stop, matrix.stop + layer.out_features)
             sources = range(factor, factor + layer.in_features)
-            weight, factor = matrix.stop + layer.out_features, sources.stop + layer.out_features
-            self.layers.append(
-                _Linear(matrix, range(matrix.stop, weight), sources, range(sources.stop, factor))
-            )
+            slopes = range(sources.stop, sources.stop + layer.out_features)
+            self.layers.append(_Linear(matrix, bias, sources, slopes))
+            weight, factor = bias.stop, slopes.stop
         self._factor_count = factor
         self._layout = _layout([layer for layer in self.layers if isinstance(layer, _Linear)])
         by_place = torch.from_numpy(self._layout[1:3, self._layout[3].argsort()])
@@ -166,7 +145,8 @@ class LayerwiseJacobian:
                 both = jvp(layer.forward, (given,), (torch.ones_like(given),))
                 values, derivative = _like(values, both[0]), _like(values, both[1])
             derivatives.append(derivative)
-        factors[..., _ONES, :], factors[..., _ERRORS, :] = 1, values[..., 0, :] - targets
+        factors[..., _ONES, :] = 1
+        factors[..., _ERRORS, :] = values[..., 0, :] - targets
         slope = factors[..., _ONES, None, :1]  # the same for every sample, until an activation
         for layer, derivative in zip(self.layers[::-1], derivatives[::-1], strict=True):
             if not isinstance(layer, _Linear):
@@ -179,6 +159,35 @@ class LayerwiseJacobian:
         return factors
 
 
+@cache
+def _prepare_forward_mode() -> None:
+    """torch's first jvp warns about torch's own internals. Get that over with quietly."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="torch")
+        jvp(torch.neg, (torch.ones(1),), (torch.ones(1),))
+
+
+@compiled
+def _affine(matrix: np.ndarray, bias: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """matrix @ values + bias. For so thin a matrix, BLAS spends longer on packing than on the product."""
+    output = np.empty((len(bias), values.shape[1]))
+    for first in range(0, values.shape[1], SAMPLES):
+        last = min(first + SAMPLES, values.shape[1])
+        samples = range(np.uint64(first), np.uint64(last))  # unsigned, to vectorise
+        for unit in range(len(bias)):
+            for sample in samples:
+                output[unit, sample] = bias[unit]
+            for source in range(len(values)):
+                weight = matrix[unit, source]
+                for sample in samples:
+                    output[unit, sample] += weight * values[source, sample]
+    return output
+
+
+def _span(rows: range) -> slice:
+    return slice(rows.start, rows.stop)
+
+
 def _as_tensor(values: Array) -> Tensor:
     return values if isinstance(values, Tensor) else torch.from_numpy(values)
 
@@ -188,7 +197,7 @@ def _like(kind: Array, values: Tensor) -> Array:
 
 
 def _layout(layers: list[_Linear]) -> np.ndarray:
-    """As `symmetric_product` takes it. The errors come after the last weight."""
+    """The layer, source, unit and place of each weight, as `symmetric_product` takes them. The errors come last."""
     columns = [(len(layers), _ONES, _ERRORS, layers[-1].bias.stop)]
     for number, layer in enumerate(layers):
         places = iter(layer.matrix)
@@ -200,7 +209,7 @@ def _layout(layers: list[_Linear]) -> np.ndarray:
 
 @_summing
 def symmetric_product(factors: np.ndarray, layout: np.ndarray) -> np.ndarray:
-    """J Jᵀ, where J[place] = factors[unit] * factors[source].
+    """A Aᵀ, where A is `linearised`: A[place] = factors[unit] * factors[source].
 
     The Jacobian is formed a few hundred samples at a time and used while it is in the cache, so it never reaches memory.
     Within a layer, two weights' product stays the same when they swap units, so only one of each such pair is summed.
@@ -247,7 +256,7 @@ def _needed_tiles(layer: np.ndarray, unit: np.ndarray) -> np.ndarray:
 
 @_summing
 def _add_tiles(sums: np.ndarray, rows: np.ndarray, tiles: np.ndarray) -> None:
-    """Written out, since the compiler keeps only named sums in registers."""
+    """Add the rows' products to each tile of `sums`. Written out, since the compiler keeps only named sums in registers."""
     for tile in range(len(tiles)):
         i, j = tiles[tile, 0], tiles[tile, 1]
         ax = ay = az = bx = by = bz = cx = cy = cz = dx = dy = dz = 0.0

@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt for any module, with Bayesian regularisation (MacKay 1992; Foresee & Hagan 1997)."""
+"""Levenberg-Marquardt for any module, with or without Bayesian regularisation."""
 
 import math
 from collections.abc import Iterator
@@ -13,7 +13,14 @@ from torch.autograd.graph import increment_version
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.networks.calling import in_mode
 from hydroke_torch.numerics import Array, gram, inverse_trace, solve_damped
-from hydroke_torch.training.jacobian import Inputs, Jacobian, choose_jacobian, trainable
+from hydroke_torch.training.jacobian import (
+    Inputs,
+    Jacobian,
+    choose_jacobian,
+    flat_weights,
+    set_weights,
+    trainable,
+)
 from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian, plain_stack_weights
 
 MAX_WEIGHTS = 10_000
@@ -23,47 +30,27 @@ FIRST_PENALTY = 1e-2
 STALLED = "no step lowers the error"
 
 
-def next_penalty(curvature: Array, penalty: Any, sse: Any, weights: Array, rows: int) -> Any:
-    """λ = γ eᵀe / ((n - γ) wᵀw), where γ counts the weights that the data determine."""
-    effective = curvature.shape[-1] - penalty * inverse_trace(curvature, penalty)
-    estimate = effective * sse / ((rows - effective) * (weights * weights).sum(-1))
-    where: Any = torch.where if isinstance(estimate, Tensor) else np.where
-    return where((estimate > 0) & (estimate < math.inf), estimate, penalty)
-
-
-def is_accepted(fall: Any) -> Any:
-    """A step is kept only if the cost falls. This and `damping_after` take numbers or tensors."""
-    return fall > 0
-
-
-def damping_after(damping: Any, fall: Any, predicted: Any) -> Any:
-    """Nielsen's rule: the damping shrinks as far as the cost fell by what the linear model `predicted`."""
-
-    def at_least(value: Any, floor: Any) -> Any:
-        return value.clamp(min=floor) if isinstance(value, Tensor) else max(value, floor)
-
-    agreement = fall / at_least(predicted, fall)
-    relief = at_least(1 - (2 * agreement - 1) ** 3, LEAST_RELIEF)
-    return at_least(damping * relief, LEAST_DAMPING)
-
-
-def check_weight_count(module: nn.Module) -> int:
-    count = sum(weight.numel() for weight in trainable(module).values())
-    if not count:
-        raise HydrokeError("The module has no weights to train.")
-    if count > MAX_WEIGHTS:
-        raise HydrokeError(
-            f"Levenberg-Marquardt takes up to {MAX_WEIGHTS:,} weights. This network has {count:,}, and its "
-            f"JᵀJ would need {8e-9 * count**2:.1f} GB. Train it with Adam."
-        )
-    return count
-
-
 class LevenbergMarquardt:
-    """Minimises the squared error by solving (JᵀJ + μ I) d = -Jᵀe. A worse step is never kept.
+    """The Levenberg-Marquardt optimizer (Marquardt 1963) of a module's squared error. A worse step is never kept.
 
-    μ follows Nielsen (1999). The module runs in evaluation mode, since the error must not be random. `history`
-    lists every step, and `stop_reason` is None until a step finds no way down.
+    With weights w, the n errors e = outputs - targets, their Jacobian J, the damping μ and the penalty λ:
+
+        cost = eᵀe + λ wᵀw
+        (JᵀJ + (μ + λ) I) d = -(Jᵀe + λ w)        the step is from w to w + d
+
+    Unlike Marquardt's, the damping is the same for every weight, and follows Nielsen (1999). Until the cost falls,
+    μ is multiplied by 2, then 4, then 8 and so on. After that, with ρ the fall over what the linear model predicted:
+
+        μ = μ max(1/3, 1 - (2ρ - 1)³)
+
+    λ is zero unless `bayesian`. Then it starts at 0.01, and is estimated again before each step (MacKay 1992;
+    Foresee & Hagan 1997, whose α / β it is). γ counts the weights that the data determine:
+
+        γ = the number of weights - λ trace((JᵀJ + λ I)⁻¹)
+        λ = γ eᵀe / ((n - γ) wᵀw)
+
+    The module runs in evaluation mode, since the error must not be random. `history` lists every step, and
+    `stop_reason` is None until a step finds no way down.
 
     Args:
         module: Any module of up to 10,000 weights. Its weights are changed in place.
@@ -84,14 +71,21 @@ class LevenbergMarquardt:
         bayesian: bool = False,
         memory_mb: float = 32,
     ) -> None:
-        check_weight_count(module)
+        count = sum(weight.numel() for weight in trainable(module).values())
+        if not count:
+            raise HydrokeError("The module has no weights to train.")
+        if count > MAX_WEIGHTS:
+            raise HydrokeError(
+                f"Levenberg-Marquardt takes up to {MAX_WEIGHTS:,} weights. This network has {count:,}, and its "
+                f"JᵀJ would need {8e-9 * count**2:.1f} GB. Train it with Adam."
+            )
         if damping <= 0 or memory_mb <= 0:
             raise HydrokeError("damping and memory_mb must be above zero.")
         self.module, self.damping, self.memory_mb = module, damping, memory_mb
         self.penalty = FIRST_PENALTY if bayesian else 0.0
         self.history: list[dict[str, float]] = []
         self.stop_reason: str | None = None
-        self.route: Jacobian | None = None
+        self.jacobian: Jacobian | None = None
         self._problem: object = None
 
     def state_dict(self) -> dict[str, Any]:
@@ -111,58 +105,58 @@ class LevenbergMarquardt:
     def step(self, inputs: Inputs, targets: Tensor) -> Tensor:
         """Take one step on the whole batch, and return the mean squared error after it."""
         inputs = inputs if isinstance(inputs, tuple) else (inputs,)
-        chain = plain_stack_weights(self.module, inputs)
-        parameters = chain or list(trainable(self.module).values())
+        plain = plain_stack_weights(self.module, inputs)
+        parameters = plain or list(trainable(self.module).values())
         first, sizes = parameters[0], [weight.numel() for weight in parameters]
-        with nullcontext() if chain else _differentiable_evaluation(self.module):
-            layers = list(self.module._modules.values()) if chain else None
+        fits_numpy = first.is_cpu and first.dtype == torch.float64 and sum(sizes) <= targets.numel()
+        take_step = self._step_in_numpy if plain and fits_numpy else self._step
+        with nullcontext() if plain else _differentiable_evaluation(self.module):
+            layers = list(self.module._modules.values()) if plain else None
             problem = sizes, [part.shape for part in (targets, *inputs)], layers, first.device
-            if self.route is None or problem != self._problem:
-                self.route = choose_jacobian(self.module, _flat(parameters), inputs, targets)
+            if self.jacobian is None or problem != self._problem:
+                self.jacobian = choose_jacobian(self.module, flat_weights(parameters), inputs, targets)
                 self._problem = problem
-            in_numpy = (
-                chain and first.is_cpu and first.dtype == torch.float64 and sum(sizes) <= targets.numel()
-            )
-            sse = (self._step_in_numpy if in_numpy else self._step)(self.route, parameters, inputs, targets)
+            sse = take_step(self.jacobian, parameters, inputs, targets)
         loss = sse / targets.numel()
         self.history.append({"loss": loss, "damping": self.damping, "penalty": self.penalty})
         return first.new_full((), loss)
 
     def _step(
-        self, route: Jacobian, parameters: list[nn.Parameter], inputs: tuple[Tensor, ...], targets: Tensor
+        self, jacobian: Jacobian, parameters: list[nn.Parameter], inputs: tuple[Tensor, ...], targets: Tensor
     ) -> float:
-        weights = _flat(parameters)
-        inputs = (inputs[0].to(weights.dtype),) if isinstance(route, LayerwiseJacobian) else inputs
-        weights, sse = self._descend(route, weights, inputs, targets.to(weights).reshape(-1))
-        for weight, part in zip(parameters, weights.split([w.numel() for w in parameters]), strict=True):
-            weight.copy_(part.view_as(weight))
+        weights = flat_weights(parameters)
+        inputs = (inputs[0].to(weights.dtype),) if isinstance(jacobian, LayerwiseJacobian) else inputs
+        weights, sse = self._descend(jacobian, weights, inputs, targets.to(weights).reshape(-1))
+        set_weights(parameters, weights)
         return sse
 
     def _step_in_numpy(
-        self, route: Jacobian, parameters: list[nn.Parameter], inputs: tuple[Tensor, ...], targets: Tensor
+        self, jacobian: Jacobian, parameters: list[nn.Parameter], inputs: tuple[Tensor, ...], targets: Tensor
     ) -> float:
-        """The same on views of the weights. A small network's step is mostly overhead, and numpy has less."""
+        """`_step` on numpy views of the weights. A small network's step is mostly overhead, and numpy has less."""
         views = [weight.numpy() for weight in parameters]
         x = np.asfortranarray(inputs[0].double().numpy(force=True))
         y = targets.double().numpy(force=True).ravel()
         with np.errstate(all="ignore"):  # a trial step may overflow, and is then not kept
-            weights, sse = self._descend(route, np.concatenate(views, axis=None), (x,), y)
+            weights, sse = self._descend(jacobian, np.concatenate(views, axis=None), (x,), y)
         for view in views:
-            view[...], weights = weights[: view.size].reshape(view.shape), weights[view.size :]
+            view[...] = weights[: view.size].reshape(view.shape)
+            weights = weights[view.size :]
         increment_version(parameters)  # tells autograd that they have changed
         return sse
 
     def _descend(
-        self, route: Jacobian, weights: Array, inputs: tuple[Array, ...], targets: Array
+        self, jacobian: Jacobian, weights: Array, inputs: tuple[Array, ...], targets: Array
     ) -> tuple[Array, float]:
-        chunks = list(self._chunks(route, weights, inputs, targets))
+        """The weights after one step, and their eᵀe. They stay as they are if no damping lowers the cost."""
+        chunks = list(self._chunks(jacobian, weights, inputs, targets))
         row_space = len(weights) > len(targets)
         if row_space:
-            whole = torch.cat([route.linearised(weights, *chunk) for chunk in chunks], 1)
-            jacobian, errors = whole[:-1], whole[-1]
-            curvature, gradient, sse = gram(jacobian.T), jacobian @ errors, _squared(errors)
+            whole = torch.cat([jacobian.linearised(weights, *chunk) for chunk in chunks], 1)
+            slopes, errors = whole[:-1], whole[-1]
+            curvature, gradient, sse = gram(slopes.T), slopes @ errors, _squared(errors)
         else:
-            products, sse = _products(route, weights, chunks)
+            products, sse = _products(jacobian, weights, chunks)
             curvature, gradient = products[:-1, :-1], products[-1, :-1]
         scale = float(curvature.trace())
         if not math.isfinite(sse + scale):
@@ -179,17 +173,16 @@ class LevenbergMarquardt:
         current, growth = cost(sse, weights), 2.0
         damping = FIRST_DAMPING if self.stop_reason else self.damping  # the data may have changed since
         while damping <= MOST_DAMPING * max(1.0, scale):
+            diagonal = damping + self.penalty
             if row_space:  # the same step, from a rows × rows system
-                shrink = weights * (self.penalty / (damping + self.penalty))
-                move = shrink + jacobian @ solve_damped(
-                    curvature, damping + self.penalty, errors - shrink @ jacobian
-                )
+                shrink = weights * (self.penalty / diagonal)
+                move = shrink + slopes @ solve_damped(curvature, diagonal, errors - shrink @ slopes)
             else:
-                move = solve_damped(curvature, damping + self.penalty, gradient)
+                move = solve_damped(curvature, diagonal, gradient)
             trial = weights - move
-            trial_sse = sum(_squared(route.outputs(trial, x) - y) for x, y in chunks)
+            trial_sse = sum(_squared(jacobian.outputs(trial, x) - y) for x, y in chunks)
             fall = current - cost(trial_sse, trial)
-            if is_accepted(fall):
+            if fall > 0:
                 predicted = float(move @ (gradient + damping * move))
                 self.damping, self.stop_reason = damping_after(damping, fall, predicted), None
                 return trial, trial_sse
@@ -198,10 +191,11 @@ class LevenbergMarquardt:
         return weights, sse
 
     def _chunks(
-        self, route: Jacobian, weights: Array, inputs: tuple[Array, ...], targets: Array
+        self, jacobian: Jacobian, weights: Array, inputs: tuple[Array, ...], targets: Array
     ) -> Iterator[tuple[tuple[Array, ...], Array]]:
+        """The batch in parts whose Jacobians fit in `memory_mb`, where its rows are independent."""
         size = weights.itemsize * (len(weights) + 1) * len(targets)
-        if size <= self.memory_mb * 2**20 or not route.independent_rows:
+        if size <= self.memory_mb * 2**20 or not jacobian.independent_rows:
             yield inputs, targets
             return
         width = len(targets) // len(inputs[0])
@@ -211,32 +205,48 @@ class LevenbergMarquardt:
             yield tuple(part[first:last] for part in inputs), targets[first * width : last * width]
 
 
-def _flat(parameters: list[nn.Parameter]) -> Tensor:
-    return torch.cat([weight.reshape(-1) for weight in parameters])
+def next_penalty(curvature: Array, penalty: Any, sse: Any, weights: Array, rows: int) -> Any:
+    """The Bayesian estimate of λ, for one network or several. Where it is not a positive number, `penalty` stays."""
+    effective = curvature.shape[-1] - penalty * inverse_trace(curvature, penalty)
+    estimate = effective * sse / ((rows - effective) * (weights * weights).sum(-1))
+    where: Any = torch.where if isinstance(estimate, Tensor) else np.where
+    return where((estimate > 0) & (estimate < math.inf), estimate, penalty)
+
+
+def damping_after(damping: Any, fall: Any, predicted: Any) -> Any:
+    """μ after a step that is kept, by Nielsen's rule. It takes numbers or tensors."""
+
+    def at_least(value: Any, floor: Any) -> Any:
+        return value.clamp(min=floor) if isinstance(value, Tensor) else max(value, floor)
+
+    agreement = fall / at_least(predicted, fall)
+    relief = at_least(1 - (2 * agreement - 1) ** 3, LEAST_RELIEF)
+    return at_least(damping * relief, LEAST_DAMPING)
 
 
 @contextmanager
 def _differentiable_evaluation(module: nn.Module) -> Iterator[None]:
-    """cuDNN differentiates a recurrent layer only in training mode, so torch's own kernels stand in."""
+    """Evaluation mode without cuDNN, which differentiates a recurrent layer only in training mode."""
     with in_mode(module), torch.backends.cudnn.flags(enabled=False):
         yield
 
 
 def _products(
-    route: Jacobian, weights: Array, chunks: list[tuple[tuple[Array, ...], Array]]
+    jacobian: Jacobian, weights: Array, chunks: list[tuple[tuple[Array, ...], Array]]
 ) -> tuple[Array, float]:
     """JᵀJ with Jᵀe as one more row, and eᵀe. That is summed just as a trial step's is, or rounding could pass for a fall."""
     products: Array
     errors: Array
     total, sse = 0, 0.0
     for chunk in chunks:
-        if isinstance(route, LayerwiseJacobian) and isinstance(weights, np.ndarray):
-            products, errors = route.products(weights, *chunk)
+        if isinstance(jacobian, LayerwiseJacobian) and isinstance(weights, np.ndarray):
+            products, errors = jacobian.products(weights, *chunk)
         else:
-            block = route.linearised(weights, *chunk)
+            block = jacobian.linearised(weights, *chunk)
             products, errors = gram(block), block[-1].clone()
         products += total
-        total, sse = products, sse + _squared(errors)
+        total = products
+        sse += _squared(errors)
     return total, sse
 
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from hydroke_torch.numerics import Array, damped_factor, gram
 from hydroke_torch.training import levenberg_marquardt as lm
+from hydroke_torch.training.jacobian import flat_weights, set_weights
 from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian, plain_stack_weights
 
 Epoch = dict[str, Array]
@@ -16,6 +17,8 @@ Epoch = dict[str, Array]
 
 
 class SingleLM:
+    """`LevenbergMarquardt` for one network, as the training loop takes it: an epoch is one step on the whole batch."""
+
     def __init__(self, network: nn.Module, inputs: Tensor, targets: Tensor, bayesian: bool) -> None:
         self.optimizer, self.batch = lm.LevenbergMarquardt(network, bayesian=bayesian), (inputs, targets)
         self.state_dict, self.load_state_dict = self.optimizer.state_dict, self.optimizer.load_state_dict
@@ -27,7 +30,7 @@ class SingleLM:
 
 
 class StackedLM:
-    """The steps of `LevenbergMarquardt` for many plain networks at once.
+    """The steps of `LevenbergMarquardt` for many feed-forward networks of one shape at once, which suits a GPU.
 
     It tries the whole ladder of dampings together and takes the first that works, so nothing branches.
     """
@@ -38,13 +41,11 @@ class StackedLM:
     def __init__(
         self, networks: Sequence[nn.Module], inputs: Tensor, targets: Tensor, bayesian: bool
     ) -> None:
-        self.chain, self.parameters = (
-            LayerwiseJacobian(networks[0]),
-            [w for one in networks for w in plain_stack_weights(one)],
-        )
+        self.jacobian = LayerwiseJacobian(networks[0])
+        self.parameters = [weight for network in networks for weight in plain_stack_weights(network)]
         self.bayesian, self.rows = bayesian, len(inputs)
         self.damping = inputs.new_full((len(networks),), lm.FIRST_DAMPING)
-        self.penalty = inputs.new_full((len(networks),), lm.FIRST_PENALTY * bayesian)
+        self.penalty = inputs.new_full((len(networks),), lm.FIRST_PENALTY if bayesian else 0.0)
         self.ladder = 2 ** torch.arange(self.RUNGS, device=inputs.device).cumsum(0).to(inputs)
         rows = max(1, self.CHUNK_NUMBERS // (4 * sum(weight.numel() for weight in self.parameters)))
         self.chunks = list(zip(inputs.split(rows), targets.reshape(-1).split(rows), strict=True))
@@ -57,40 +58,31 @@ class StackedLM:
 
     @torch.no_grad()
     def epoch(self, number: int) -> Epoch:
-        weights = torch.cat([weight.reshape(-1) for weight in self.parameters]).view(len(self.damping), -1)
-        products = reduce(
-            Tensor.add_, (gram(self.chain.linearised(weights, (x,), y)) for x, y in self.chunks)
-        )
+        weights = flat_weights(self.parameters).view(len(self.damping), -1)
+        blocks = (gram(self.jacobian.linearised(weights, (x,), y)) for x, y in self.chunks)
+        products = reduce(Tensor.add_, blocks)
         curvature, sse = products[:, :-1, :-1], products[:, -1, -1]
         if self.bayesian:
             self.penalty = lm.next_penalty(curvature, self.penalty, sse, weights, self.rows)
         penalty, dampings = self.penalty[:, None], self.damping[:, None] * self.ladder
         gradient = (products[:, -1, :-1] + penalty * weights)[:, None]
 
-        factor, failed = damped_factor(
-            curvature[:, None].expand(-1, self.RUNGS, -1, -1), (dampings + penalty)[..., None]
-        )
+        on_each_rung = curvature[:, None].expand(-1, self.RUNGS, -1, -1)
+        factor, failed = damped_factor(on_each_rung, (dampings + penalty)[..., None])
         half = torch.linalg.solve_triangular(factor, gradient[..., None], upper=False)
         moves = torch.linalg.solve_triangular(factor.mT, half, upper=True)[..., 0]
         trials = weights[:, None] - moves
-        errors = torch.stack(
-            [(self.chain.outputs(trials, (x,)) - y).square().sum(-1) for x, y in self.chunks]
-        ).sum(0)
-        fall = (
-            sse[:, None]
-            - errors
-            + penalty * (weights.square().sum(-1, keepdim=True) - trials.square().sum(-1))
-        )
+        by_chunk = [(self.jacobian.outputs(trials, (x,)) - y).square().sum(-1) for x, y in self.chunks]
+        trial_sse = torch.stack(by_chunk).sum(0)
+        shrinkage = weights.square().sum(-1, keepdim=True) - trials.square().sum(-1)
+        fall = sse[:, None] - trial_sse + penalty * shrinkage
         predicted = (moves * (gradient + dampings[..., None] * moves)).sum(-1)
         next_dampings = lm.damping_after(dampings, fall, predicted)
 
-        works = lm.is_accepted(fall) & (failed == 0)
+        works = (fall > 0) & (failed == 0)
         rung, moved = works.int().argmax(1, keepdim=True), works.any(1)
         self.damping = torch.where(moved, next_dampings.gather(1, rung)[:, 0], self.damping)
         weights = torch.where(moved[:, None], trials.take_along_dim(rung[..., None], 1)[:, 0], weights)
-        for weight, part in zip(
-            self.parameters, weights.view(-1).split([w.numel() for w in self.parameters]), strict=True
-        ):
-            weight.copy_(part.view_as(weight))
-        loss = torch.where(moved, errors.gather(1, rung)[:, 0], sse) / self.rows
+        set_weights(self.parameters, weights.view(-1))
+        loss = torch.where(moved, trial_sse.gather(1, rung)[:, 0], sse) / self.rows
         return {"loss": loss, "damping": self.damping, "penalty": self.penalty, "stalled": (~moved).to(loss)}

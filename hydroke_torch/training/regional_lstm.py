@@ -1,4 +1,14 @@
-"""One LSTM for many basins: its training, and the network that it is for each of them."""
+"""One LSTM for many basins: its training, and the network that it is for each of them.
+
+It is an `LSTM` whose inputs are each day's weather and its basin's constant attributes, after Kratzert et al. (2019).
+As there, a basin's errors are divided by the spread of its flow, so that wet basins do not outweigh dry ones:
+
+    loss = the mean of (output - flow / (the basin's sd of flow + 0.1 mm/day))²
+
+Unlike there, it is the targets that come so divided, and a window of 540 days scores its last 360, not only its last.
+A step draws 32 windows, drops a fifth of the hidden states for the whole of each, and shortens the gradient to a length
+of at most 1. The optimizer is AdamW (Loshchilov & Hutter 2019), whose rate rises to 0.005 and falls again in one cycle.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -31,7 +41,7 @@ Arrays = Mapping[str, np.ndarray]
 
 
 def default_epochs(days: int) -> int:
-    """15 for 28 basins of 13 years. More data get more steps, and fewer passes."""
+    """The epochs for so many training days: 15 for 28 basins of 13 years. More data get more steps, and fewer passes."""
     return max(2, round(math.sqrt(days) / 25))
 
 
@@ -52,9 +62,8 @@ class RegionalSamples:
     def of(
         cls, inputs: Sequence[np.ndarray], targets: Sequence[np.ndarray], constants: np.ndarray
     ) -> "RegionalSamples":
-        spare = (
-            WINDOW_DAYS - UNSCORED_DAYS - 1
-        )  # so that a basin's last days are in as many windows as the others
+        # Padding puts a basin's last days in as many windows as the others.
+        spare = WINDOW_DAYS - UNSCORED_DAYS - 1
         targets = [np.pad(one, (0, spare), constant_values=np.nan) for one in targets]
         starts, first = [], 0
         for one in targets:
@@ -74,31 +83,25 @@ class RegionalSamples:
         return RegionalSamples(*(part.to(device) for part in vars(self).values()))
 
     def draw(self, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        """One step's windows of inputs, and the targets of their scored days."""
         device = self.starts.device
-        starts = self.starts[
-            torch.randint(len(self.starts), (WINDOWS_A_STEP,), generator=random, device=device)
-        ]
+        drawn = torch.randint(len(self.starts), (WINDOWS_A_STEP,), generator=random, device=device)
+        starts = self.starts[drawn]
         rows = starts[:, None] + torch.arange(WINDOW_DAYS, device=device)
         constants = self.constants[self.basin_of[starts], None].expand(-1, WINDOW_DAYS, -1)
         return torch.cat([self.inputs[rows], constants], -1), self.targets[rows[:, UNSCORED_DAYS:]]
 
 
 class _Learner:
-    """One seed. It draws from a generator of its own, so seeds can run in threads and a resumed run is the same run."""
+    """One seed's network and optimizer. It has its own generator, so seeds can run in threads and a resumed run is the same."""
 
     def __init__(self, samples: RegionalSamples, cells: int, seed: int, epochs: int) -> None:
         self.samples, self.seed = samples, seed
-        self.network = LSTM(samples.inputs.shape[1] + samples.constants.shape[1], cells, seed=seed).to(
-            samples.inputs.device
-        )
+        inputs, steps = samples.inputs.shape[1] + samples.constants.shape[1], epochs * STEPS_AN_EPOCH
+        self.network = LSTM(inputs, cells, seed=seed).to(samples.inputs.device)
         self.optimizer = torch.optim.AdamW(self.network.parameters())
-        self.schedule = torch.optim.lr_scheduler.OneCycleLR(
-            self.optimizer, HIGHEST_RATE, epochs * STEPS_AN_EPOCH
-        )
-
-    @property
-    def parts(self) -> tuple[Any, ...]:
-        return self.network, self.optimizer, self.schedule
+        self.schedule = torch.optim.lr_scheduler.OneCycleLR(self.optimizer, HIGHEST_RATE, steps)
+        self.parts: tuple[Any, ...] = self.network, self.optimizer, self.schedule
 
     def run_epoch(self, epoch: int) -> float:
         random = torch.Generator(self.samples.inputs.device)
@@ -110,7 +113,8 @@ class _Learner:
         inputs, targets = self.samples.draw(random)
         hidden = self.network.lstm(inputs)[0][:, UNSCORED_DAYS:]
         kept = torch.rand(len(hidden), 1, hidden.shape[2], generator=random, device=hidden.device) > DROPOUT
-        flow, known = self.network.output(hidden * (kept / (1 - DROPOUT))).squeeze(-1), targets.isfinite()
+        flow = self.network.output(hidden * (kept / (1 - DROPOUT))).squeeze(-1)
+        known = targets.isfinite()
         loss = ((flow - targets.nan_to_num()) * known).square().sum() / known.sum()
         self.optimizer.zero_grad()
         loss.backward()
@@ -128,10 +132,11 @@ def train_regional(
     checkpoint_path: Path,
     progress: Progress,
 ) -> dict[str, np.ndarray]:
-    """Each weight with the seeds on its first axis, and their `losses` by epoch."""
+    """Train one network for each seed. Returns each weight with the seeds on its first axis, and their `losses` by epoch."""
     learners = [_Learner(samples, cells, seed, epochs) for seed in seeds]
     weights = [list(learner.network.state_dict().values()) for learner in learners]
-    checkpoint, losses = Checkpoint(checkpoint_path, checkpoint_path.name, (), weights), []
+    checkpoint = Checkpoint(checkpoint_path, checkpoint_path.name, (), weights)
+    losses = []
     if state := checkpoint.load():
         losses = state["losses"]
         for learner, saved in zip(learners, state["learners"], strict=True):

@@ -19,7 +19,7 @@ from hydroke_torch.training.central_seed import choose_central_seed
 from hydroke_torch.training.train import Training, choose_optimizer, train_together
 
 EPOCHS, SHORT_EPOCHS = 200, 100
-"""Regularised LM stops short, since its later epochs go into fitting single floods."""
+"""The most epochs by default. Regularised LM stops short, since its later epochs go into fitting single floods."""
 SIZE_SEARCH_SHARE = 0.75
 SIZE_TOLERANCE = 0.002
 FEWEST_WEIGHTS_JUDGED_ON_A_GPU = 50_000
@@ -82,10 +82,8 @@ def _train(
     recipe, seeds = setup.recipe, setup.seeds
     optimizer = choose_optimizer(networks[0], recipe.optimizer or setup.optimizer)
     by_lm = optimizer == "lm"
-    options: dict[str, Any] = {
-        "optimizer": optimizer,
-        "epochs": setup.epochs or (SHORT_EPOCHS if by_lm and recipe.regularised else EPOCHS),
-    }
+    usual_epochs = SHORT_EPOCHS if by_lm and recipe.regularised else EPOCHS
+    options: dict[str, Any] = {"optimizer": optimizer, "epochs": setup.epochs or usual_epochs}
     if by_lm:  # it holds no days out, since it needs the few floods that there are
         options |= {"validation": 0, "bayesian": recipe.regularised}
     too_large_to_stack = by_lm and choose_optimizer(networks[0]) != "lm"
@@ -117,7 +115,6 @@ def search_sizes(
         predicted = forecaster.scaling.predict(forecaster.network, forecaster.scaling.inputs(table))
         scores.append(nse(observed=table["flow"].loc[days[cut:]], simulated=predicted))
         progress("Trying hidden sizes", len(scores), len(sizes))
-    chosen = next(
-        size for size, score in zip(sizes, scores, strict=True) if not score < max(scores) - SIZE_TOLERANCE
-    )
+    good_enough = max(scores) - SIZE_TOLERANCE
+    chosen = next(size for size, score in zip(sizes, scores, strict=True) if not score < good_enough)
     return pd.DataFrame({"hidden": sizes, "validation_nse": scores, "chosen": np.equal(sizes, chosen)})

@@ -1,9 +1,10 @@
 """The training loop: the choice of optimizer, validation stopping, history and a stop reason."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,22 +19,22 @@ from hydroke_torch.networks.calling import as_tensor, in_mode
 from hydroke_torch.networks.lstm import LSTM
 from hydroke_torch.runtime import Device, resolve_device
 from hydroke_torch.training.adam import Adam, Minibatches, run_together
-from hydroke_torch.training.checkpoint import Checkpoint
+from hydroke_torch.training.checkpoint import Checkpoint, Weights
 from hydroke_torch.training.jacobian import trainable
 from hydroke_torch.training.layerwise_jacobian import plain_stack_weights
 from hydroke_torch.training.levenberg_marquardt import STALLED
-from hydroke_torch.training.lm_epochs import Epoch, SingleLM, StackedLM
+from hydroke_torch.training.lm_epochs import SingleLM, StackedLM
 
 OPTIMIZERS = ("auto", "lm", "adam")
 AUTO_LM_WEIGHTS = 600
 PLATEAU_EPOCHS, PLATEAU_CHANGE = 10, 1e-4
 EPOCHS_BETWEEN_READS = 10
-"""Several networks train this long before their figures are fetched from the device."""
+"""How long several networks train before their figures are fetched from the device."""
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """`history` has a row for each epoch. The network keeps the weights of `best_epoch`."""
+    """How one network's training went. `history` has a row for each epoch, and the network keeps the weights of `best_epoch`."""
 
     optimizer: str
     history: pd.DataFrame
@@ -43,7 +44,7 @@ class Training:
 
 @dataclass
 class _TrainingState:
-    """One network's way so far. `reason` is set once it has stopped for good."""
+    """One network's training so far. `reason` is set once it has stopped for good. Checkpoints hold these fields by name."""
 
     history: list[dict[str, float]] = field(default_factory=list)
     best_epoch: int = 0
@@ -51,6 +52,7 @@ class _TrainingState:
     reason: str = ""
 
     def note(self, row: dict[str, float], state: list[Tensor], patience: int) -> None:
+        """Add an epoch's figures, keep its `state` if it is the best, and decide whether to stop."""
         if not math.isfinite(row["loss"]):
             raise HydrokeError("The training error is not finite. Scale the inputs, or lower learning_rate.")
         stalled = row.pop("stalled", False)
@@ -58,27 +60,25 @@ class _TrainingState:
         best = self.history[self.best_epoch - 1].get("validation_loss") if self.best_epoch else None
         if best is None or row["validation_loss"] < best:
             self.best_epoch, self.best_state = len(self.history), state
-        earlier = (
-            self.history[-1 - PLATEAU_EPOCHS]["loss"] if len(self.history) > PLATEAU_EPOCHS else math.inf
-        )
         if stalled:
             self.reason = STALLED
         elif len(self.history) - self.best_epoch >= patience:
             self.reason = "validation error stopped falling"
-        elif "damping" in row and abs(earlier - row["loss"]) <= PLATEAU_CHANGE * row["loss"]:
-            self.reason = "converged"
+        elif "damping" in row and len(self.history) > PLATEAU_EPOCHS:  # only LM converges
+            change = self.history[-1 - PLATEAU_EPOCHS]["loss"] - row["loss"]
+            if abs(change) <= PLATEAU_CHANGE * row["loss"]:
+                self.reason = "converged"
 
 
 def choose_optimizer(network: nn.Module, optimizer: str = "auto") -> str:
-    """LM for small feed-forward networks, where it is faster and fits better. Adam for the rest."""
+    """The optimizer that "auto" stands for: LM for small feed-forward networks, where it is faster and fits better, else Adam."""
     require_choice("optimizer", optimizer, OPTIMIZERS)
     if optimizer != "auto":
         return optimizer
     needs_batches = (nn.RNNBase, nn.MultiheadAttention, nn.Dropout, nn.modules.batchnorm._BatchNorm)
     small = sum(weight.numel() for weight in trainable(network).values()) <= AUTO_LM_WEIGHTS
-    return (
-        "lm" if small and not any(isinstance(layer, needs_batches) for layer in network.modules()) else "adam"
-    )
+    feed_forward = not any(isinstance(layer, needs_batches) for layer in network.modules())
+    return "lm" if small and feed_forward else "adam"
 
 
 def train(network: nn.Module, inputs: Any, targets: Any, *, seed: int = 0, **options: Any) -> Training:
@@ -150,37 +150,34 @@ def train_together(
             f"Give one seed for each network: there are {len(networks)} networks and {len(seeds)} seeds."
         )
     if len(networks) > 1 and not _can_stack(networks):
-        shared: dict[str, Any] = {
-            "optimizer": optimizer,
-            "epochs": epochs,
-            "validation": validation,
-            "patience": patience,
-        }
-        shared |= {
-            "bayesian": bayesian,
-            "window": window,
-            "batch_size": batch_size,
-            "learning_rate": learning_rate,
-        }
-        paths = [checkpoint and f"{checkpoint}.{number}" for number in range(len(networks))]
+        same: dict[str, Any] = {"optimizer": optimizer, "bayesian": bayesian, "device": device}
+        same |= {"epochs": epochs, "validation": validation, "patience": patience}
+        same |= {"window": window, "batch_size": batch_size, "learning_rate": learning_rate}
+        paths = [f"{checkpoint}.{number}" if checkpoint else None for number in range(len(networks))]
         return [
-            train(network, inputs, targets, seed=seed, checkpoint=path, device=device, **shared)
+            train(network, inputs, targets, seed=seed, checkpoint=path, **same)
             for network, seed, path in zip(networks, seeds, paths, strict=True)
         ]
-    for network in networks if device else ():
-        network.to(resolve_device(device or "cpu"))
+    if device:
+        for network in networks:
+            network.to(resolve_device(device))
+
+    # Settle the options that were left open.
     window = window or getattr(networks[0], "window_days", None)
     optimizer = choose_optimizer(networks[0], "adam" if window and optimizer == "auto" else optimizer)
     if window and optimizer == "lm":
         raise HydrokeError("Levenberg-Marquardt does not train on windows of days. Use Adam.")
+    patience = patience or (6 if optimizer == "lm" else 20)
+    batches = Minibatches(batch_size or (16 if window else 256), window)
+
+    # Hold out the rows from `cut` on.
     x, y, follows = _paired(networks[0], inputs, targets, bool(window))
     known = y.reshape(len(y), -1).isfinite().all(1).cpu().numpy()
     rows = np.flatnonzero(known)
     cut = rows[-math.ceil(validation * len(rows))] if validation else len(x)
-    patience = patience or (6 if optimizer == "lm" else 20)
+    validate = partial(_validation_loss, networks, x, y, cut, bool(window)) if validation else None
 
     trainer: Adam | SingleLM | StackedLM
-    batches = Minibatches(batch_size or (16 if window else 256), window)
     if optimizer == "adam":
         choices = batches.starts(known[:cut], follows[:cut]) if window else np.arange(cut)
         _check_batches_apart(networks[0], x[choices[0] :][:window].expand(2, -1, -1) if window else x[:2])
@@ -190,22 +187,27 @@ def train_together(
     else:
         trainer = StackedLM(networks, x[:cut], y[:cut], bayesian)
 
-    def states() -> list[list[Tensor]]:
-        """Afresh each time, since on a GPU a recurrent layer may move its weights."""
-        return [list(network.state_dict().values()) for network in networks]
-
-    def epoch(number: int) -> tuple[Epoch, list[list[Tensor]]]:
-        figures = trainer.epoch(number)
-        if validation:
-            figures["validation_loss"] = _validation_loss(networks, x, y, cut, bool(window))
-        return figures, [[value.clone() for value in state] for state in states()]
-
     # Saved checkpoints are recognised by this very text.
     problem = (
         f"({networks[0]!r}, {list(seeds)}, {optimizer!r}, {validation!r}, {patience!r}, {bayesian!r}, "
         f"Batches(size={batches.size!r}, window={batches.window!r}), {learning_rate!r})"
     )
-    saved = Checkpoint(checkpoint, problem, (x, y), states()) if checkpoint else None
+    saved = Checkpoint(checkpoint, problem, (x, y), _weights(networks)) if checkpoint else None
+    return [
+        Training(optimizer, pd.DataFrame(run.history), run.reason or "epoch limit", run.best_epoch)
+        for run in _run_epochs(networks, trainer, validate, epochs, patience, saved)
+    ]
+
+
+def _run_epochs(
+    networks: Sequence[nn.Module],
+    trainer: Adam | SingleLM | StackedLM,
+    validate: Callable[[], Tensor] | None,
+    epochs: int,
+    patience: int,
+    saved: Checkpoint | None,
+) -> list[_TrainingState]:
+    """Train from the start or from the checkpoint until all have stopped, and leave each network with its best weights."""
     runs, done = [_TrainingState() for _ in networks], 0
     if saved and (resumed := saved.load()):
         runs, done = [_TrainingState(**run) for run in resumed["courses"]], resumed["epochs"]
@@ -214,27 +216,45 @@ def train_together(
                 f"{saved.path} is at epoch {done}, past the {epochs} asked for. Choose another path."
             )
         trainer.load_state_dict(resumed["trainer"])
-        _restore(states(), resumed["states"])
-    while done < epochs and not all(run.reason for run in runs):
-        stride = min(epochs - done, EPOCHS_BETWEEN_READS if len(networks) > 1 else 1)
-        for figures, snapshots in [epoch(done + ahead) for ahead in range(stride)]:
+        _restore(networks, resumed["states"])
+
+    def finished() -> bool:
+        return done >= epochs or all(run.reason for run in runs)
+
+    stride = EPOCHS_BETWEEN_READS if len(networks) > 1 else 1
+    while not finished():
+        unread = []
+        for number in range(done, min(done + stride, epochs)):
+            figures = trainer.epoch(number)
+            if validate:
+                figures["validation_loss"] = validate()
+            unread.append((figures, [[value.clone() for value in own] for own in _weights(networks)]))
+        for figures, snapshots in unread:
             columns = {name: values.tolist() for name, values in figures.items()}
             for n, run in enumerate(runs):
                 if not run.reason:
                     run.note({name: values[n] for name, values in columns.items()}, snapshots[n], patience)
-        done += stride
-        if saved and (saved.due or done == epochs or all(run.reason for run in runs)):
-            progress = {"epochs": done, "courses": [vars(run) for run in runs], "states": states()}
-            saved.save(progress | {"trainer": trainer.state_dict()}, [run.best_state for run in runs])
-    _restore(states(), [run.best_state for run in runs])
-    return [
-        Training(optimizer, pd.DataFrame(one.history), one.reason or "epoch limit", one.best_epoch)
-        for one in runs
-    ]
+        done += len(unread)
+        if saved and (saved.due or finished()):
+            state = {"epochs": done, "courses": [vars(run) for run in runs], "states": _weights(networks)}
+            saved.save(state | {"trainer": trainer.state_dict()}, [run.best_state for run in runs])
+    _restore(networks, [run.best_state for run in runs])
+    return runs
+
+
+def _weights(networks: Sequence[nn.Module]) -> Weights:
+    """Each network's own tensors. Ask afresh each time, since on a GPU a recurrent layer may move them."""
+    return [list(network.state_dict().values()) for network in networks]
+
+
+def _restore(networks: Sequence[nn.Module], saved: Weights) -> None:
+    for own, values in zip(_weights(networks), saved, strict=True):
+        for value, kept in zip(own, values, strict=True):
+            value.copy_(kept)
 
 
 def _can_stack(networks: Sequence[nn.Module]) -> bool:
-    """Side by side, every network runs as the first does, so only plain ones of one design qualify."""
+    """Whether they can train side by side. Each then runs as the first does, so only plain ones of one design can."""
     designs = {(repr(one), *(weight.dtype for weight in trainable(one).values())) for one in networks}
     plain = all(type(one) is LSTM or plain_stack_weights(one) for one in networks)
     return len(designs) == 1 and plain
@@ -242,7 +262,7 @@ def _can_stack(networks: Sequence[nn.Module]) -> bool:
 
 @torch.no_grad()
 def _check_batches_apart(network: nn.Module, pair: Tensor) -> None:
-    """A memory that runs across a shuffled batch would train without an error, and learn nothing."""
+    """Refuse a memory that runs across a shuffled batch, which would train without an error and learn nothing."""
     if not any(isinstance(layer, nn.RNNBase | nn.MultiheadAttention) for layer in network.modules()):
         return
     with in_mode(network):
@@ -254,15 +274,9 @@ def _check_batches_apart(network: nn.Module, pair: Tensor) -> None:
         )
 
 
-def _restore(states: list[list[Tensor]], saved: list[list[Tensor]]) -> None:
-    for state, values in zip(states, saved, strict=True):
-        for value, kept in zip(state, values, strict=True):
-            value.copy_(kept)
-
-
 @torch.no_grad()
 def _validation_loss(networks: Sequence[nn.Module], x: Tensor, y: Tensor, cut: int, windowed: bool) -> Tensor:
-    """A sequence model runs up to the held-out days from two years before them."""
+    """Each network's mean squared error on the held-out rows. One with a memory starts two years before them."""
     lead = min(cut, 730) if windowed else 0
     inputs = x[None, cut - lead :] if windowed else x[cut:]
     with ExitStack() as modes:
@@ -283,9 +297,8 @@ def _paired(
         days = inputs.dropna().index.sort_values()
         days = days if windowed else days[days.isin(targets.dropna().index)]
         inputs, targets = inputs.loc[days], targets.reindex(days)
-        follows = (
-            np.asarray(days.diff().days == 1) if isinstance(days, pd.DatetimeIndex) else follows[: len(days)]
-        )
+        dated = isinstance(days, pd.DatetimeIndex)
+        follows = np.asarray(days.diff().days == 1) if dated else follows[: len(days)]
     x, y = as_tensor(inputs, network), as_tensor(targets, network)
     if len(x) != len(y) or y.isfinite().sum() < 2:
         raise HydrokeError(
