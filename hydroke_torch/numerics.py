@@ -21,7 +21,9 @@ def compiled(function: Callable, reordering: bool = False) -> Any:
     With `reordering`, the terms of a sum may be added in any order, so that it vectorises.
     By default numba caches inside the package, where pip leaves the files behind on uninstalling.
     """
-    liberties = {"nnan", "ninf", "nsz", "contract"} | ({"reassoc"} if reordering else set())
+    liberties = {"nnan", "ninf", "nsz", "contract"}
+    if reordering:
+        liberties.add("reassoc")
     kernel = numba.njit(function, nogil=True, fastmath=liberties, error_model="numpy")
     config: Any = numba.config
     users_choice = config.CACHE_DIR
@@ -40,6 +42,7 @@ def product(first: Tensor, second: Tensor) -> Tensor:
 
 
 def gram(rows: Tensor) -> Tensor:
+    """rows @ rowsᵀ."""
     return product(rows, rows.mT)
 
 
@@ -50,15 +53,17 @@ def damped_factor(matrix: Tensor, amount: float | Tensor) -> tuple[Tensor, Tenso
     return torch.linalg.cholesky_ex(matrix)
 
 
-def _damped(matrix: np.ndarray, amount: float) -> np.ndarray:
-    """A copy for LAPACK to overwrite. It is called directly, since at these sizes any wrapper costs more than it does."""
-    damped = matrix.copy()
-    damped.flat[:: len(damped) + 1] += amount
-    return damped.T
+def solve_damped(matrix: Array, damping: float, vector: Array) -> Array:
+    """Solve (matrix + damping I) x = vector. Zero where that is numerically singular."""
+    if isinstance(matrix, np.ndarray):
+        _, solution, failed = dposv(_damped(matrix, damping), vector, overwrite_a=True)
+        return np.zeros_like(vector) if failed else solution
+    factor, failed = damped_factor(matrix, damping)
+    return torch.where(failed == 0, torch.cholesky_solve(vector[:, None], factor)[:, 0], 0)
 
 
 def inverse_trace(matrix: Array, amount: Any) -> Any:
-    """Of matrix + amount I. NaN where that is numerically singular."""
+    """The trace of the inverse of matrix + amount I. NaN where that is numerically singular."""
     if isinstance(matrix, np.ndarray):
         factor, failed = dpotrf(_damped(matrix, amount), overwrite_a=True)
         return np.nan if failed else np.square(dtrtri(factor, overwrite_c=True)[0]).sum()
@@ -68,10 +73,8 @@ def inverse_trace(matrix: Array, amount: Any) -> Any:
     return torch.where(failed == 0, trace, torch.nan)
 
 
-def solve_damped(matrix: Array, damping: float, vector: Array) -> Array:
-    """Solve (matrix + damping I) x = vector. Zero where that is numerically singular."""
-    if isinstance(matrix, np.ndarray):
-        _, solution, failed = dposv(_damped(matrix, damping), vector, overwrite_a=True)
-        return np.zeros_like(vector) if failed else solution
-    factor, failed = damped_factor(matrix, damping)
-    return torch.where(failed == 0, torch.cholesky_solve(vector[:, None], factor)[:, 0], 0)
+def _damped(matrix: np.ndarray, amount: float) -> np.ndarray:
+    """matrix + amount I, as a copy for LAPACK to overwrite. At these sizes a wrapper would cost more than LAPACK does."""
+    damped = matrix.copy()
+    damped.flat[:: len(damped) + 1] += amount
+    return damped.T
