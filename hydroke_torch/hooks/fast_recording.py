@@ -1,4 +1,9 @@
-"""Fast ways to record the many untrained controls of a recurrent network: in strides, and on a GPU in step."""
+"""Two fast ways to record the many untrained controls of a recurrent network.
+
+In strides: a network of windows runs one window for several days, and not one for each.
+In step: on a GPU, many LSTMs advance a day together. Alone, each would leave the GPU waiting between thousands of
+tiny steps. For 256 cells, this was measured at 3 to 5 times the speed of the plain route.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -17,15 +22,17 @@ from hydroke_torch.networks.lstm import LSTM
 
 STRIDES_A_WINDOW = 24
 CHECKED_WINDOWS, TOLERANCE = 12, 0.01
-
 DEVICES = ("cuda",)
-"""A CPU does not wait between steps, so it keeps torch's own kernel."""
+"""Where LSTMs run in step. A CPU does not wait between steps, so it keeps torch's own kernel."""
 BATCH_NUMBERS = 200_000_000
 _DAYS_AT_ONCE = 365
 
 
 def strided_units(recorder: Recorder, network: nn.Module, intervention: Intervention | None = None) -> Units:
-    """As `recorder.units`, but a run's last steps serve for as many days. Each gets a past within 2% of its window."""
+    """The units, as from `recorder.units`, with a run's last steps serving for as many days.
+
+    Each day gets a past within 2% of its window. Where that changes the units, the plain route is taken.
+    """
     windows = recorder.inputs.values
     layers = (network.get_submodule(name.removesuffix(CELL)) for name in recorder.layers)
     from_table = isinstance(windows, Windows) and windows.table is not None
@@ -63,13 +70,15 @@ def _from_stretches(
 def _agrees(
     units: Units, recorder: Recorder, network: nn.Module, intervention: Intervention | None, stride: int
 ) -> bool:
-    """The middle day of a stride gets just its own window. So it agrees, unless later days reach it or the layer runs twice."""
+    """Whether the strided `units` match the exact ones, on the middle days of some strides.
+
+    Such a day gets just its own window. So it agrees, unless later days reach it or the layer runs twice.
+    """
     windows = recorder.inputs.values
     middles = np.flatnonzero(windows.rows % stride == stride // 2)
     days = middles[:: max(1, len(middles) // CHECKED_WINDOWS)]
-    few = replace(
-        windows, rows=windows.rows[days], batch_size=batch_size(network, windows.source[: len(days)], 0)
-    )
+    size = batch_size(network, windows.source[: len(days)], 0)
+    few = replace(windows, rows=windows.rows[days], batch_size=size)
     sample = replace(recorder, inputs=replace(recorder.inputs, values=few, dates=recorder.dates[days]))
     return all(
         (units[label][days] - exact).std() <= TOLERANCE * exact.std(0).mean()
@@ -96,12 +105,9 @@ def units_in_step(
     width = states[0]["lstm.weight_hh_l0"].shape[1]
     size = max(1, BATCH_NUMBERS // (len(inputs) * width))
     for first in range(0, len(states), size):
-        stacked = (
-            torch.stack([state[f"lstm.{name}_l0"] for state in states[first : first + size]]).to(
-                inputs.device
-            )
-            for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-        )
+        batch = states[first : first + size]
+        names = (f"lstm.{name}_l0" for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh"))
+        stacked = (torch.stack([state[name] for state in batch]).to(inputs.device) for name in names)
         for hidden, cells in zip(*_run(inputs, *stacked), strict=True):
             yield {layer: cells if layer.endswith(CELL) else hidden for layer in layers}
 
@@ -114,8 +120,8 @@ def _run(
     hidden, cells = inputs.new_zeros(2, len(inputs) + 1, count, 1, width)
     day = 0
     for some_days in inputs.split(_DAYS_AT_ONCE):
-        for driven in (some_days @ from_inputs.mT + (bias + other_bias)[:, None]).split(1, dim=1):
-            gates = torch.baddbmm(driven, hidden[day], from_hidden.mT)
+        for of_the_day in (some_days @ from_inputs.mT + (bias + other_bias)[:, None]).split(1, dim=1):
+            gates = torch.baddbmm(of_the_day, hidden[day], from_hidden.mT)
             admit, keep, _, release = gates.sigmoid().chunk(4, -1)
             torch.addcmul(keep * cells[day], admit, gates.chunk(4, -1)[2].tanh(), out=cells[day + 1])
             torch.mul(release, cells[day + 1].tanh(), out=hidden[day + 1])

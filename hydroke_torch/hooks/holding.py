@@ -19,10 +19,9 @@ from hydroke_torch.networks.lstm import LSTM
 from hydroke_torch.training.layerwise_jacobian import plain_stack_weights
 
 FEWEST_TO_BATCH = 8
-
 BATCH_NUMBERS = 1_000_000
 CELLS_AT_ONCE = 32
-"""Each is one more input, so more would cost more than they save."""
+"""The LSTM cells that are held in one batch. Each is one more input, so more would cost more than they save."""
 _SHUT = -1e4
 """Added to a gate, this makes it exactly zero."""
 
@@ -39,24 +38,22 @@ def flows_holding_each(
 
 
 def _in_one_batch(network: nn.Module, recorder: Recorder, label: str, values: Tensor) -> Tensor | None:
-    """All the outputs take the place of the network's own, end to end, so that `forward` turns them into flow.
+    """The flows with each unit held, from one call of `forward`, or None where that would be wrong.
 
+    All the outputs take the place of the network's own, end to end, so that `forward` turns them into flow.
     That is right only if `forward` treats each day alone. So their order must not matter, and the unit that
     matters most must give the same flow when it is held the slow way.
     """
-    calls: list[tuple[tuple, Tensor]] = []
+    calls: list[tuple] = []
     try:
-        with network.register_forward_hook(
-            lambda _, given, output: calls.append((given, output)), prepend=True
-        ):
+        with network.register_forward_hook(lambda _, *call: calls.append(call), prepend=True):
             recorder.inputs.call(network)
-        (((inputs,), usual),) = calls
-        outputs = outputs_holding_each(network, inputs, label, values)
+        [([inputs], usual)] = calls  # one call, with one argument
+        outputs = _outputs_holding_each(network, inputs, label, values)
         if outputs is None:
             return None
-        flows, backwards = (
-            _through_forward(network, recorder, one.to(usual)) for one in (outputs, outputs.flip(0))
-        )
+        flows = _through_forward(network, recorder, outputs.to(usual))
+        backwards = _through_forward(network, recorder, outputs.flip(0).to(usual))
     except Exception:  # a `forward` that is tied to the number of days can fail in any way
         return None
     unit = int((outputs - usual.T).nan_to_num().abs().mean(1).argmax())
@@ -98,8 +95,8 @@ def feedback_is_held(network: nn.Module, recorder: Recorder) -> set[bool]:
     return {is_simple(layer) for layer in layers if isinstance(layer, nn.RNNBase)}
 
 
-def outputs_holding_each(network: nn.Module, inputs: Tensor, label: str, values: Tensor) -> Tensor | None:
-    """(units, days): the network's own output with each unit held at its value. None for any other network."""
+def _outputs_holding_each(network: nn.Module, inputs: Tensor, label: str, values: Tensor) -> Tensor | None:
+    """The output of an `LSTM` or a plain stack with each unit held at its value, as (units, days). None for other networks."""
     if type(network) is LSTM and label.removesuffix(CELL) == "lstm" and inputs.ndim == 2:
         units = torch.arange(len(values), device=values.device)
         return torch.cat([_of_lstm(network, inputs, some, values) for some in units.split(CELLS_AT_ONCE)])
@@ -113,7 +110,7 @@ def outputs_holding_each(network: nn.Module, inputs: Tensor, label: str, values:
 
 
 def _of_stack(units: Tensor, following: nn.Linear, rest: nn.Module, values: Tensor) -> Tensor:
-    """Holding a unit moves the `following` layer along that unit's weights, so nothing before it runs again."""
+    """A plain stack's outputs. Holding a unit moves the `following` layer along its weights, so nothing before runs again."""
     usual, moves = following(units), (values - units).T
     size = max(1, BATCH_NUMBERS // usual.numel())
     batches = zip(moves.split(size), following.weight.T.split(size), strict=True)
@@ -121,7 +118,10 @@ def _of_stack(units: Tensor, following: nn.Linear, rest: nn.Module, values: Tens
 
 
 def _of_lstm(network: LSTM, inputs: Tensor, cells: Tensor, values: Tensor) -> Tensor:
-    """Run n has one more input, which is always 1. It shuts the output gate of cell n, and feeds back its value instead."""
+    """An LSTM's outputs with each of the `cells` held, as one batch.
+
+    Run n has one more input, which is always 1. It shuts the output gate of cell n, and feeds back its value instead.
+    """
     from_inputs, from_hidden, *biases = network.lstm.all_weights[0]
     width, runs = network.lstm.hidden_size, torch.arange(len(cells), device=cells.device)
     from_switches = from_hidden[:, cells] * values[cells]

@@ -22,9 +22,9 @@ BATCH_NUMBERS = 4_000_000
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """`source` holds windows along `axis`, and is often a view of a table. `rows` picks one for each day.
+    """A window of inputs for each day, to be given in batches.
 
-    `table` is that table, if there is one.
+    `source` holds windows along `axis`, and `rows` picks one for each day. It is often a view of a `table`.
     """
 
     source: Tensor
@@ -78,12 +78,15 @@ class NetworkInputs:
         return replace(self, values=windows, dates=self.dates[unbroken])
 
     def _batched_if_windows(self, network: nn.Module) -> "NetworkInputs":
-        """A tensor is cut along an axis if a few of its slices give the same output alone as among others."""
+        """These inputs as `Windows`, if they are a tensor with a window for each day.
+
+        A tensor is cut along an axis if a few of its slices give the same output alone as among others.
+        """
         source, days = self.values, len(self.dates)
         if not isinstance(source, Tensor) or source.ndim != 3 or 1 in source.shape[:2]:
             return self
-        for axis in (axis for axis in (0, 1) if source.shape[axis] == days):
-            if self._independent(network, axis):
+        for axis in (0, 1):
+            if source.shape[axis] == days and self._independent(network, axis):
                 windows = Windows(source, np.arange(days), axis, batch_size(network, source, axis))
                 return replace(self, values=windows)
         if source.shape[:2] == (days, days):
@@ -141,13 +144,12 @@ class NetworkInputs:
 
 
 def batch_size(network: nn.Module, source: Tensor, axis: int) -> int:
-    """Bounds the memory. It is the size of no other axis, so the days can be told from steps and units."""
+    """How many windows one call gets. That bounds the memory, and is the size of no other axis, so that the days can be found."""
     widths = {width_of(layer) or 1 for layer in network.modules()}
     steps, features = (size for place, size in enumerate(source.shape) if place != axis)
     longest = max(steps, features) if any(isinstance(one, nn.Conv1d) for one in network.modules()) else steps
-    size = int(
-        np.clip(BATCH_NUMBERS // (longest * max(*widths, min(steps, features))), 11, source.shape[axis] + 11)
-    )
+    numbers = longest * max(*widths, min(steps, features))
+    size = int(np.clip(BATCH_NUMBERS // numbers, 11, source.shape[axis] + 11))
     while size in widths or size in (steps, features):
         size += 1
     return size

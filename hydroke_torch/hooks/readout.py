@@ -18,7 +18,7 @@ COMPARED_DAYS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Readout:
-    """`layer` weighs the units named `units`, and the flow is a rising or falling function of its output.
+    """A network's read-out: `layer` weighs the units named `units`, and flow rises or falls with its output.
 
     `bounds` are the least and the most that a unit can pass on, where its kind of layer has any.
     """
@@ -31,21 +31,18 @@ class Readout:
     def terms(self) -> Iterator[list[Tensor]]:
         """Collects the weighted units of each call, with the units on the last axis."""
         found: list[Tensor] = []
-        with self.layer.register_forward_hook(
-            lambda layer, given, _: found.append(given[0] * layer.weight[0])
-        ):
+        with self.layer.register_forward_hook(lambda one, given, _: found.append(given[0] * one.weight[0])):
             yield found
 
 
 def find_readout(network: nn.Module, recorder: Recorder) -> Readout | None:
-    """None unless the recorded units alone settle the flow, through one weighted sum."""
+    """The network's read-out. None unless the recorded units alone settle the flow, through one weighted sum."""
     calls: list[tuple[nn.Linear, Tensor]] = []
     with ExitStack() as hooks:
         for layer in network.modules():
             if type(layer) is nn.Linear and layer.out_features == 1:
-                hooks.enter_context(
-                    layer.register_forward_hook(lambda one, given, _: calls.append((one, given[0])))
-                )
+                hook = layer.register_forward_hook(lambda one, given, _: calls.append((one, given[0])))
+                hooks.enter_context(hook)
         flow, layers = recorder.sample(recorder.dates).passed_on(network)
     if not calls:
         return None
@@ -79,9 +76,7 @@ def highest_flow(network: nn.Module, recorder: Recorder, readout: Readout) -> fl
     sample, flows = replace(recorder.sample(recorder.dates), layers=()), []
     for ends in (readout.bounds, readout.bounds[::-1]):
         extreme = torch.where(readout.layer.weight[0] > 0, *ends).to(readout.layer.weight)
-        with readout.layer.register_forward_pre_hook(
-            lambda _, given, units=extreme: units.expand_as(given[0])
-        ):
+        with readout.layer.register_forward_pre_hook(lambda _, given, at=extreme: at.expand_as(given[0])):
             flows.append(float(sample.run(network)[0].nan_to_num().max()))
     return max(flows)
 

@@ -24,10 +24,14 @@ class Recording:
 
 @dataclass(frozen=True, eq=False)
 class RecordedNetworks:
-    """`networks` with their `recorder`, or only what was recorded from one.
+    """The seeds of one network, with a `Recording` of each on the `dates`.
 
-    `observed` is what they forecast. `inputs` is the table that they take, if they take one, and `window` the
-    days of it that make one sample. Tables of single units describe the network `shown`.
+    Attributes:
+        observed: The flow that they forecast.
+        networks: Empty where only activations were given, and then there is no `recorder`.
+        inputs: The table that they take, if they take one.
+        window: The days of that table that make one sample.
+        shown: The seed that tables of single units describe.
     """
 
     recordings: Sequence[Recording]
@@ -64,11 +68,11 @@ class RecordedNetworks:
     ) -> "RecordedNetworks":
         flow = None if forecast is None else forecast.reindex(activations.index).to_numpy(dtype=float)
         layers = {"activations": torch.tensor(activations.to_numpy(dtype=float).copy())}
-        recordings = Recording(layers, {"activations": list(map(str, activations))}, flow)
-        return cls([recordings], activations.index, observed)
+        recording = Recording(layers, {"activations": list(map(str, activations))}, flow)
+        return cls([recording], activations.index, observed)
 
     def usable_days(self) -> pd.Index:
-        """Those with every unit, every forecast and the observed flow."""
+        """The days with every unit, every forecast and the observed flow."""
         sums = [units.sum(1).cpu().numpy() for one in self.recordings for units in one.layers.values()]
         sums += [one.forecast for one in self.recordings if one.forecast is not None]
         days = self.dates[np.isfinite(sums).all(0)]
@@ -82,10 +86,11 @@ class RecordedNetworks:
         return float(np.median([nse(observed=observed, simulated=flow) for flow in flows]))
 
     def forecast(self) -> pd.Series:
-        """That of the network `shown`."""
+        """The forecast of the network `shown`."""
         return pd.Series(self.recordings[self.shown].forecast, self.dates)
 
     def activations(self) -> pd.DataFrame:
+        """The units of the network `shown`, by date."""
         shown = self.recordings[self.shown]
         names = [name for layer_names in shown.names.values() for name in layer_names]
         values = torch.cat([units.double() for units in shown.layers.values()], 1)

@@ -32,7 +32,7 @@ Units = dict[str, Tensor]
 """(days, units) for each layer, or for each call of a layer that runs more than once."""
 LayerVisitor = Callable[[str, Tensor, int], Tensor | None]
 Intervention = Callable[[NetworkInputs], AbstractContextManager]
-"""Sets hooks of its own for the length of one call of the network."""
+"""A change to a network: it sets hooks of its own for the length of one call."""
 
 
 def layer_names(network: nn.Module, layers: Layers) -> tuple[str, ...]:
@@ -46,7 +46,7 @@ def layer_names(network: nn.Module, layers: Layers) -> tuple[str, ...]:
 
 
 def unit_names(layer: str, width: int) -> list[str]:
-    """HN1, HN2, ... for an MLP's first layer, as in the paper; otherwise layer.1, layer.2, ..."""
+    """The names of a layer's units: HN1, HN2, ... for an MLP's first, as in the paper; otherwise layer.1, layer.2, ..."""
     return [f"HN{unit}" if layer == "hidden1" else f"{layer}.{unit}" for unit in range(1, width + 1)]
 
 
@@ -66,10 +66,11 @@ def visiting(
     reading: bool,
 ) -> Iterator[None]:
     """Show `visit` each call of the named layers, with its axis of units. A tensor that it returns replaces the output."""
-    last_of_known_width: list[nn.Module | None] = [None]
+    last_of_known_width: nn.Module | None = None
 
     def remember(layer: nn.Module, *_: Any) -> None:
-        last_of_known_width[0] = layer
+        nonlocal last_of_known_width
+        last_of_known_width = layer
 
     def hook(name: str, layer: nn.Module, arguments: tuple, keywords: dict, output: Any) -> Any:
         given = dict(zip(("input", "hx"), arguments, strict=False)) | keywords
@@ -83,13 +84,13 @@ def visiting(
             values = cell_states(layer, given["input"], given.get("hx"), values)
         elif reading:
             values = ending_on_the_day(values, days, layer, given.get("input"))
-        axis = find_unit_axis(values, days, layer, last_of_known_width[0]) if unit_axis is None else unit_axis
+        axis = find_unit_axis(values, days, layer, last_of_known_width) if unit_axis is None else unit_axis
         changed = visit(name, values, axis % values.ndim)
         if changed is None or isinstance(output, Tensor):
             return changed
         if isinstance(layer, nn.RNNBase):
             sequence, state = with_sequence(layer, output, changed)
-            return repacked(sequence, layer.batch_first) if packed else sequence, state
+            return (repacked(sequence, layer.batch_first) if packed else sequence), state
         return (changed, *output[1:])
 
     with ExitStack() as hooks:
@@ -103,7 +104,7 @@ def visiting(
 
 @dataclass(frozen=True, eq=False)
 class Recorder:
-    """Which `layers` to look at, while a network runs on the `inputs`."""
+    """A recorder of the named `layers` of any network that takes these `inputs`."""
 
     inputs: NetworkInputs
     layers: tuple[str, ...]
@@ -129,7 +130,7 @@ class Recorder:
         return self.inputs.dates
 
     def on(self, days: pd.Index) -> "Recorder":
-        """One that covers `days`, and is spared the others where it can be."""
+        """A recorder that covers `days`, and is spared the others where it can be."""
         return replace(self, inputs=self.inputs.on(days))
 
     def sample(self, days: pd.Index) -> "Recorder":
@@ -152,10 +153,8 @@ class Recorder:
         for batch, count in self.inputs.batches():
             with intervention(batch) if intervention else nullcontext():
                 output, units = self._record(network, batch, count)
-            yield (
-                off_mps(flow_by_day(output, len(batch.dates)))[:count].double() if with_flow else None,
-                units,
-            )
+            flow = off_mps(flow_by_day(output, len(batch.dates)))[:count].double() if with_flow else None
+            yield flow, units
 
     def _record(self, network: nn.Module, batch: NetworkInputs, count: int) -> tuple[Any, Units]:
         days = len(batch.dates)

@@ -16,6 +16,7 @@ CELL = ":cell"
 
 
 def is_simple(layer: nn.Module) -> bool:
+    """Whether it is a recurrent layer with biases, one direction and no projection, whose recurrence can be reached."""
     return isinstance(layer, nn.RNNBase) and not layer.bidirectional and not layer.proj_size and layer.bias
 
 
@@ -25,9 +26,8 @@ def _leaky_sum(keep: Tensor, add: Tensor) -> Tensor:
         return add
     pairs = 2 * (len(add) // 2)
     result = add.clone()
-    result[1::2] = _leaky_sum(
-        keep[1::2] * keep[:pairs:2], torch.addcmul(add[1::2], keep[1::2], add[:pairs:2])
-    )
+    merged = torch.addcmul(add[1::2], keep[1::2], add[:pairs:2])
+    result[1::2] = _leaky_sum(keep[1::2] * keep[:pairs:2], merged)
     result[2::2] += keep[2::2] * result[1:-1:2]
     return result
 
@@ -38,22 +38,17 @@ def cell_states(layer: nn.Module, inputs: Tensor, start: Any, hidden: Tensor) ->
         raise HydrokeError("Cell states need an nn.LSTM that has biases, one direction and no projection.")
 
     def days_first(values: Tensor) -> Tensor:
-        return (
-            values.unsqueeze(1)
-            if values.ndim == 2
-            else values.transpose(0, 1)
-            if layer.batch_first
-            else values
-        )
+        if values.ndim == 2:
+            return values.unsqueeze(1)
+        return values.transpose(0, 1) if layer.batch_first else values
 
     below, above = days_first(inputs), days_first(hidden)
     zeros = above.new_zeros(layer.num_layers, *above.shape[1:])
     h0, c0 = (zeros, zeros) if start is None else (state.reshape_as(zeros) for state in start)
     weights: list[Any] = [weight for depth in layer.all_weights for weight in depth]
     if layer.num_layers > 1:
-        below = torch.lstm(
-            below, (h0[:-1], c0[:-1]), weights[:-4], True, layer.num_layers - 1, 0.0, False, False, False
-        )[0]
+        lower = layer.num_layers - 1
+        below = torch.lstm(below, (h0[:-1], c0[:-1]), weights[:-4], True, lower, 0.0, False, False, False)[0]
     from_input, from_hidden, *biases = weights[-4:]
     sources = torch.cat([below, torch.cat([h0[-1:], above[:-1]])], -1)
     gates = zip(torch.cat([from_input, from_hidden], 1).chunk(4), torch.add(*biases).chunk(4), strict=True)
@@ -77,9 +72,10 @@ def with_sequence(layer: nn.RNNBase, output: tuple, sequence: Tensor) -> tuple:
     state = output[1]
     hidden = (state[0] if isinstance(state, tuple) else state).clone()
     steps, width = sequence.movedim(time_axis(layer, sequence), 0), hidden.shape[-1]
-    hidden[-1 - layer.bidirectional] = steps[-1, ..., :width]
     if layer.bidirectional:
-        hidden[-1] = steps[0, ..., width:]
+        hidden[-2], hidden[-1] = steps[-1, ..., :width], steps[0, ..., width:]
+    else:
+        hidden[-1] = steps[-1, ..., :width]
     return sequence, (hidden, state[1]) if isinstance(state, tuple) else hidden
 
 

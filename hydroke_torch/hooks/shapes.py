@@ -12,7 +12,7 @@ _WIDTHS = ("out_channels", "out_features", "hidden_size", "embed_dim")
 
 
 def first_tensor(output: Any, what: str) -> Tensor:
-    """Recurrent and attention layers return a tuple that starts with their sequence."""
+    """The tensor in an output. Recurrent and attention layers return a tuple that starts with their sequence."""
     tensor = output[0] if isinstance(output, tuple | list) and output else output
     if isinstance(tensor, PackedSequence):
         return unpacked(tensor, batch_first=True)
@@ -40,7 +40,7 @@ def repacked(values: Tensor, batch_first: bool) -> PackedSequence:
 
 
 def off_mps(values: Tensor) -> Tensor:
-    """What is recorded goes on to float64, which Apple's GPUs lack."""
+    """The values, on the CPU if they were on an Apple GPU. Those lack the float64 that recordings go on to."""
     return values.cpu() if values.is_mps else values
 
 
@@ -48,7 +48,7 @@ def width_of(layer: nn.Module) -> int | None:
     """How many units a layer of a known kind puts out."""
     width = next((getattr(layer, name) for name in _WIDTHS if hasattr(layer, name)), None)
     if isinstance(layer, nn.RNNBase):
-        return (layer.proj_size or layer.hidden_size) * (1 + layer.bidirectional)
+        return (layer.proj_size or layer.hidden_size) * (2 if layer.bidirectional else 1)
     return width if isinstance(width, int) else None
 
 
@@ -57,7 +57,7 @@ def day_axis(values: Tensor, days: int, skip: int | None = None) -> int | None:
 
 
 def find_unit_axis(values: Tensor, days: int, layer: nn.Module, source: nn.Module | None) -> int:
-    """`source` is the last layer of known width that ran: an activation has the shape that it gave."""
+    """The axis of a layer's units. `source` is the last layer of known width that ran, whose shape an activation keeps."""
     if isinstance(layer, nn.Conv1d):
         return values.ndim - 2
     if isinstance(layer, nn.Linear | nn.RNNBase | nn.TransformerEncoder | nn.TransformerEncoderLayer):
@@ -73,25 +73,23 @@ def find_unit_axis(values: Tensor, days: int, layer: nn.Module, source: nn.Modul
 
 
 def time_axis(layer: nn.RNNBase, sequence: Tensor) -> int:
-    return int(layer.batch_first and sequence.ndim == 3)
+    return 1 if layer.batch_first and sequence.ndim == 3 else 0
 
 
 def ending_on_the_day(values: Tensor, days: int, layer: nn.Module, given: Any) -> Tensor:
     """`values` with the step that has seen a whole window, and no more, in last place."""
     if isinstance(layer, nn.Conv1d):  # causal padding leaves steps beyond the day, for the network to trim
         return values[..., : given.shape[-1]]
-    if (
-        isinstance(layer, nn.RNNBase)
-        and layer.bidirectional
-        and values.shape[time_axis(layer, values)] != days
-    ):
-        forwards, backwards = values.chunk(2, -1)
-        return torch.cat([forwards, backwards.flip(time_axis(layer, values))], -1)
+    if isinstance(layer, nn.RNNBase) and layer.bidirectional:
+        steps = time_axis(layer, values)
+        if values.shape[steps] != days:
+            forwards, backwards = values.chunk(2, -1)
+            return torch.cat([forwards, backwards.flip(steps)], -1)
     return values
 
 
 def by_day(values: Tensor, days: int, unit_axis: int, what: str) -> Tensor:
-    """(days, units). Where each day has a window of time steps, the last step stands for it."""
+    """The values as (days, units). Where each day has a window of time steps, the last step stands for it."""
     axis = day_axis(values, days, skip=unit_axis)
     table = None if axis is None else values.movedim((axis, unit_axis), (0, 1))
     if table is None or sum(size > 1 for size in table.shape[2:]) > 1:

@@ -17,7 +17,7 @@ _TRIAL_DAYS = 45
 
 @dataclass(frozen=True, eq=False)
 class UserNetwork:
-    """The arguments of `examine` that describe networks in one basin."""
+    """A user's networks in one basin, as the arguments of `examine` that describe them."""
 
     networks: Sequence[nn.Module]
     inputs: pd.DataFrame
@@ -28,19 +28,18 @@ class UserNetwork:
 
     @exact_inference()
     def forecast(self, inputs: pd.DataFrame) -> pd.Series:
-        """That of the first network, which an examination shows."""
+        """The forecast of the first network, which is the one that an examination shows."""
         table = numeric_table(inputs, "inputs")
         recorder = Recorder.of(self.networks[0], table, self.layers, forward=self.forward, window=self.window)
         flow = Recorder(recorder.inputs, ()).run(self.networks[0])[0]
         return pd.Series(flow.cpu().numpy(), recorder.dates)
 
     def fingerprint(self) -> bytes:
-        """A `forward` is known by what it gives on a few days."""
+        """Bytes that change with the weights, the inputs or the options. A `forward` is known by what it gives on a few days."""
         complete = self.inputs.dropna().iloc[: (self.window or 0) + _TRIAL_DAYS]
         tried = self.forecast(complete.set_axis(pd.date_range("2001-01-01", periods=len(complete))))
-        weights = [
-            value.cpu().double().numpy() for one in self.networks for value in one.state_dict().values()
-        ]
+        states = (one.state_dict() for one in self.networks)
+        weights = [value.cpu().double().numpy() for state in states for value in state.values()]
         arrays = [*weights, pd.util.hash_pandas_object(self.inputs).to_numpy(), tried.to_numpy()]
         words = repr((self.layers, self.window, sorted(self.declare.items()), list(self.inputs)))
         return words.encode() + b"".join(array.tobytes() for array in arrays)
