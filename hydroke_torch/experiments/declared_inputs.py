@@ -10,15 +10,15 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from hydroke_torch.errors import GivenTheFuture, HydrokeError, NotTestable, require_choice
+from hydroke_torch.experiments.weather import YEAR_DAYS, season
 from hydroke_torch.networks.inputs import input_name, smoothed
-
-ROUNDING = 1e-5
-"""In a column's own range. Inputs have often been through float32."""
-FLAT = 1e-3
-"""An input is flat where it stays the same over more of its variable's range than this."""
 
 WEATHER_KINDS = ("rain", "pet", "et", "temperature")
 KINDS = (*WEATHER_KINDS, "flow", "weather", "calendar", "state")
+ROUNDING = 1e-5
+"""The error that is allowed in a column, as a share of its range. Inputs have often been through float32."""
+FLAT = 1e-3
+"""An input is flat where it stays the same over more of its variable's range than this."""
 MOST_LAG, LAGS_SEARCHED = 730, 31
 FEWEST_DRY_DAYS = 0.02
 MOST_LIKE_RAIN = 0.7
@@ -30,7 +30,10 @@ Declaration = str | tuple[str, int]
 
 @dataclass(frozen=True)
 class Formula:
-    """input = slope × value^power + offset. With a power of 0, log(value + shift) takes the power's place."""
+    """A transform from a variable's value to an input: input = slope × value^power + offset.
+
+    With a power of 0, log(value + shift) takes the power's place.
+    """
 
     power: float = 1.0
     shift: float = 0.0
@@ -38,28 +41,22 @@ class Formula:
     offset: float = 0.0
 
     def to_input(self, values: np.ndarray) -> np.ndarray:
-        if self.power != 1:
-            values = (
-                np.maximum(values, 0) ** self.power
-                if self.power
-                else np.log(np.maximum(values + self.shift, 1e-12))
-            )
+        if self.power == 0:
+            values = np.log(np.maximum(values + self.shift, 1e-12))
+        elif self.power != 1:
+            values = np.maximum(values, 0) ** self.power
         return self.slope * values + self.offset
 
     def to_value(self, inputs: np.ndarray) -> np.ndarray:
         bent = (inputs - self.offset) / self.slope
-        if self.power == 1:
-            return bent
-        return (
-            np.maximum(bent, 0) ** (1 / self.power)
-            if self.power
-            else np.exp(np.minimum(bent, 50)) - self.shift
-        )
+        if self.power == 0:
+            return np.exp(np.minimum(bent, 50)) - self.shift
+        return bent if self.power == 1 else np.maximum(bent, 0) ** (1 / self.power)
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Known at the points that the record holds, and taken as straight beyond them."""
+    """A transform that no formula fits. It is known at the points that the record holds, and taken as straight beyond them."""
 
     values: np.ndarray
     inputs: np.ndarray
@@ -88,7 +85,8 @@ def recover_transform(variable: pd.Series, column: pd.Series) -> InputTransform 
     values, inputs = both[both[:, 0].argsort()].T
     if len(both) < 2 or inputs[-1] == inputs[0]:
         return None
-    steps, tolerance = np.diff(inputs) * np.sign(inputs[-1] - inputs[0]), ROUNDING * np.ptp(inputs)
+    steps = np.diff(inputs) * np.sign(inputs[-1] - inputs[0])
+    tolerance = ROUNDING * np.ptp(inputs)
     if (steps < -tolerance).any() or (steps[np.diff(values) == 0] > tolerance).any():
         return None
     # Points that only rounding tells apart would give the ends a wild slope. A flat part, such as a cap, keeps both ends.
@@ -117,10 +115,12 @@ def _formula_through(values: np.ndarray, inputs: np.ndarray, tolerance: float) -
         lambda: fitted(_least(lambda power: error(fitted(power)), 0.05, 3)),
         lambda: fitted(0, np.exp(_least(lambda log: error(fitted(0, np.exp(log))), -20, 5))),
     )
-    for search in searches[: 1 if values[0] < 0 else None]:
+    for search in searches:
         formula = search()
         if np.abs(formula.to_input(values) - inputs).max() <= tolerance:
             return formula
+        if values[0] < 0:  # only the straight line suits negative values
+            break
     return None
 
 
@@ -130,23 +130,23 @@ def _least(function: Callable[[float], float], low: float, high: float) -> float
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """One column: `variable`, `lag` days back.
+    """One column of a network's inputs: `variable`, `lag` days back, through a `transform`.
 
     `variable` is `rain`, `et`, `temperature` or `flow`, or None for a column that no experiment changes.
-    Without `in_units`, its `scale` knows where zero is, but not how much a millimetre is.
+    Without `in_units`, its `transform` knows where zero is, but not how much a millimetre is.
     `source` is the variable on each row of the table, where the record has it. A capped input does not tell it.
     """
 
     variable: str | None = None
     lag: int = 0
-    scale: InputTransform | None = None
+    transform: InputTransform | None = None
     in_units: bool = True
     source: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class DeclaredInputs:
-    """`table` has a row for every calendar day, and a column for each of `inputs`."""
+    """A network's inputs, each known for what it is. `table` has a row for every day, and a column for each of `inputs`."""
 
     table: pd.DataFrame
     inputs: tuple[Input, ...]
@@ -157,6 +157,7 @@ class DeclaredInputs:
 
 
 def parse_declarations(declared: Mapping[str, Declaration], columns: pd.Index) -> dict[str, tuple[str, int]]:
+    """The user's `declare`, checked, as a kind and a lag for each column."""
     if not isinstance(declared, Mapping):
         raise HydrokeError(
             "`declare` maps columns to their kinds, as in {'prcp': 'rain', 'Q1': ('flow', 1)}."
@@ -173,7 +174,7 @@ def parse_declarations(declared: Mapping[str, Declaration], columns: pd.Index) -
             )
         kind, lag = parts[0], int(parts[1])
         require_choice("kind of input", kind, KINDS)
-        if not (kind == "flow") <= lag <= MOST_LAG:
+        if not _least_lag(kind) <= lag <= MOST_LAG:
             raise HydrokeError(
                 f"{column!r} is declared {lag} days back. Weather is 0 to {MOST_LAG} days back, and past flow "
                 "at least 1, as in ('flow', 1)."
@@ -182,12 +183,18 @@ def parse_declarations(declared: Mapping[str, Declaration], columns: pd.Index) -
     return parsed
 
 
+def _least_lag(kind: str) -> int:
+    """A forecast may know its own day's weather, but only earlier flow."""
+    return 1 if kind == "flow" else 0
+
+
 def declare(
     table: pd.DataFrame, declared: Mapping[str, tuple[str, int]], record: pd.DataFrame
 ) -> DeclaredInputs:
-    """Recover each column's scaling from `record`, which has the weather and `flow` in mm/day and °C.
+    """The inputs in `table`, with each column's transform recovered from `record`, which has the weather and `flow`.
 
-    That also checks the declared lags. Raises `NotTestable` if some column cannot be driven by an experiment.
+    The record is in mm/day and °C. This also checks the declared lags, and raises `NotTestable` if an experiment
+    could not give some column its true value.
     """
     table = table.asfreq("D")
     named = {
@@ -206,18 +213,20 @@ def declare(
         if kind == "state":
             raise NotTestable(f"the input {name!r} is an observed state, which hands the network its memory")
         one = _recovered(name, column, kind, lag, record)
-        if one.source is not None and one.scale is not None:  # tables drop a whole day for one gap
-            filled[name] = column.fillna(pd.Series(one.scale.to_input(one.source), column.index))
+        if one.source is not None and one.transform is not None:  # tables drop a whole day for one gap
+            filled[name] = column.fillna(pd.Series(one.transform.to_input(one.source), column.index))
         inputs.append(one)
     return DeclaredInputs(filled, tuple(inputs))
 
 
 def _recovered(name: str, column: pd.Series, kind: str, lag: int, record: pd.DataFrame) -> Input:
     variable = {"pet": "et", "weather": None, "calendar": None}.get(kind, kind)
-    if kind in record and (scale := recover_transform(record[kind].shift(lag), column)):
+    if kind in record and (transform := recover_transform(record[kind].shift(lag), column)):
         if kind == "flow" and lag == 0:
             raise HydrokeError(f"The input {name!r} is the flow of the very day that is forecast.")
-        return Input(variable, lag, scale, source=record[kind].shift(lag).reindex(column.index).to_numpy())
+        return Input(
+            variable, lag, transform, source=record[kind].shift(lag).reindex(column.index).to_numpy()
+        )
     _check_not_rain_or_flow(name, column, record)
     if kind == "flow":
         raise NotTestable(f"the input {name!r} is not a rescaled copy of `observed`, {lag} days back")
@@ -237,16 +246,16 @@ def _recovered(name: str, column: pd.Series, kind: str, lag: int, record: pd.Dat
 
 
 def _follows_rain(column: pd.Series, rain: pd.Series) -> bool:
-    """As rain less evaporation does, or snowfall, which is the same on every dry day."""
+    """Whether a column follows the day's rain, as rain less evaporation does, or snowfall, which is the same on all dry days."""
     on_dry_days = column[rain == 0].dropna()
     return abs(column.corr(rain)) > MOST_LIKE_RAIN or (len(on_dry_days) >= 30 and on_dry_days.nunique() == 1)
 
 
 def _check_not_rain_or_flow(name: str, column: pd.Series, record: pd.DataFrame) -> None:
-    """Under another name or lag, rain would stay in a rainless future, and past flow would not be fed back."""
+    """Refuse rain or flow under another name or lag. Rain would stay in a rainless future, and flow would not be fed back."""
     for kind, lag in product(("rain", "flow"), range(-LAGS_SEARCHED, LAGS_SEARCHED + 1)):
         if recover_transform(record[kind].shift(lag), column):
-            if lag < (kind == "flow"):
+            if lag < _least_lag(kind):
                 raise GivenTheFuture(
                     f"the input {name!r} is {kind} that is not yet known on the day of the forecast"
                 )
@@ -256,24 +265,23 @@ def _check_not_rain_or_flow(name: str, column: pd.Series, record: pd.DataFrame) 
 
 
 def _carries_the_past(column: pd.Series, weather: pd.DataFrame) -> bool:
-    """Such a column would keep the rain that an experiment removes, and miss the storm that it adds."""
+    """Whether a column holds earlier weather, and so would keep the rain that is removed and miss the storm that is added."""
     bank = smoothed(weather.dropna(axis=1, how="all")).reindex(column.index)
     days = bank.dropna().index.intersection(column.dropna().index)
-    angles = 2 * np.pi / 365.25 * np.outer(days.day_of_year, (1, 2, 3))
-    season = np.column_stack([np.ones(len(days)), np.sin(angles), np.cos(angles)])
+    if len(days) < YEAR_DAYS:
+        return False
+    calendar = np.column_stack([np.ones(len(days)), season(days)])
 
     def unexplained(table: pd.DataFrame) -> float:
-        design, target = np.hstack([season, table.loc[days]]), column[days].to_numpy()
+        design, target = np.hstack([calendar, table.loc[days]]), column[days].to_numpy()
         return float(np.var(target - design @ np.linalg.lstsq(design, target)[0]) / target.var())
 
-    if len(days) < 365:
-        return False
     today = unexplained(bank.iloc[:, : weather.count().gt(0).sum()])
     return today > 0.02 and today > MOST_GAIN_FROM_PAST * unexplained(bank)
 
 
 def _from_dry_days(name: str, column: pd.Series) -> InputTransform:
-    """Rain from another source. Its unit is unknown, but its dry days show how to take the rain out."""
+    """The transform of rain from another source. Its unit is unknown, but its dry days show how to take the rain out."""
     dry = column.min()
     if (column.dropna() == dry).mean() < FEWEST_DRY_DAYS:
         raise NotTestable(f"the input {name!r} is not the basin's rain, and has no dry days to show its zero")

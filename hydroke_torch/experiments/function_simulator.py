@@ -17,7 +17,10 @@ LEAST_PAST, MOST_PAST = 365, 1095
 
 @dataclass(frozen=True, eq=False)
 class FunctionSimulator:
-    """`weather` has `rain`, `et` and perhaps `temperature` for every day. The function gets `et` as `pet`."""
+    """A simulator that calls `function` once for each run, with one to three years of the record before it.
+
+    `weather` has `rain`, `et` and perhaps `temperature` for every day. The function gets `et` as `pet`.
+    """
 
     function: Callable[[pd.DataFrame], Any]
     weather: pd.DataFrame
@@ -28,9 +31,8 @@ class FunctionSimulator:
         return Abilities(frozenset(self.weather), frozenset(self.weather))
 
     def ready(self, days: int) -> pd.DatetimeIndex:
-        return self.weather.index[
-            complete_over(self.weather.notna().all(axis=1).to_numpy(), 1 - LEAST_PAST, days)
-        ]
+        is_known = self.weather.notna().all(axis=1).to_numpy()
+        return self.weather.index[complete_over(is_known, 1 - LEAST_PAST, days)]
 
     def run(self, scenario: Scenario) -> Flows:
         values, calendar = self.weather.to_numpy(), self.weather.index
@@ -43,23 +45,19 @@ class FunctionSimulator:
         for row, day, ahead in zip(rows_of(calendar, scenario.eves), scenario.eves, future, strict=True):
             first = max(row + 1 - MOST_PAST, breaks[breaks < row][-1] + 1)
             stretch = np.vstack([values[first : row + 1], ahead])
-            dates = pd.date_range(
-                end=day + pd.Timedelta(days=scenario.days), periods=len(stretch), unit=calendar.unit
-            )
-            flows.append(
-                self.flow(pd.DataFrame(stretch, dates.rename("date"), self.weather.columns), scenario.days)
-            )
+            last = day + pd.Timedelta(days=scenario.days)
+            dates = pd.date_range(end=last, periods=len(stretch), unit=calendar.unit, name="date")
+            flows.append(self.flow(pd.DataFrame(stretch, dates, self.weather.columns), scenario.days))
         return Flows(np.array(flows))
 
     def flow(self, table: pd.DataFrame, days: int) -> np.ndarray:
-        """In mm/day, on the last `days` of `table`."""
+        """The function's flow in mm/day, on the last `days` of `table`."""
         given = self.function(table.rename(columns={"et": "pet"}))
         if isinstance(given, pd.Series | pd.DataFrame) and isinstance(given.index, pd.DatetimeIndex):
             given = on_plain_dates(given).reindex(table.index)
         try:
-            flow = np.asarray(
-                given.detach().cpu() if hasattr(given, "detach") else given, dtype=float
-            ).reshape(len(table))
+            given = given.detach().cpu() if hasattr(given, "detach") else given
+            flow = np.asarray(given, dtype=float).reshape(len(table))
         except (TypeError, ValueError):
             raise HydrokeError(
                 f"The function must return one flow in mm/day for each of the {len(table):,} days of the table that it "

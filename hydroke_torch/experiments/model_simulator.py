@@ -10,7 +10,7 @@ from hydroke_torch.models.simulation import ModelRun
 
 
 class ModelSimulator(ModelRun):
-    """Each run of a scenario starts from the stores that the model had on its eve, so no past is cut short."""
+    """A model's run that answers scenarios. Each restarts from the stores of its eve, so no past is cut short."""
 
     @property
     def abilities(self) -> Abilities:

@@ -14,7 +14,7 @@ from torch.nn.utils import parameters_to_vector
 from hydroke_torch.errors import GivenTheFuture, NotTestable
 from hydroke_torch.experiments.declared_inputs import WEATHER_KINDS, DeclaredInputs, declare
 from hydroke_torch.experiments.scenario import DAY, Flows, ModelUnderTest, Scenario
-from hydroke_torch.experiments.table_simulator import TableSimulator
+from hydroke_torch.experiments.table_simulator import Forecast, TableSimulator
 from hydroke_torch.experiments.weather import ExperimentWeather
 from hydroke_torch.hooks.network_inputs import Forward, batch_size
 from hydroke_torch.hooks.readout import Readout, find_readout, highest_flow
@@ -26,10 +26,10 @@ from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian, plain_s
 
 TITLE = "Network"
 MOST_BIAS = 3.0
+"""A mean forecast that is this many times off the observed flow is taken to be in another unit."""
 MOST_DRIFT = 0.25
 """How far a restarted network may be from its recorded forecast, in standard deviations of √flow."""
 CHECKED_DAYS = 200
-
 SEQUENCE_MEMORY = 365
 """The days of each past that a network of whole sequences is given."""
 _TRIAL_DAYS = 97
@@ -45,12 +45,14 @@ def networks_under_test(
     weather: ExperimentWeather,
     gives_mm: bool,
 ) -> ModelUnderTest:
-    """`record` is the basin's table. `gives_mm` says that the forecast's unit is certain, however far off its size is."""
+    """The recorded networks as one model under test, or the obstacle to that.
+
+    `record` is the basin's table. `gives_mm` says that the forecast's unit is certain, however far off its size is.
+    """
     try:
         inputs, observed = _inputs_and_flow(recorded)
-        record = (
-            record.assign(**weather.daily).filter(WEATHER_KINDS).join(observed.rename("flow"), how="outer")
-        )
+        record = record.assign(**weather.daily).filter(WEATHER_KINDS)
+        record = record.join(observed.rename("flow"), how="outer")
         declared = declare(inputs, declarations, record.asfreq("D"))
         if not gives_mm:
             _check_size(recorded.forecast(), observed, weather.train)
@@ -62,13 +64,11 @@ def networks_under_test(
             network_simulator(one, declared, recorder.inputs.forward, recorded.window, readout)
             for one, readout in pairs
         ]
-        obstacle = _untrue_to_record(
-            seeds[recorded.shown], recorded.forecast().reindex(weather.test).dropna()
-        )
+        on_test_days = recorded.forecast().reindex(weather.test).dropna()
+        obstacle = _untrue_to_record(seeds[recorded.shown], on_test_days)
     except NotTestable as reason:
-        return ModelUnderTest(
-            TITLE, obstacle=str(reason), is_given_the_future=isinstance(reason, GivenTheFuture)
-        )
+        is_given_the_future = isinstance(reason, GivenTheFuture)
+        return ModelUnderTest(TITLE, obstacle=str(reason), is_given_the_future=is_given_the_future)
     return ModelUnderTest(
         TITLE,
         seeds,
@@ -103,14 +103,17 @@ def _check_size(forecast: pd.Series, observed: pd.Series, days: pd.Index) -> Non
 
 
 def _untrue_to_record(simulator: TableSimulator, forecast: pd.Series) -> str:
-    """After a day's own past and with its own weather, the network must give what it gave on the whole record."""
+    """The obstacle, if restarts cannot be trusted, or else nothing.
+
+    After a day's own past and with its own weather, the network must give what it gave on the whole record.
+    """
     eves = simulator.ready(1).intersection(forecast.index - DAY)
     eves = eves[:: max(1, len(eves) // CHECKED_DAYS)]
     if eves.empty:
         raise NotTestable("no test day has an unbroken past to start the network from")
-    recorded = np.sqrt(forecast[eves + DAY].clip(lower=0).to_numpy())
+    unbroken = np.sqrt(forecast[eves + DAY].clip(lower=0).to_numpy())
     restarted = np.sqrt(simulator.run(Scenario(eves, 1)).flow[:, 0].clip(0))
-    if np.sqrt(np.mean((restarted - recorded) ** 2)) <= MOST_DRIFT * recorded.std() + 1e-6:
+    if np.sqrt(np.mean((restarted - unbroken) ** 2)) <= MOST_DRIFT * unbroken.std() + 1e-6:
         return ""
     return (
         "given a year up to the day, the network forecasts otherwise than given the whole record. It sees later days, "
@@ -120,13 +123,25 @@ def _untrue_to_record(simulator: TableSimulator, forecast: pd.Series) -> str:
 
 @dataclass(frozen=True, eq=False)
 class _NetworkCaller:
-    """Each `by_` method maps stretches, (runs, days, inputs), to the outputs on their `last` days."""
+    """The ways to call a network in an experiment.
+
+    `in_one_call` and each `by_` method map stretches, (runs, days, inputs), to the outputs on their `last` days.
+    """
 
     network: nn.Module
     forward: Forward | None
     readout: Readout | None
 
-    def call(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
+    def forecast_by(self, method: Callable[..., Outputs]) -> Forecast:
+        return partial(self._forecast, method)
+
+    @torch.no_grad()
+    def _forecast(self, method: Callable, stretches: np.ndarray, last: int, with_terms: bool) -> Flows:
+        caller = self if with_terms else _NetworkCaller(self.network, self.forward, None)
+        flow, terms = method(caller, as_tensor(stretches, self.network), last)
+        return Flows(flow.cpu().double().numpy(), None if terms is None else terms.cpu().double().numpy())
+
+    def call(self, inputs: Tensor) -> Outputs:
         watching: AbstractContextManager = self.readout.terms() if self.readout else nullcontext([])
         with watching as terms, in_mode(self.network):
             output = self.forward(self.network, inputs) if self.forward else self.network(inputs)
@@ -135,9 +150,9 @@ class _NetworkCaller:
     def each_day(self, inputs: Tensor) -> Outputs:
         output, terms = self.call(inputs)
         flow = flow_by_day(output, len(inputs))
-        return flow, None if terms is None else by_day(
-            terms, len(inputs), terms.ndim - 1, "The read-out"
-        ).clone()
+        if terms is not None:
+            terms = by_day(terms, len(inputs), terms.ndim - 1, "The read-out").clone()
+        return flow, terms
 
     def by_rows(self, stretches: Tensor, last: int) -> Outputs:
         return _shaped([self.each_day(stretches.flatten(0, 1))], len(stretches), last)
@@ -187,37 +202,47 @@ def network_simulator(
     window: int | None = None,
     readout: Readout | None = None,
 ) -> TableSimulator:
-    """Without a `window`, the network is tried on a few days, to see whether it has memory and takes batches."""
-    driver = _NetworkCaller(network, forward, readout)
+    """One network as a simulator, called in the fastest way that gives its own flow.
+
+    Without a `window`, the network is tried on a few days, to see whether it has memory and takes batches.
+    """
+    caller = _NetworkCaller(network, forward, readout)
     if window:
         return TableSimulator(
-            declared, partial(_forecast, driver, _NetworkCaller.by_windows), window - 1, window=window
+            declared, caller.forecast_by(_NetworkCaller.by_windows), window - 1, window=window
         )
     known = as_tensor(declared.table.dropna(), network)
     rows = torch.linspace(0, len(known) - 1, 3 * _TRIAL_DAYS, device=known.device).long()
     trial = known[rows].view(3, _TRIAL_DAYS, -1)
     try:
-        alone = driver.by_single_sequences(trial, _TRIAL_DAYS)
+        alone = caller.by_single_sequences(trial, _TRIAL_DAYS)
         # Shuffled, since a centred mean would give the same if the days only ran backwards.
         order = torch.randperm(_TRIAL_DAYS, generator=torch.Generator().manual_seed(0)).to(trial.device)
-        shuffled = replace(driver, readout=None).by_single_sequences(trial[:, order], _TRIAL_DAYS)[0]
+        shuffled = replace(caller, readout=None).by_single_sequences(trial[:, order], _TRIAL_DAYS)[0]
     except Exception as error:  # a `forward` that is tied to the whole record can fail in any way
         raise NotTestable(f"the network does not run on a part of its inputs ({str(error)[:120]})") from error
     if _agree(alone[0][:, order], shuffled):
-        return TableSimulator(declared, partial(_forecast, driver, _NetworkCaller.by_rows), 0)
+        return TableSimulator(declared, caller.forecast_by(_NetworkCaller.by_rows), 0)
     try:
-        batches = all(map(_agree, alone, driver.by_batched_sequences(trial, _TRIAL_DAYS)))
+        batches = all(map(_agree, alone, caller.by_batched_sequences(trial, _TRIAL_DAYS)))
     except Exception:  # it takes no batch of sequences
         batches = False
-    if batches and declared.takes_past_flow and _can_remember(driver, trial, alone):
-        return TableSimulator(
-            declared,
-            partial(_forecast, driver, _NetworkCaller.in_one_call),
-            SEQUENCE_MEMORY,
-            partial(remembering, network),
-        )
+    if batches and declared.takes_past_flow and _can_remember(caller, trial, alone):
+        forecast = caller.forecast_by(_NetworkCaller.in_one_call)
+        return TableSimulator(declared, forecast, SEQUENCE_MEMORY, partial(remembering, network))
     method = _NetworkCaller.by_batched_sequences if batches else _NetworkCaller.by_single_sequences
-    return TableSimulator(declared, partial(_forecast, driver, method), SEQUENCE_MEMORY)
+    return TableSimulator(declared, caller.forecast_by(method), SEQUENCE_MEMORY)
+
+
+def _can_remember(caller: _NetworkCaller, trial: Tensor, whole: Outputs) -> bool:
+    """Whether all its memory is in its recurrent layers' state, so that it can be run a day at a time."""
+    try:
+        with remembering(caller.network):
+            caller.in_one_call(trial[:, :-1], 1)
+            last_day = caller.in_one_call(trial[:, -1:], 1)[0]
+    except Exception:  # it takes no sequence of one day
+        return False
+    return _agree(whole[0][:, -1:], last_day)
 
 
 class _SideBySide(nn.Module):
@@ -225,14 +250,13 @@ class _SideBySide(nn.Module):
 
     def __init__(self, networks: Sequence[nn.Module]) -> None:
         super().__init__()
-        self.chain = LayerwiseJacobian(networks[0])
-        self.weights = nn.Parameter(
-            torch.stack([parameters_to_vector(plain_stack_weights(one)) for one in networks])
-        )
+        self.layerwise = LayerwiseJacobian(networks[0])
+        weights = [parameters_to_vector(plain_stack_weights(one)) for one in networks]
+        self.weights = nn.Parameter(torch.stack(weights))
 
     def forward(self, inputs: Tensor) -> Tensor:
         each = inputs.unflatten(0, (-1, len(self.weights))).transpose(0, 1)
-        return self.chain.outputs(self.weights, (each,)).T.reshape(-1, 1)
+        return self.layerwise.outputs(self.weights, (each,)).T.reshape(-1, 1)
 
 
 @torch.no_grad()
@@ -247,9 +271,7 @@ def without_terms(
         return apart
     trial = first.declared.table.dropna().to_numpy()[:_TRIAL_DAYS, None]
     try:
-        forecast = partial(
-            _forecast, _NetworkCaller(_SideBySide(networks), forward, None), _NetworkCaller.by_rows
-        )
+        forecast = _NetworkCaller(_SideBySide(networks), forward, None).forecast_by(_NetworkCaller.by_rows)
         together = forecast(trial.repeat(len(networks), 0), 1, False).flow.reshape(len(trial), -1)
     except Exception:  # a `forward` that reaches into its network can fail in any way
         return apart
@@ -258,31 +280,7 @@ def without_terms(
     return [replace(first, forecast=forecast, seeds=len(networks))] if is_same else apart
 
 
-def _can_remember(driver: _NetworkCaller, trial: Tensor, whole: Outputs) -> bool:
-    """Whether all its memory is in its recurrent layers' state, so that it can be run a day at a time."""
-    try:
-        with remembering(driver.network):
-            driver.in_one_call(trial[:, :-1], 1)
-            last_day = driver.in_one_call(trial[:, -1:], 1)[0]
-    except Exception:  # it takes no sequence of one day
-        return False
-    return _agree(whole[0][:, -1:], last_day)
-
-
 def _agree(first: Tensor | None, second: Tensor | None) -> bool:
     if first is None or second is None:
         return first is second
     return first.shape == second.shape and bool((first - second).abs().max() <= 1e-4 * first.abs().max())
-
-
-@torch.no_grad()
-def _forecast(
-    driver: _NetworkCaller,
-    method: Callable[[_NetworkCaller, Tensor, int], Outputs],
-    stretches: np.ndarray,
-    last: int,
-    with_terms: bool,
-) -> Flows:
-    driver = driver if with_terms else _NetworkCaller(driver.network, driver.forward, None)
-    flow, terms = method(driver, as_tensor(stretches, driver.network), last)
-    return Flows(flow.cpu().double().numpy(), None if terms is None else terms.cpu().double().numpy())

@@ -1,4 +1,4 @@
-"""What an experiment asks of a simulator, and the model under test that it asks."""
+"""What an experiment asks of a simulator (a scenario), what it gets back, and a model as a simulator for each seed."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,13 +9,12 @@ import pandas as pd
 
 NETWORK = "network"
 """The name of a study's or an examination's networks among the models."""
-
 DAY = pd.Timedelta(days=1)
 
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """Multiplies a weather variable, then adds to it. Each is a number or broadcasts against (runs, days)."""
+    """A change to one weather variable: value × factor + added. Each is a number, or broadcasts against (runs, days)."""
 
     factor: float | np.ndarray = 1.0
     added: float | np.ndarray = 0.0
@@ -43,7 +42,7 @@ class Scenario:
     in_one_piece: bool = False
 
     def rows(self, calendar: pd.DatetimeIndex) -> np.ndarray:
-        """(runs, days): where each day's weather stands in a table of every day."""
+        """Where each day's weather stands in a table of every day, as (runs, days)."""
         if self.borrowed is not None:
             return rows_of(calendar, self.borrowed)
         return rows_of(calendar, self.eves)[:, None] + np.arange(1, self.days + 1)
@@ -51,7 +50,7 @@ class Scenario:
 
 @dataclass(frozen=True, eq=False)
 class Flows:
-    """`flow` is (runs, days) in mm/day.
+    """A simulator's answer to a scenario: `flow` is (runs, days) in mm/day.
 
     Where flow is read off a weighted sum of units, `terms` is (runs, days, units): the terms of that sum.
     """
@@ -62,10 +61,15 @@ class Flows:
 
 @dataclass(frozen=True)
 class Abilities:
-    """The weather that a simulator `takes`, and what of that can be changed by a known amount (`in_units`).
+    """What experiments can do with a simulator.
 
-    `beyond_record` says that this holds for more rain than ever fell. One that `feeds_back` runs on its own forecasts.
-    One with a `window` sees that many days, and runs all of them again for each day's flow.
+    Attributes:
+        takes: The weather variables that reach it.
+        in_units: Those that can be changed by a known amount.
+        beyond_record: That holds for more rain than ever fell.
+        feeds_back: It runs on its own forecasts.
+        has_other_weather: It has inputs of weather that no experiment changes.
+        window: The days that it sees, if it runs all of them again for each day's flow.
     """
 
     takes: frozenset[str] = frozenset()
@@ -119,7 +123,7 @@ class ModelUnderTest:
         return self.seeds[0].abilities if self.seeds else Abilities()
 
     def flows(self, scenario: Scenario) -> np.ndarray:
-        """(seeds, runs, days)"""
+        """Every seed's flow, as (seeds, runs, days)."""
         shape = len(scenario.eves), -1, scenario.days
         each = [one.run(scenario).flow.reshape(shape) for one in self.together or self.seeds]
         return np.concatenate(each, 1).swapaxes(0, 1)

@@ -14,9 +14,9 @@ from hydroke_torch.experiments.scenario import Abilities, Flows, Scenario, rows_
 
 CHUNK_NUMBERS = 4_000_000
 MOST_REMEMBERED = 500
-"""Runs whose state is kept go through the network in one call, so their number bounds the memory."""
+"""The most runs whose state is kept at once. They go through the network in one call, so this bounds the memory."""
 MOST_FLOW = 1e6
-"""In mm/day. A model that runs away on its own forecasts is stopped here, short of infinity.
+"""The flow in mm/day at which a model that runs away on its own forecasts is stopped, short of infinity.
 
 Negative flow is left as it is, since a floor at zero would itself act as a soil does.
 """
@@ -27,8 +27,9 @@ Forecast = Callable[[np.ndarray, int, bool], Flows]
 
 @dataclass(frozen=True, eq=False)
 class TableSimulator:
-    """`forecast` is given `memory` days of inputs before the first day that it is asked for.
+    """A simulator that writes a scenario into the `declared` inputs, and calls `forecast` on them.
 
+    `forecast` is given `memory` days of inputs before the first day that it is asked for.
     Within `remembering`, it goes on from where its last call ended, and so needs only the new day.
     Where it stands for several `seeds`, each run comes that many times in a row, once for each.
     """
@@ -48,7 +49,7 @@ class TableSimulator:
         return Abilities(
             takes=takes,
             in_units=takes - {one.variable for one in inputs if not one.in_units},
-            beyond_record=all(isinstance(one.scale, Formula) for one in inputs if one.variable == "rain"),
+            beyond_record=all(isinstance(one.transform, Formula) for one in inputs if one.variable == "rain"),
             feeds_back=self.declared.takes_past_flow,
             has_other_weather=any(one.variable is None and not one.in_units for one in inputs),
             window=self.window,
@@ -71,7 +72,8 @@ class TableSimulator:
         step = self._day_by_day if self.declared.takes_past_flow else self._checked
         if scenario.in_one_piece and self.memory:
             is_flow = [one.variable == "flow" for one in self.declared.inputs]
-            future[..., is_flow], step = future[:, :1, is_flow], self._checked
+            future[..., is_flow] = future[:, :1, is_flow]
+            step = self._checked
         parts = []
         for first in range(0, len(future), runs):
             chunk = slice(first, first + runs)
@@ -82,12 +84,10 @@ class TableSimulator:
         return _joined(parts, axis=0)
 
     def _future(self, scenario: Scenario) -> np.ndarray:
-        """(runs, days, inputs). A lagged input reaches back into the past on the first days."""
+        """The inputs in the scenario, as (runs, days, inputs). A lagged one reaches back into the past on the first days."""
         table, ahead = self.declared.table, np.arange(1, scenario.days + 1)
-        own_rows, weather_rows = (
-            rows_of(table.index, scenario.eves)[:, None] + ahead,
-            scenario.rows(table.index),
-        )
+        own_rows = rows_of(table.index, scenario.eves)[:, None] + ahead
+        weather_rows = scenario.rows(table.index)
         columns = []
         for one, values in zip(self.declared.inputs, table.to_numpy().T, strict=True):
             rows = np.where(ahead <= one.lag, own_rows, np.roll(weather_rows, one.lag, axis=1) + one.lag)
@@ -103,32 +103,32 @@ class TableSimulator:
     def _day_by_day(self, stretches: np.ndarray, days: int) -> Flows:
         inputs = enumerate(self.declared.inputs)
         fed_back = [
-            (position, one.lag, one.scale) for position, one in inputs if one.variable == "flow" and one.scale
+            (n, one.lag, one.transform) for n, one in inputs if one.variable == "flow" and one.transform
         ]
         parts: list[Flows] = []
         with self.remembering() if self.remembering else nullcontext():
             for today in range(self.memory, self.memory + days):
                 first = today if parts and self.remembering else today - self.memory
                 parts.append(self._checked(stretches[:, first : today + 1], 1))
-                for position, lag, scale in fed_back:
+                for position, lag, transform in fed_back:
                     if today + lag < stretches.shape[1]:
-                        stretches[:, today + lag, position] = scale.to_input(parts[-1].flow[:, 0].clip(0))
+                        stretches[:, today + lag, position] = transform.to_input(parts[-1].flow[:, 0].clip(0))
         return _joined(parts, axis=1)
 
 
-def _changed(recorded: np.ndarray, rows: np.ndarray, one: Input, scenario: Scenario) -> np.ndarray:
-    """Those `rows` of an input's `recorded` column, in the scenario's weather."""
-    column, change = recorded[rows], scenario.changes.get(one.variable or "")
-    if change is None or one.scale is None or one.lag >= scenario.days:
+def _changed(in_record: np.ndarray, rows: np.ndarray, one: Input, scenario: Scenario) -> np.ndarray:
+    """Those `rows` of an input's column `in_record`, in the scenario's weather."""
+    column, change = in_record[rows], scenario.changes.get(one.variable or "")
+    if change is None or one.transform is None or one.lag >= scenario.days:
         return column
-    values = one.scale.to_value(recorded)
+    values = one.transform.to_value(in_record)
     if one.source is not None:
         values = np.where(np.isnan(one.source), values, one.source)
     # The change is by the day of the weather, which a lagged input shows later.
     usual = values[np.roll(rows, -one.lag, axis=1)]
     changed = change.apply(usual)[:, : scenario.days - one.lag]
     differs = changed != usual[:, : scenario.days - one.lag]
-    column[:, one.lag :][differs] = one.scale.to_input(changed[differs])
+    column[:, one.lag :][differs] = one.transform.to_input(changed[differs])
     return column
 
 

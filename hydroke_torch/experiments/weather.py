@@ -1,4 +1,4 @@
-"""The record whose weather an experiment changes, and a model's flow through its test years in any climate."""
+"""The record whose weather an experiment changes: its seasons and trial days, and a model's flow and skill in any climate."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ from hydroke_torch.errors import NotTestable
 from hydroke_torch.experiments.scenario import DAY, Change, ModelUnderTest, Scenario
 from hydroke_torch.metrics import skill
 
-YEAR_DAYS = 365
+YEAR_DAYS, MEAN_YEAR_DAYS = 365, 365.25
+HARMONICS = 3
 FEWEST_TRIALS = 20
 SNOW_CELSIUS, MELT_MM_A_DEGREE = 1.0, 2.0
 
@@ -61,7 +62,7 @@ class ExperimentWeather:
         return three_years.rolling(31, center=True, min_periods=1).mean().iloc[YEAR_DAYS:-YEAR_DAYS].idxmax()
 
     def near_midsummer(self, days: pd.DatetimeIndex, before: int, after: int) -> pd.DatetimeIndex:
-        """Those from so many days before the `warmest_day` to so many after."""
+        """Those of the `days` from so many before the `warmest_day` to so many after."""
         return days[(days.day_of_year - self.warmest_day + before) % YEAR_DAYS <= before + after]
 
     def snow_free(self, days_before: int) -> pd.DatetimeIndex:
@@ -71,7 +72,8 @@ class ExperimentWeather:
         What falls at an unknown temperature counts as snow.
         """
         warmth = self.daily["temperature"] - SNOW_CELSIUS
-        gains = self.daily["rain"] * ~(warmth >= 0) - MELT_MM_A_DEGREE * warmth.clip(lower=0).fillna(0)
+        snowfall = self.daily["rain"] * np.where(warmth >= 0, 0, 1)
+        gains = snowfall - MELT_MM_A_DEGREE * warmth.clip(lower=0).fillna(0)
         total = gains.fillna(0).cumsum()
         pack = total - total.cummin().clip(upper=0)
         return pack.index[pack.rolling(days_before).max().shift() == 0]
@@ -80,6 +82,12 @@ class ExperimentWeather:
         """The first days of spells of that length in which every day is warmer."""
         coldest = self.daily["temperature"].rolling(days).min().shift(1 - days)
         return coldest.index[coldest > celsius]
+
+
+def season(dates: pd.DatetimeIndex) -> np.ndarray:
+    """The time of year, as a column for the sine of each of the first `HARMONICS`, and then for each cosine."""
+    angles = 2 * np.pi / MEAN_YEAR_DAYS * np.outer(dates.day_of_year, np.arange(1, HARMONICS + 1))
+    return np.column_stack([np.sin(angles), np.cos(angles)])
 
 
 def spread_evenly(days: pd.DatetimeIndex, most: int, what: str) -> pd.DatetimeIndex:
@@ -99,7 +107,8 @@ def run_climates(
     """
     can, calendar = model.abilities, weather.daily.index
     forgets = can.feeds_back or (can.window or np.inf) <= YEAR_DAYS
-    for lead in (YEAR_DAYS,) if forgets else (3 * YEAR_DAYS, YEAR_DAYS):
+    leads = [YEAR_DAYS] if forgets else [3 * YEAR_DAYS, YEAR_DAYS]
+    for lead in leads:
         starts = _yearly_starts(model.seeds[0].ready(lead + YEAR_DAYS) + (lead + 1) * DAY, weather.test)
         if len(starts) >= len(weather.test) // YEAR_DAYS:
             break
@@ -122,7 +131,7 @@ def run_climates(
 def _changes(
     weather: ExperimentWeather, climates: Sequence[ClimateChange], rows: np.ndarray
 ) -> dict[str, Change]:
-    """For a run in each climate, of each year whose `rows` are given."""
+    """The changes for a run in each climate, of each year whose `rows` are given."""
     numbers = [(1 + one.rain / 100, one.temperature) for one in climates]
     rain, warming = np.tile(numbers, (len(rows), 1)).T[..., None]
     added_pet = np.stack([weather.added_pet(one).to_numpy()[rows] for one in climates], axis=1)
@@ -149,8 +158,9 @@ def _yearly_starts(possible: pd.DatetimeIndex, test: pd.DatetimeIndex) -> pd.Dat
 
 def skill_of_seeds(flows: Sequence[pd.Series], observed: pd.Series | None) -> pd.DataFrame:
     """The `nse` and `bias` of each seed's flow. It is empty where no flow was observed."""
-    known = observed.reindex(flows[0].index).dropna() if flows and observed is not None else ()
-    each = [skill(observed=known, simulated=flow) for flow in flows if len(known)]
+    each = []
+    if flows and observed is not None and len(known := observed.reindex(flows[0].index).dropna()):
+        each = [skill(observed=known, simulated=flow) for flow in flows]
     return pd.DataFrame(each, columns=["nse", "bias"], dtype=float)
 
 
