@@ -1,5 +1,6 @@
-"""What the flow loses without each unit: in all, and in each part of the hydrograph."""
+"""What the flow loses without each unit: in all, in each part of the hydrograph, and as the paper's Table 2 has it."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from hydroke_torch.hooks.recording import Recorder, unit_names, unit_table
 PHASES = ("rising limb", "crest", "falling limb", "low flow")
 NO_ROLE = "none"
 LEAST_COST = 0.01
+"""The NSE that a unit must be worth to have a role."""
 LOW_FLOW, HIGH_FLOW = 0.3, 0.7
 MOST_WINDOW_RUNS, FEWEST_WINDOWS = 50_000, 365
 """Each unit costs a run of every window, so a wide network is ablated on evenly spaced days."""
@@ -33,8 +35,10 @@ def ablate(
 ) -> pd.DataFrame:
     """For each unit of each `seed`, the test NSE that is lost when the unit is held at its training mean.
 
-    A phase's cost is the added squared error on its days, over their squared distance from the mean flow,
-    so that floods do not win by size alone. The `role` is the phase that suffers most.
+        cost = (Σ (held - observed)² - Σ (intact - observed)²) / Σ (observed - mean observed)²
+
+    A phase's cost takes these sums over its own days, about the same mean, so that floods do not win by size alone.
+    The `role` is the phase that suffers most. The measure is this project's own: see "Roles" in docs/verdict.md.
     """
     training, means = recorder.on(train), []
     rows = training.rows(train)
@@ -42,7 +46,7 @@ def ablate(
         means.append({layer: units[rows].mean(0) for layer, units in training.passed_on(network)[1].items()})
     if recorder.inputs.is_batched:
         most = max(FEWEST_WINDOWS, MOST_WINDOW_RUNS // sum(map(len, means[0].values())))
-        test = test[:: -(-len(test) // most)]
+        test = test[:: math.ceil(len(test) / most)]
     testing = recorder.on(test)
     rows, truth = testing.rows(test), observed.loc[test].to_numpy()
     phase = phases(observed, train).loc[test].to_numpy()
@@ -56,12 +60,9 @@ def ablate(
     for seed, (network, layers) in enumerate(zip(networks, means, strict=True)):
         intact = errors(testing.run(network)[0])
         for layer, values in layers.items():
-            held = zip(
-                unit_names(layer, len(values)),
-                flows_holding_each(network, testing, layer, values),
-                strict=True,
-            )
-            found += [(layer, name, *errors(flow) - intact, NO_ROLE, seed) for name, flow in held]
+            flows = flows_holding_each(network, testing, layer, values)
+            for name, flow in zip(unit_names(layer, len(values)), flows, strict=True):
+                found.append((layer, name, *errors(flow) - intact, NO_ROLE, seed))
     table = pd.DataFrame(found, columns=["layer", "unit", "cost", *PHASES, "role", "seed"])
     role = table[list(PHASES)].fillna(-np.inf).idxmax(axis=1)
     return table.assign(role=role.where(table["cost"] >= LEAST_COST, NO_ROLE))
@@ -74,7 +75,10 @@ def role_recurrence(roles: pd.DataFrame) -> pd.DataFrame:
 
 
 def neuron_statistics(network: nn.Module, recorder: Recorder, days: pd.Index) -> pd.DataFrame:
-    """The paper's Table 2. A contribution is the flow that is lost with the unit held at its lowest value."""
+    """Each unit's statistics, as in Table 2 of Vidyarthi & Jain (2023).
+
+    A contribution is the flow that is lost with the unit held at its lowest value.
+    """
     flow, layers = recorder.passed_on(network)
     rows, contributions = recorder.rows(days), []
     for layer, units in layers.items():

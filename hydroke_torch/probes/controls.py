@@ -1,4 +1,4 @@
-"""Untrained networks: what any network of this shape holds by chance."""
+"""Controls: untrained networks, which show what any network of this shape holds by chance."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
@@ -57,7 +57,9 @@ def probe_controls(
         jobs = [("fresh", served, fresh_controls(networks[0], recorder, fresh))]
         jobs += [("matched", [n], matched_controls(networks[n], recorder, train, matched[n])) for n in served]
 
-        stage = "Probing untrained controls" + (", more for a close call" if round_number > 1 else "")
+        stage = "Probing untrained controls"
+        if round_number > 1:
+            stage += ", more for a close call"
         done = 0
         for kind, numbers, controls in jobs:
             for batch in _batches(controls, recorded.recordings[0].layers):
@@ -151,7 +153,10 @@ def matched_controls(
 
 
 class _Rescaling:
-    """Notes each layer's mean and spread over the `rows` of its first run, and moves them to those `wanted` on every run."""
+    """An intervention that gives each layer's units the mean and spread that are `wanted`.
+
+    It notes their own, over the `rows` of its first run, in `found`. With nothing wanted, it does only that.
+    """
 
     def __init__(self, network: nn.Module, rows: Tensor, wanted: Moments | None = None) -> None:
         self.layers = [layer for layer in network.modules() if isinstance(layer, nn.Linear | nn.Conv1d)]

@@ -42,18 +42,19 @@ def correlate(activations: pd.DataFrame, series: pd.DataFrame | pd.Series) -> pd
     Example:
         >>> hk.correlate(hk.record(network, inputs), fit.components)
     """
-    units, table = (
-        on_plain_dates(activations).dropna().align(on_plain_dates(pd.DataFrame(series)), join="inner", axis=0)
-    )
+    units = on_plain_dates(activations).dropna()
+    units, table = units.align(on_plain_dates(pd.DataFrame(series)), join="inner", axis=0)
     if len(units) < 3:
         raise HydrokeError("The activations and the series share fewer than three dates.")
-    values, columns, last_known = units.to_numpy(dtype=float), {}, np.zeros(0, bool)
+    values = units.to_numpy(dtype=float)
+    columns, last_known = {}, np.zeros(0, bool)
     for name, column in table.items():
         known, r = column.notna().to_numpy(), np.full(values.shape[1], np.nan)
         y = column.to_numpy(dtype=float)[known]
         if len(y) >= 3 and varies(y):
             if not np.array_equal(known, last_known):  # most series have the same days
-                last_known, (live, x) = known, _of_length_one(values[known])
+                last_known = known
+                live, x = _of_length_one(values[known])
             r[live] = _of_length_one(y[:, None])[1][:, 0] @ x
         columns[name] = r.clip(-1, 1)
     return pd.DataFrame(columns, index=pd.Index(units.columns, name="unit"))
@@ -62,7 +63,7 @@ def correlate(activations: pd.DataFrame, series: pd.DataFrame | pd.Series) -> pd
 def sensitivities(
     network: nn.Module, recorder: Recorder, inputs: pd.DataFrame, train: pd.Index
 ) -> pd.DataFrame | None:
-    """Slopes on training days, in standard deviations of the unit per standard deviation of the input.
+    """Each unit's slope by each input on training days, in its standard deviations per standard deviation of the input.
 
     `mean` keeps the sign and `strength` is the mean size. An input is raised on all days at once, so for
     a network with memory this is its response to a lasting change. Of windows, one batch is used.
@@ -77,9 +78,8 @@ def sensitivities(
         flow, layers = replace(recorder, inputs=replace(recorder.inputs, values=values + nudge)).run(network)
         return torch.cat([*(units[rows].double() for units in layers.values()), flow[rows, None]], 1)
 
-    labels = [
-        name for layer, units in recorder.units(network).items() for name in unit_names(layer, units.shape[1])
-    ]
+    layers = recorder.units(network)
+    labels = [name for layer, units in layers.items() for name in unit_names(layer, units.shape[1])]
     spreads = respond(values.new_zeros(())).std(0)
     nudges = step * values.new_tensor(inputs.loc[train].std().tolist()).diag()
     tables = []

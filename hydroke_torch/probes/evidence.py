@@ -6,12 +6,20 @@ import numpy as np
 from scipy.special import ndtr
 
 LEAST_P = 1e-4
-"""A tail that is fitted to some dozens of controls says nothing finer."""
+"""The least p-value that is given. A tail that is fitted to some dozens of controls says nothing finer."""
 
 
 @dataclass(frozen=True)
 class Probe:
-    """How well one layer's units follow a series on test days. `unit` is the best match on training days."""
+    """How well one layer's units follow a series on test days. `_low` and `_high` end a 90% interval.
+
+    Attributes:
+        unit: The best match on training days, and `r` is its correlation.
+        r2: That of the probe on all the units, and `p_years` is its swap test.
+        forecast_r2: That of the forecast and the season alone, and `joint_r2` is with the units too.
+        inputs_r2: With the network's inputs in place of units, as is `inputs_r`.
+        smoothed_weather_r2: With the weather's fading means in their place.
+    """
 
     unit: str
     r: float
@@ -30,9 +38,15 @@ class Probe:
 
 @dataclass(frozen=True)
 class LeadOverControls:
-    """A trained network's `lead` over its controls, in spreads of their upper half, and the lead's standard `error`.
+    """A trained network's `lead` over n untrained controls, and the lead's standard `error`.
 
-    A rank would let the one best control decide. The lead rests on all of them.
+    With z = artanh √R² for each probe, and m the median z of the controls:
+
+        lead = (z of the trained network - m) / √(2 mean(max(z - m, 0)²))
+        p = max(Φ(-lead), LEAST_P)        error = 2.2 / √n
+
+    The divisor is the spread of the controls' upper half. A rank would let the one best control decide, and the lead
+    rests on all of them. It is this project's own: see "The p-value" in docs/verdict.md.
     """
 
     lead: float
@@ -41,9 +55,7 @@ class LeadOverControls:
     @classmethod
     def among(cls, trained_r2: np.ndarray, controls_r2: np.ndarray) -> list["LeadOverControls"]:
         """One for each series. `controls_r2` is (controls, series)."""
-        trained, controls = (
-            np.arctanh(np.sqrt(np.clip(r2, 0, 1 - 1e-9))) for r2 in (trained_r2, controls_r2)
-        )
+        trained, controls = (np.arctanh(np.sqrt(r2.clip(0, 1 - 1e-9))) for r2 in (trained_r2, controls_r2))
         middle = np.median(controls, axis=0)
         spread = np.sqrt(2 * np.mean(np.maximum(controls - middle, 0) ** 2, axis=0))
         # The error is that of a normal sample's, at a lead near the usual thresholds.
@@ -57,7 +69,10 @@ class LeadOverControls:
 
 @dataclass(frozen=True)
 class Controls:
-    """The same probes on untrained networks. Each standing is against the harder of the two kinds."""
+    """The same probes on untrained networks. Each R² and each lead is that of the harder of the two kinds.
+
+    `gain` is the trained units' joint R², less the controls' median or the forecast's own R², whichever is higher.
+    """
 
     count: int
     r_low: float

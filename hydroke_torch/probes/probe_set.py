@@ -9,13 +9,14 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from hydroke_torch.experiments.weather import MEAN_YEAR_DAYS
 from hydroke_torch.hooks.recorded_networks import RecordedNetworks
 from hydroke_torch.hooks.recording import Units
 from hydroke_torch.networks.inputs import smoothed
 from hydroke_torch.probes.correlation import varies
 from hydroke_torch.probes.evidence import Controls, LeadOverControls, Probe, ProbeEvidence
 from hydroke_torch.probes.ridge import Ridge
-from hydroke_torch.probes.years import DRAWS, YEAR, Years
+from hydroke_torch.probes.years import DRAWS, Years
 
 FEWEST_YEARS, FEWEST_DAYS = 2, 60
 CONTROL_KINDS = ("fresh", "matched")
@@ -26,7 +27,7 @@ Key = tuple[str, str]
 
 @dataclass(frozen=True, eq=False)
 class ControlScores:
-    """Each is (controls, series)."""
+    """The probes' scores on untrained networks, each as (controls, series)."""
 
     r: np.ndarray
     r2: np.ndarray
@@ -60,7 +61,7 @@ class ProbeSet:
         self._controls: dict[tuple[int, str, str], list[Tensor]] = defaultdict(list)
 
     def _arranged(self, tables: Sequence[Tensor]) -> Tensor:
-        """(tables, units, days) in float64."""
+        """The tables of units on the fitted and the scored days, as (tables, units, days) in float64."""
         if len(tables) == 1:  # a wide one, which is slow to turn
             return tables[0].index_select(0, self.rows).double().T[None]
         arranged = self.rows.new_empty(len(tables), tables[0].shape[1], len(self.rows), dtype=torch.float64)
@@ -72,10 +73,8 @@ class ProbeSet:
         """The best |r| and the R² that a table gives in place of units."""
         if table is None:
             return (np.full(self.series.shape[1], np.nan),) * 2
-        values = torch.tensor(
-            table.reindex(self.recorded.dates).to_numpy(float).copy(), device=self.rows.device
-        )
-        scores = self.ridge.score(self._arranged([values]))
+        values = table.reindex(self.recorded.dates).to_numpy(float).copy()
+        scores = self.ridge.score(self._arranged([torch.tensor(values, device=self.rows.device)]))
         return _first(scores.r.abs()), _first(scores.r2)
 
     def fit(self, smoothed_weather: pd.DataFrame | None, level: float, random: np.random.Generator) -> None:
@@ -84,11 +83,8 @@ class ProbeSet:
         swaps = self.years.swaps(random, max(DRAWS, int(20 / level)))
         swap_test = self.years.swap_test(self.series.to_numpy().T, swaps)
         inputs_r, inputs_r2 = self._plain_scores(self.recorded.inputs)
-        shared = {
-            "inputs_r": inputs_r,
-            "inputs_r2": inputs_r2,
-            "smoothed_weather_r2": self._plain_scores(smoothed_weather)[1],
-        }
+        smoothed_r2 = self._plain_scores(smoothed_weather)[1]
+        shared = {"inputs_r": inputs_r, "inputs_r2": inputs_r2, "smoothed_weather_r2": smoothed_r2}
         actual, unknown = ridge.test_series.cpu().numpy(), np.full(self.series.shape[1], np.nan)
         no_units = ridge.test_series.new_zeros(1, 1, len(self.rows))
         for seed, network in enumerate(self.recorded.recordings):
@@ -109,17 +105,15 @@ class ProbeSet:
                     "forecast_r2": forecast_r2,
                     "joint_r2": _first(scores.joint_r2[0]) if own else unknown,
                 }
-                probes = {
+                self.probes[seed, layer] = {
                     key: Probe(
                         unit="" if np.isnan(r[n]) else network.names[layer][best[n]],
                         **{name: values[n] for name, values in figures.items()},
                     )
                     for n, key in enumerate(self.series)
                 }
-                estimates = pd.DataFrame(
-                    predicted.T * ridge.spread + ridge.mean, self.years.test, self.series.columns
-                )
-                self.probes[seed, layer], self.estimates[seed, layer] = probes, estimates
+                estimates = predicted.T * ridge.spread + ridge.mean
+                self.estimates[seed, layer] = pd.DataFrame(estimates, self.years.test, self.series.columns)
 
     def add_controls(self, kind: str, batch: Sequence[Units], seeds: Sequence[int]) -> None:
         """Probe untrained units, beside the forecasts of the trained networks `seeds`."""
@@ -133,6 +127,7 @@ class ProbeSet:
         return ControlScores(*np.nan_to_num(torch.cat(parts, 1).cpu().numpy())) if parts else None
 
     def against_controls(self, seed: int, layer: str) -> dict[Key, Controls]:
+        """One trained layer's place among its controls, for each series. Empty if there are none yet."""
         probes = self.probes[seed, layer]
         kinds = [scores for kind in CONTROL_KINDS if (scores := self.control_scores([seed], layer, kind))]
         if not kinds:
@@ -140,13 +135,10 @@ class ProbeSet:
         r_low, r_high = np.quantile(np.concatenate([kind.r for kind in kinds]), (0.05, 0.95), axis=0)
         typical_r2 = np.max([np.median(kind.r2, axis=0) for kind in kinds], axis=0)
         typical_joint = np.max([np.median(kind.joint_r2, axis=0) for kind in kinds], axis=0)
-        alone = [
-            LeadOverControls.among(np.array([one.r2 for one in probes.values()]), kind.r2) for kind in kinds
-        ]
-        joint = [
-            LeadOverControls.among(np.array([one.joint_r2 for one in probes.values()]), kind.joint_r2)
-            for kind in kinds
-        ]
+        r2 = np.array([one.r2 for one in probes.values()])
+        joint_r2 = np.array([one.joint_r2 for one in probes.values()])
+        alone = [LeadOverControls.among(r2, kind.r2) for kind in kinds]
+        joint = [LeadOverControls.among(joint_r2, kind.joint_r2) for kind in kinds]
         return {
             key: Controls(
                 count=min(len(kind.r2) for kind in kinds),
@@ -166,8 +158,8 @@ def _first(scores: Tensor) -> np.ndarray:
     return scores[0].cpu().numpy()
 
 
-def _hardest(standings: list[LeadOverControls]) -> LeadOverControls:
-    return min(standings, key=lambda standing: standing.lead)
+def _hardest(leads: list[LeadOverControls]) -> LeadOverControls:
+    return min(leads, key=lambda one: one.lead)
 
 
 def fit_probes(
@@ -180,7 +172,7 @@ def fit_probes(
 ) -> tuple[list[ProbeSet], dict[Key, str]]:
     """Probes of each of the `series` from the trained units, and the reasons why some series cannot be judged.
 
-    `days` are the training and the test days. Smoothed `weather` is probed in place of units too, for scale.
+    `days` are the training and the test days. Smoothed `weather` is probed in place of units too, for comparison.
     """
     probe_sets, obstacles = _grouped(series, recorded, *days, level)
     random = np.random.default_rng(seed)
@@ -220,9 +212,11 @@ def _grouped(
     for keys in groups.values():
         known = series[keys].dropna()
         fitted, scored = train.intersection(known.index), test.intersection(known.index)
-        own_split = _count_years(known.index, fitted) < FEWEST_YEARS <= _count_years(known.index, scored) // 2
+        lacks_training = _count_years(known.index, fitted) < FEWEST_YEARS
+        own_split = lacks_training and _count_years(known.index, scored) >= 2 * FEWEST_YEARS
         if own_split:
-            earlier = (scored - scored[0]).days < YEAR * (_count_years(known.index, scored) // 2) - 1
+            half = _count_years(known.index, scored) // 2
+            earlier = (scored - scored[0]).days < MEAN_YEAR_DAYS * half - 1
             fitted, scored = fitted.union(scored[earlier]), scored[~earlier]
         if min(len(fitted), len(scored)) < FEWEST_DAYS:
             obstacles |= dict.fromkeys(keys, _too_few_days(len(fitted), len(scored)))

@@ -1,16 +1,27 @@
 """Ridge probes from units to components: fitted on training days, scored on test days.
 
+With the series y and the units X standardised on the n training days, a probe is ŷ = X w + B c, where
+
+    w and c minimise  Σ (y - ŷ)² + n λ |w|² + n BASIS_PENALTY |c|²      over the training days
+    R² = 1 - Σ (y - ŷ)² / Σ (y - mean y)²                               over the test days
+
+B is a constant, and for a joint probe the `forecast_basis` too. Each series takes the λ of `PENALTIES` that does best
+when each of `FOLDS` stretches of the training days is held out in turn. This is ordinary ridge regression, and
+the basis and the folds are this project's choices: see docs/verdict.md.
+
 A probe needs only sums of products over blocks of days, so hundreds of controls are cheap.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
+from hydroke_torch.experiments.weather import HARMONICS, season
 from hydroke_torch.numerics import damped_factor, gram, product, solve_damped
 from hydroke_torch.probes.correlation import FLAT
 
@@ -18,17 +29,20 @@ FOLDS = 4
 PENALTIES = (1e-6, 1e-4, 1e-2, 1e-1, 1.0)
 BASIS_PENALTY = 1e-7
 KNOTS = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
-HARMONICS = 3
+"""The quantiles of the forecast at which its curve may bend."""
 WIDE = 32
-"""From so many units on, a CPU solves each system alone."""
+"""From so many units on, a CPU solves each system alone. At 256 units, that takes 40% off the time of a probe."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Each is (networks, series). `unit` is picked on training days, and the rest are for test days.
+    """How well a batch of networks' units follow each series on test days, as (networks, series).
 
-    `r2` is the probe on the units alone, and `weights`, (networks, units, series), are its own.
-    `joint_r2` is the probe on forecast, season and units, for each forecast.
+    Attributes:
+        unit: The unit that matches best on training days, and `r` is its correlation.
+        r2: That of the probe on the units alone.
+        joint_r2: For each forecast, that of the probe on forecast, season and units.
+        weights: Those of the probe on the units alone, as (networks, units, series).
     """
 
     unit: Tensor
@@ -42,12 +56,11 @@ def forecast_basis(forecast: np.ndarray, dates: pd.DatetimeIndex, train_days: in
     """What a model of flow knows without any physics: a free curve of its forecast, and the season."""
     known = forecast[:train_days]
     knots = np.quantile(known, KNOTS)
-    angles = 2 * np.pi / 365.25 * np.outer(dates.day_of_year, np.arange(1, HARMONICS + 1))
-    season = np.column_stack([np.sin(angles), np.cos(angles)])
+    waves = season(dates)
     rank = np.searchsorted(np.sort(known), forecast) / train_days - 0.5
-    is_new = np.diff(knots, prepend=-np.inf) > 0
-    hinges = np.maximum(forecast[:, None] - knots, 0) * is_new
-    return np.column_stack([forecast, hinges, season, rank[:, None] * season[:, ::HARMONICS]])
+    once = np.where(np.diff(knots, prepend=-np.inf) > 0, 1, 0)  # a repeated knot gets a column of zeros
+    hinges = np.maximum(forecast[:, None] - knots, 0) * once
+    return np.column_stack([forecast, hinges, waves, rank[:, None] * waves[:, ::HARMONICS]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,16 +97,14 @@ class _Basis:
         self.errors = yy - (self.for_y * (self.held_by + by.held_out)).sum(-2)
 
     def removed_from(self, xx: _Sums, xy: _Sums, xb: _Sums) -> tuple[_Sums, _Sums]:
-        """The sums of what is left."""
+        """The sums of what the basis leaves of x and y."""
         white = xb.fitted @ self.whitening.mT
         for_x = white @ self.whitening
         held_xb = xb.held_out - for_x @ self.held_bb
-        left_xx = _Sums(
-            xx.held_out - held_xb @ for_x.mT - for_x @ xb.held_out.mT, xx.fitted - white @ white.mT
-        )
-        left_xy = _Sums(
-            xy.held_out - xb.held_out @ self.for_y - for_x @ self.held_by, xy.fitted - xb.fitted @ self.for_y
-        )
+        held_xx = xx.held_out - held_xb @ for_x.mT - for_x @ xb.held_out.mT
+        held_xy = xy.held_out - xb.held_out @ self.for_y - for_x @ self.held_by
+        left_xx = _Sums(held_xx, xx.fitted - white @ white.mT)
+        left_xy = _Sums(held_xy, xy.fitted - xb.fitted @ self.for_y)
         return left_xx, left_xy
 
 
@@ -120,7 +131,7 @@ class Ridge:
     ) -> None:
         self.train_days = train_days
         edges = [*np.linspace(0, train_days, FOLDS + 1).astype(int).tolist(), len(series)]
-        self.blocks = [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+        self.blocks = [slice(start, stop) for start, stop in pairwise(edges)]
         training = series.iloc[:train_days]
         self.mean, self.spread = training.mean().to_numpy(), training.std(ddof=0).to_numpy()
 
@@ -132,9 +143,8 @@ class Ridge:
         yy = torch.stack([self._y[:, block].square().sum(1) for block in self.blocks])
 
         def basis(rows: Tensor) -> _Basis:
-            return _Basis(
-                rows, self._sums(rows, rows), self._sums(rows, self._y), yy, BASIS_PENALTY * train_days
-            )
+            bb, by = self._sums(rows, rows), self._sums(rows, self._y)
+            return _Basis(rows, bb, by, yy, BASIS_PENALTY * train_days)
 
         ones = torch.ones_like(self._y[:1])
         self._constant = basis(ones)
@@ -157,12 +167,14 @@ class Ridge:
 
     def _sums(self, first: Tensor, second: Tensor) -> _Sums:
         flat = first.flatten(0, -2)
-        return _Sums.of(
-            [product(flat[:, block], second[:, block].T).view(*first.shape[:-1], -1) for block in self.blocks]
-        )
+        products = [product(flat[:, block], second[:, block].T) for block in self.blocks]
+        return _Sums.of([one.view(*first.shape[:-1], -1) for one in products])
 
     def score(self, units: Tensor, forecasts: Sequence[int] = ()) -> Scores:
-        """`units` is (networks, units, days) in float64. `forecasts` numbers those that get a joint probe."""
+        """Fit and score the probes of a batch of networks.
+
+        `units` is (networks, units, days) in float64. `forecasts` numbers those that get a joint probe.
+        """
         x = self._standardised(units)
         xx, xy = _Sums.of([gram(x[..., block]) for block in self.blocks]), self._sums(x, self._y)
         totals = _Sums.of([x[..., block].sum(-1, keepdim=True) for block in self.blocks])

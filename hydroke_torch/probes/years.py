@@ -1,4 +1,4 @@
-"""Resampling whole years, because neighbouring days are far from independent."""
+"""Tests and intervals that move whole years, because neighbouring days are far from independent."""
 
 import math
 from collections.abc import Callable
@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from hydroke_torch.experiments.weather import MEAN_YEAR_DAYS
 from hydroke_torch.metrics import draw_years
 
 DRAWS = 1999
-YEAR = 365.25
 NEAREST_DAYS = 16
 
 
@@ -32,7 +32,7 @@ class Years:
         self.tested = np.intersect1d(self.pool, test_years[test_days >= days.max() / 2])
 
     def _place(self, dates: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
-        year, day = np.divmod((dates - self.origin).days.to_numpy() + 0.5, YEAR)
+        year, day = np.divmod((dates - self.origin).days.to_numpy() + 0.5, MEAN_YEAR_DAYS)
         return year.astype(int), day.astype(int)
 
     def _grid(self, values: np.ndarray, dates: pd.DatetimeIndex, years: np.ndarray) -> list[np.ndarray]:
@@ -49,22 +49,28 @@ class Years:
         return math.perm(len(self.pool), len(self.tested)) ** self.parts
 
     def swaps(self, random: np.random.Generator, draws: int) -> np.ndarray:
-        """(draws, parts, test years): which year of the pool stands in for each. The first draw is the truth."""
+        """Which year of the pool stands in for each test year, as (draws, parts, test years). The first draw is the truth."""
         shuffled = random.permuted(np.tile(np.arange(len(self.pool)), (draws + 1, self.parts, 1)), axis=2)
         swaps = shuffled[..., : len(self.tested)]
         swaps[0] = np.searchsorted(self.pool, self.tested)
         return swaps
 
     def swap_test(self, series: np.ndarray, swaps: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """A test of predictions for the test days: how often other years of `series` correlate as well as its own.
+        """The swap test: a function from predictions for the test days to their p-values.
 
-        Both have a row for each series.
+            p = the share of the `swaps` k with r(k) ≥ r(0)
+
+        r(k) is Pearson's r of a prediction with the series, when swap k puts years of the pool in the test years' place.
+        Swap 0 is the truth, and counts too. Whole years keep the season and the persistence, so those alone cannot pass.
+        It is a permutation test of this project's own design: see "Other years" in docs/verdict.md.
+
+        `series` and the predictions have a row for each series.
         """
         y = self._grid(_centred(series)[:, self.nearest], self.filled, self.pool)
         edges = np.linspace(0, 366, self.parts + 1).astype(int)
 
         def summed(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-            """(swaps, series)"""
+            """Σ x y over the test days, as (swaps, series)."""
             total = np.zeros((len(swaps), max(len(x), len(y))))
             for part, days in enumerate(map(slice, edges[:-1], edges[1:])):
                 pairs = np.moveaxis(x[..., days] @ y[..., days].mT, 0, -1).copy()
