@@ -1,4 +1,4 @@
-"""Every experiment on every model, as tables."""
+"""The laws and the other climates, tried on every seed of every model, and their tables."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,30 +13,20 @@ from hydroke_torch.errors import NotTestable
 from hydroke_torch.experiments.scenario import ModelUnderTest
 from hydroke_torch.experiments.weather import ExperimentWeather, model_row, run_climates, skill_of_seeds
 from hydroke_torch.laws import climate_response, experiments, rules
-from hydroke_torch.laws.experiments import (
-    CLIMATES,
-    Foresight,
-    Storms,
-    WarmWeeks,
-    add_later_storm,
-    foresight_days,
-)
-from hydroke_torch.laws.rules import LAWS, MOST_BROKEN, SEES_THE_FUTURE, LawTrials, sees_the_future
+from hydroke_torch.laws.experiments import CLIMATES, THIRSTIER, USUAL, WARMER, WETTER
+from hydroke_torch.laws.rules import LAWS, MOST_BROKEN, SEES_THE_FUTURE, STORM_LAWS, LawTrials
 from hydroke_torch.progress import Progress, silent
 
-Recorded = TypeVar("Recorded")
+Found = TypeVar("Found")
 Days = Callable[[Callable], pd.DatetimeIndex]
 """The days that an experiment's function picks for all models. It may raise `NotTestable`."""
-_OF_STORMS = ("monotonicity", "water_balance", "large_storms")
-_LAW_COLUMNS = [
-    *("model", "law", "holds", "broken", "typical", "worst", "date", "worst_seed"),
-    *("trials", "seeds", "seeds_broken", "reason"),
-]
+_OF_BREACHES = ("broken", "typical", "worst", "date", "worst_seed")
+_LAW_COLUMNS = ["model", "law", "holds", *_OF_BREACHES, "trials", "seeds", "seeds_broken", "reason"]
 
 
 @dataclass(frozen=True, eq=False)
 class LawTables:
-    """docs/laws.md lists the columns."""
+    """The tables of the laws and the other climates. docs/laws.md lists their columns."""
 
     laws: pd.DataFrame
     storms: pd.DataFrame
@@ -47,21 +37,22 @@ class LawTables:
 
 @dataclass(eq=False)
 class _ModelResponses:
-    """What one model's seeds did. `blank` says why each law that it could not be tried on was not."""
+    """What one model's seeds did in the experiments. `blank` has the reason for each law that could not be tried."""
 
-    before_storms: list[Foresight] = field(default_factory=list)
-    storms: list[Storms] = field(default_factory=list)
+    before_storms: list[experiments.Foresight] = field(default_factory=list)
+    storms: list[experiments.Storms] = field(default_factory=list)
     droughts: list[pd.DataFrame] = field(default_factory=list)
-    warm_weeks: list[WarmWeeks] = field(default_factory=list)
+    warm_weeks: list[experiments.WarmWeeks] = field(default_factory=list)
     climates: list[Mapping[ClimateChange, pd.Series]] = field(default_factory=list)
     blank: dict[str, str] = field(default_factory=dict)
 
     def leave_blank(self, laws: Iterable[str], reason: str | None) -> None:
-        """The first reason stands."""
+        """Note the `reason`, if there is one, for those of the laws that have none yet."""
         if reason:
             self.blank = dict.fromkeys(laws, reason) | self.blank
 
-    def attempt(self, laws: Sequence[str], experiment: Callable[[], Iterable[Recorded]]) -> list[Recorded]:
+    def attempt(self, laws: Sequence[str], experiment: Callable[[], Iterable[Found]]) -> list[Found]:
+        """What an experiment finds. It is skipped if all its `laws` are blank, and leaves them blank if it cannot be made."""
         try:
             return [] if self.blank.keys() >= set(laws) else list(experiment())
         except NotTestable as reason:
@@ -72,13 +63,13 @@ class _ModelResponses:
 def check_laws(
     models: Mapping[str, ModelUnderTest], weather: ExperimentWeather, progress: Progress = silent
 ) -> LawTables:
-    """All models get the same storms, droughts and warm weeks."""
+    """Try every law on each model. All get the same storms, droughts and warm weeks."""
     days = cache(lambda pick: pick(list(models.values()), weather))
     runs, law_rows, climate_rows = {}, [], []
     for name, model in models.items():
         own = runs[name] = _experiments(model, days, weather)
-        outcomes = _outcomes(own, weather)
-        summaries = {law: _summary(outcomes[law], own.blank.get(law)) for law in LAWS}
+        trials = _trials(own, weather)
+        summaries = {law: _summary(trials[law], own.blank.get(law)) for law in LAWS}
         if model.is_given_the_future:
             summaries["causality"] |= {"holds": False, "broken": 1.0}
         law_rows += [{"model": name, "law": law, **summary} for law, summary in summaries.items()]
@@ -89,34 +80,37 @@ def check_laws(
     if weather.observed is not None:
         climate_rows += climate_response.record_rows(weather.daily["rain"], weather.observed)
     laws = pd.DataFrame(law_rows, columns=_LAW_COLUMNS)
+    model_rows = [_model_row(name, models[name], own, weather.observed) for name, own in runs.items()]
     return LawTables(
         laws=laws.astype({"holds": "boolean", "date": weather.test.dtype, "worst_seed": "Int64"}),
         storms=_storm_table(runs).astype({"date": weather.test.dtype}),
         recessions=_recession_table(runs, laws).astype({"date": weather.test.dtype}),
         climate=pd.DataFrame(climate_rows, columns=climate_response.COLUMNS),
-        models=pd.DataFrame(
-            _model_row(name, models[name], own, weather.observed) for name, own in runs.items()
-        ),
+        models=pd.DataFrame(model_rows),
     )
 
 
 def _experiments(model: ModelUnderTest, days: Days, weather: ExperimentWeather) -> _ModelResponses:
-    """Causality comes first, and is tried even on a network whose other runs cannot be trusted."""
+    """Run the experiments that a model allows. Causality is tried even where its other runs cannot be trusted."""
     runs = _ModelResponses()
     runs.leave_blank(["causality"], model.lacks("rain") if model.seeds else model.obstacle)
-    runs.before_storms = runs.attempt(["causality"], lambda: add_later_storm(model, days(foresight_days)))
+    runs.before_storms = runs.attempt(
+        ["causality"], lambda: experiments.add_later_storm(model, days(experiments.foresight_days))
+    )
     if model.obstacle:
-        runs.leave_blank(LAWS[1:], SEES_THE_FUTURE if sees_the_future(runs.before_storms) else model.obstacle)
+        reason = SEES_THE_FUTURE if rules.sees_the_future(runs.before_storms) else model.obstacle
+        runs.leave_blank(LAWS[1:], reason)
         return runs
 
-    runs.leave_blank(_OF_STORMS, model.lacks("rain"))
+    runs.leave_blank(STORM_LAWS, model.lacks("rain"))
     runs.leave_blank(["recession"], model.lacks("rain", in_units=False))
     runs.leave_blank(["evaporation"], model.lacks("et"))
+    sizes = experiments.storm_sizes(weather)
     if not model.abilities.beyond_record:
         runs.leave_blank(["large_storms"], "the scaling of its rain is not known beyond the record")
-    sizes = experiments.storm_sizes(weather)[: 4 if model.abilities.beyond_record else 1]
+        sizes = sizes[:1]
     runs.storms = runs.attempt(
-        _OF_STORMS, lambda: experiments.add_storms(model, days(experiments.storm_days), sizes)
+        STORM_LAWS, lambda: experiments.add_storms(model, days(experiments.storm_days), sizes)
     )
     runs.droughts = runs.attempt(
         ["recession"], lambda: experiments.stop_rain(model, days(experiments.drought_days))
@@ -125,15 +119,14 @@ def _experiments(model: ModelUnderTest, days: Days, weather: ExperimentWeather) 
         ["water_budget", "evaporation"], lambda: run_climates(model, weather, CLIMATES)
     )
     # More rain also means more wet days, and so less derived PET. A storm changes the rain alone.
-    ignores_storms = runs.storms and not any(one.added.any() for one in runs.storms)
-    if ignores_storms or not _responds(runs, ClimateChange(rain=10)):
-        runs.leave_blank(["causality", *_OF_STORMS, "recession"], "its flow does not depend on rain")
-    if not _responds(runs, ClimateChange(pet=10)):
+    ignores_storms = len(runs.storms) > 0 and not any(one.added.any() for one in runs.storms)
+    if ignores_storms or not _responds(runs, WETTER):
+        runs.leave_blank(["causality", *STORM_LAWS, "recession"], "its flow does not depend on rain")
+    if not _responds(runs, THIRSTIER):
         runs.leave_blank(["evaporation"], "its flow does not depend on PET")
 
-    runs.leave_blank(
-        ["warmth"], model.lacks("rain", in_units=False) or _out_of_reach(CLIMATES[-1], model, runs, weather)
-    )
+    obstacle = model.lacks("rain", in_units=False) or _out_of_reach(WARMER, model, runs, weather)
+    runs.leave_blank(["warmth"], obstacle)
     runs.warm_weeks = runs.attempt(
         ["warmth"], lambda: experiments.warm_a_week(model, days(experiments.warm_week_days), weather)
     )
@@ -141,10 +134,9 @@ def _experiments(model: ModelUnderTest, days: Days, weather: ExperimentWeather) 
 
 
 def _responds(runs: _ModelResponses, changed: ClimateChange) -> bool:
-    """It is taken to, where the climates could not be run."""
+    """Whether any seed's flow is different in that climate. It is taken to be, where the climates could not be run."""
     return not runs.climates or any(
-        (one[changed] - one[ClimateChange()]).abs().max() > 1e-6 * one[ClimateChange()].abs().mean()
-        for one in runs.climates
+        (one[changed] - one[USUAL]).abs().max() > 1e-6 * one[USUAL].abs().mean() for one in runs.climates
     )
 
 
@@ -152,7 +144,8 @@ def _out_of_reach(
     change: ClimateChange, model: ModelUnderTest, runs: _ModelResponses, weather: ExperimentWeather
 ) -> str | None:
     """Why a change cannot be tried. One that reaches only some of a model's inputs would give a wrong figure."""
-    variables = ["rain"] if change.rain else ["et"] if change.pet else ["temperature"]
+    amounts = {"rain": change.rain, "et": change.pet, "temperature": change.temperature}
+    variables = [variable for variable, amount in amounts.items() if amount]
     if change.temperature:
         if "temperature" not in weather.daily:
             return "the record lacks temperature"
@@ -167,12 +160,13 @@ def _out_of_reach(
     return None if _responds(runs, change) else f"its flow does not depend on {variables[0]}"
 
 
-def _outcomes(runs: _ModelResponses, weather: ExperimentWeather) -> dict[str, list[LawTrials]]:
-    usual = [one[ClimateChange()].mean() for one in runs.climates] or [one.mean_flow for one in runs.storms]
+def _trials(runs: _ModelResponses, weather: ExperimentWeather) -> dict[str, list[LawTrials]]:
+    """Each law's trials, by seed. A seed's usual flow is its mean in the first experiment that could be made."""
+    usual = [one[USUAL].mean() for one in runs.climates] or [one.mean_flow for one in runs.storms]
     usual = usual or [one[0].mean() for one in runs.droughts] or [one.mean_flow for one in runs.warm_weeks]
     judges: dict[str, Callable[[], Iterable[LawTrials]]] = {
         "causality": lambda: map(rules.causality, runs.before_storms),
-        "water_budget": lambda: (rules.water_budget(one[ClimateChange()], weather) for one in runs.climates),
+        "water_budget": lambda: (rules.water_budget(one[USUAL], weather) for one in runs.climates),
         "monotonicity": lambda: map(rules.monotonicity, runs.storms),
         "water_balance": lambda: (rules.water_balance(one, weather.most_runoff) for one in runs.storms),
         "large_storms": lambda: map(rules.large_storms, runs.storms),
@@ -184,7 +178,7 @@ def _outcomes(runs: _ModelResponses, weather: ExperimentWeather) -> dict[str, li
 
 
 def _summary(seeds: Sequence[LawTrials], blank: str | None) -> dict[str, Any]:
-    """Over the trials of all seeds together."""
+    """A law's row, from the trials of all seeds together."""
     if blank:
         return {"trials": 0, "seeds": 0, "seeds_broken": 0, "reason": blank}
     amounts, excess = np.array([one.amount for one in seeds]), np.array([one.excess for one in seeds])
@@ -218,7 +212,7 @@ def _storm_table(runs: Mapping[str, _ModelResponses]) -> pd.DataFrame:
 
 
 def _recession_table(runs: Mapping[str, _ModelResponses], laws: pd.DataFrame) -> pd.DataFrame:
-    """One drought for all models: the one in which the law is broken worst, or else the first."""
+    """The flow of all models in one drought: that in which the law is broken worst, or else the first."""
     recession = laws[laws["law"] == "recession"].dropna(subset="worst")
     rows = []
     for name, own in runs.items():
@@ -232,10 +226,10 @@ def _recession_table(runs: Mapping[str, _ModelResponses], laws: pd.DataFrame) ->
 def _model_row(
     name: str, model: ModelUnderTest, runs: _ModelResponses, observed: pd.Series | None
 ) -> dict[str, Any]:
-    """Medians over the seeds."""
+    """A model's skill and its highest flows, as medians over the seeds."""
     reached = [one.peak for one in runs.storms if len(one.sizes) > 1]
     return {
-        **model_row(name, model, skill_of_seeds([one[ClimateChange()] for one in runs.climates], observed)),
+        **model_row(name, model, skill_of_seeds([one[USUAL] for one in runs.climates], observed)),
         "highest_possible": np.median(model.ceilings) if len(model.ceilings) else np.nan,
         "highest_reached": np.median(reached) if reached else np.nan,
         "record_flood": np.nan if observed is None else observed.max(),

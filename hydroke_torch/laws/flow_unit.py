@@ -12,8 +12,9 @@ from hydroke_torch.laws.rules import FEWEST_BUDGET_DAYS, LEEWAY
 FAR = 2.0
 """A mean flow within this factor of the river's is taken as it is."""
 LEAST_SPREAD = 0.2
+"""Another unit is suspected only if the flow then has this share of the river's standard deviation."""
 DELUGE = ClimateChange(rain=200)
-"""Even a dry basin sheds much of so much rain, and a flow in inches seems to shed under 4% of it."""
+"""Three times the rain. Even a dry basin sheds much of so much rain, and a flow in inches seems to shed under 4% of it."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def check_unit(model: ModelUnderTest, weather: ExperimentWeather, area_km2: floa
 
 
 def _measure(model: ModelUnderTest, weather: ExperimentWeather) -> _Size | None:
-    """On all days with observed flow, or None if those make no year."""
+    """The size of the model's flow on all days with observed flow, or None if those make no year."""
     if weather.observed is None:
         return None
     gauged = weather.daily.join(weather.observed.rename("flow"))[["rain", "flow"]].dropna()
