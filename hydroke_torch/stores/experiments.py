@@ -1,4 +1,19 @@
-"""The storm that is added, the days that it is added to, and what it does to a simulator's flow."""
+"""The three store experiments: the storm, the days that it is added to, and what it does to a simulator's flow.
+
+A trial is four runs, Q0 to Q3, from one test day's own past. The only rain in them is storms of P mm.
+
+                      Q0          Q1                Q2             Q3
+    warm, 80 days     no storm    on days 21-25     on days 1-5    both storms
+    cold, 110 days    no storm    on days 1-5       as Q0 and Q1, but spring comes on day 21
+
+An effect is in mm of flow for each mm of the storm. The sums run from day 21 to the end:
+
+    slow = Σ (Q2 - Q0) / P                    warm: what still arrives weeks later
+    soil = Σ ((Q3 - Q2) - (Q1 - Q0)) / P      warm: what a storm yields more on wet ground
+    snow = Σ ((Q3 - Q2) - (Q1 - Q0)) / P      cold: what a storm yields more if a thaw follows
+
+The experiments are this project's own: see docs/stores.md. `rules.py` says how large an effect must be.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,29 +23,28 @@ import pandas as pd
 
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.experiments.scenario import DAY, Change, Flows, ModelUnderTest, Scenario, first_days
-from hydroke_torch.experiments.weather import YEAR_DAYS, ExperimentWeather, spread_evenly
+from hydroke_torch.experiments.weather import MEAN_YEAR_DAYS, YEAR_DAYS, ExperimentWeather, spread_evenly
 from hydroke_torch.metrics import draw_years
 
+STORES = ("slow", "soil", "snow")
 TRIALS, FEWEST_YEARS = 48, 2
 STORM_DAYS = 5
 WAIT_DAYS = 20
 """After this many days the second storm falls, the cold ends, and every store's effect starts to count."""
+LATE_AFTER_DAYS = 35
 WARM_RUN_DAYS, COLD_RUN_DAYS = 80, 110
 SNOW_FREE_DAYS, MILD_DAYS, MILD_CELSIUS = 10, 35, 2.0
 SUMMER_DAYS = 45
 FROSTY_DAYS, COLD_CELSIUS = 10, -2.0
 SPRING_DAYS, SPRING_CELSIUS = 20, 4.0
-
-STORES = ("slow", "soil", "snow")
-LATE_AFTER_DAYS = 35
 _RUNS = {"slow": ((2, 0), (0, 0)), "soil": ((3, 2), (1, 0)), "snow": ((3, 2), (1, 0))}
 """Of a trial's four runs, those with and without the storm: for the `added` flow, and for the `compared`."""
 
 
 def storm_size(weather: ExperimentWeather) -> float:
-    """In mm: the median, over the training years, of a year's wettest five days."""
+    """The storm in mm: the median, over the training years, of a year's wettest five days."""
     rain = weather.daily["rain"][weather.train].asfreq("D")
-    years = rain.rolling(STORM_DAYS).sum().groupby((rain.index - rain.index[0]).days // 365.25)
+    years = rain.rolling(STORM_DAYS).sum().groupby((rain.index - rain.index[0]).days // MEAN_YEAR_DAYS)
     is_whole = years.count() >= 0.8 * years.count().max()
     return float(years.max()[is_whole].median())
 
@@ -47,14 +61,14 @@ class StormTrials:
             raise NotTestable("the test days that suit it all lie in one year, which gives no interval")
 
     def redrawn(self) -> np.ndarray:
-        """(draws, trials): each trial's weight in the mean, when whole years are drawn again."""
+        """Each trial's weight in the mean when whole years are drawn again, as (draws, trials)."""
         distinct, year = np.unique(self.years, return_inverse=True)
         counts = draw_years(len(distinct), np.random.default_rng(0))[:, year]
         return counts / counts.sum(1, keepdims=True)
 
 
 def warm_trials(models: Sequence[ModelUnderTest], weather: ExperimentWeather, storm_mm: float) -> StormTrials:
-    """The runs have no storm, the second alone, the first alone, and both.
+    """The trials of the slow store and the soil, which start on mild days with no snow lying.
 
     Without temperature they start near midsummer, or water that waits as snow would pass for a slow store.
     """
@@ -68,11 +82,14 @@ def warm_trials(models: Sequence[ModelUnderTest], weather: ExperimentWeather, st
     days = spread_evenly(days, TRIALS, what)
     first, second = (_storm(storm_mm, start, WARM_RUN_DAYS) for start in (0, WAIT_DAYS))
     scenario = _four_runs(days, [0 * first, second, first, first + second])
-    return StormTrials(scenario, (days - weather.test[0]).days.to_numpy() // 365.25)
+    return StormTrials(scenario, (days - weather.test[0]).days.to_numpy() // MEAN_YEAR_DAYS)
 
 
 def cold_trials(models: Sequence[ModelUnderTest], weather: ExperimentWeather, storm_mm: float) -> StormTrials:
-    """The runs stay cold without and with the storm, and then thaw without and with it."""
+    """The trials of the snow, which start after frost.
+
+    The cold is that winter's 20 coldest days, repeated, and the spring is the first that follows them on record.
+    """
     if "temperature" not in weather.daily:
         raise NotTestable("the record lacks temperature")
     temperature, usable = weather.daily["temperature"], first_days(models, COLD_RUN_DAYS)
@@ -114,7 +131,7 @@ def _storm(storm_mm: float, start: int, days: int) -> np.ndarray:
 def _four_runs(
     days: pd.DatetimeIndex, rains: list[np.ndarray], borrowed: np.ndarray | None = None
 ) -> Scenario:
-    """All other rain is removed. With it left in, a soil alone would pass for a slow store."""
+    """A run with each of the `rains` from each day. Other rain is removed, or a soil alone would pass for a slow store."""
     rain = Change(factor=0.0, added=np.tile(rains, (len(days), 1)))
     return Scenario((days - DAY).repeat(len(rains)), len(rains[0]), {"rain": rain}, borrowed)
 
@@ -122,8 +139,6 @@ def _four_runs(
 @dataclass(frozen=True, eq=False)
 class Response:
     """The flow that a storm adds, in mm a day for each mm of the storm.
-
-    effect = Σ (added - compared), from day 21 on.
 
     Attributes:
         added: (trials, days), where the store should show: after another storm for the soil, and in a thaw for the snow.
@@ -141,9 +156,9 @@ class Response:
 
     @classmethod
     def of(cls, store: str, flows: Flows, storm_mm: float) -> "Response":
-        (added, by_unit), (compared, compared_by_unit) = (
-            _difference(flows, *runs, storm_mm) for runs in _RUNS[store]
-        )
+        added_runs, compared_runs = _RUNS[store]
+        added, by_unit = _difference(flows, *added_runs, storm_mm)
+        compared, compared_by_unit = _difference(flows, *compared_runs, storm_mm)
         sizes = np.maximum(np.abs(by_unit).sum(0), np.abs(compared_by_unit).sum(0))
         yields = [added.sum(1), compared.sum(1)]
         if store == "soil":  # the storm that wets it
@@ -152,7 +167,7 @@ class Response:
 
     @property
     def effects(self) -> np.ndarray:
-        """One for each trial."""
+        """Each trial's effect: Σ (added - compared), from day 21 on."""
         return (self.added - self.compared)[:, WAIT_DAYS:].sum(1)
 
     @property
@@ -162,7 +177,7 @@ class Response:
 
 
 def _difference(flows: Flows, wet: int, dry: int, storm_mm: float) -> tuple[np.ndarray, np.ndarray]:
-    """Between two runs of each trial: (trials, days), and its mean over the trials split as (days, units)."""
+    """The flow of each trial's run `wet` less that of `dry`: as (trials, days), and its mean split as (days, units)."""
     added = (flows.flow[wet::4] - flows.flow[dry::4]) / storm_mm
     if flows.terms is None:
         return added, np.zeros((added.shape[1], 0))

@@ -23,16 +23,15 @@ from hydroke_torch.stores.experiments import (
     storm_size,
     warm_trials,
 )
-from hydroke_torch.stores.rules import LEEWAY, MOST_IMPOSSIBLE, SeedEffect, StoreRules
+from hydroke_torch.stores.rules import LEEWAY, MOST_IMPOSSIBLE, SeedEffect, StoreRules, is_most
 
 _NO_SOIL_FROM_PAST_FLOW = (
     "given past flow, a network can pass for a soil just by answering rain more strongly at high flow"
 )
-
-_COLUMNS = (
-    *("store", "effect", "low", "high", "present", "reason", "least", "most"),
-    *("seeds", "seeds_tested", "seeds_present", "trials", "shortfall", "marginal"),
-)
+_FLOW_NEVER_CHANGES = "the observed flow never changes in the test period, so no fit can be shown"
+_OF_THE_EFFECT = ("effect", "low", "high", "present", "reason", "least", "most")
+_COUNTS = ("seeds", "seeds_tested", "seeds_present", "trials")
+_COLUMNS = ("store", *_OF_THE_EFFECT, *_COUNTS, "shortfall", "marginal")
 _OF_A_SEED = ("nse", "effect", "low", "high", "late_effect", "impossible", "compared_yield")
 
 
@@ -80,7 +79,10 @@ class Measurement:
 
 @dataclass(frozen=True, eq=False)
 class MeasuredStores:
-    """`measurements` are by model and then by store. `scores` has each model's seeds' skill on weather alone."""
+    """All that the store experiments measured.
+
+    `measurements` are by model and then by store. `scores` has the skill of each model's seeds on weather alone.
+    """
 
     storm_mm: float
     models: Mapping[str, ModelUnderTest]
@@ -94,8 +96,9 @@ def measure_stores(
     least_nse: float | None,
     progress: Progress,
 ) -> MeasuredStores:
-    """All models get the same storm on the same days."""
-    storm_mm, runnable = storm_size(weather), [one for one in models.values() if not one.obstacle]
+    """Run the three experiments on each model. All get the same storm on the same days."""
+    storm_mm = storm_size(weather)
+    runnable = [one for one in models.values() if not one.obstacle]
     experiments: dict[tuple[str, ...], StormTrials | NotTestable] = {
         ("slow", "soil"): _attempt(warm_trials, runnable, weather, storm_mm),
         ("snow",): _attempt(cold_trials, runnable, weather, storm_mm),
@@ -108,9 +111,7 @@ def measure_stores(
             _check_testable(model, weather)
             scores[name] = _scores(model, weather)
             if least_nse is not None and scores[name]["nse"].isna().any():
-                raise NotTestable(
-                    "the observed flow never changes in the test period, so no fit can be shown"
-                )
+                raise NotTestable(_FLOW_NEVER_CHANGES)
             fits = scores[name]["nse"].reindex(range(len(model.seeds))).tolist()
             for stores, trials in experiments.items():
                 found |= _experiment(model, fits, stores, trials, storm_mm, weather.most_runoff, least_nse)
@@ -127,6 +128,7 @@ def _attempt(
     weather: ExperimentWeather,
     storm_mm: float,
 ) -> StormTrials | NotTestable:
+    """The trials that `plan` makes, or else the reason why there are none."""
     if not storm_mm > 0:
         return NotTestable("the training years have no storm to take the size from")
     try:
@@ -166,6 +168,7 @@ def _experiment(
     most_runoff: float,
     least_nse: float | None,
 ) -> dict[str, Measurement]:
+    """The measurements of the `stores` that share these `trials`. `fits` has the NSE of each seed."""
     # Seeds that nearly fit are run too, to tell whether the fit makes the result marginal.
     lenient = StoreRules(stores[0], least_nse).with_fit_moved(-1)
     worth_running = [seed for seed, nse in enumerate(fits) if lenient.fits(nse)]
@@ -201,12 +204,10 @@ def _measurement(
     ]
     present, marginal = rules.outcome(seeds), " ".join(rules.close_calls(seeds))
     if present is None:
-        fitting = sum(map(rules.fits, fits))
-        reason = (
-            _impossible(seeds, rules)
-            if rules.most(fitting, len(fits))
-            else _poor_fit(model, fits, rules.least_nse)
-        )
+        if is_most(sum(map(rules.fits, fits)), len(fits)):
+            reason = _impossible(seeds, rules)
+        else:
+            reason = _poor_fit(model, fits, rules.least_nse)
         return Measurement(rules.store, len(seeds), reason=reason, marginal=marginal)
     tested = {number: seed for number, seed in enumerate(seeds) if rules.is_tested(seed)}
     effects = np.array([responses[number].effects for number in tested])
@@ -263,37 +264,34 @@ def _each(measured: MeasuredStores) -> Iterator[tuple[str, Measurement]]:
 
 
 def store_table(measured: MeasuredStores) -> pd.DataFrame:
+    """A row for each model and store. docs/stores.md lists the columns of all four tables."""
     rows = [(model, *(getattr(one, name) for name in _COLUMNS)) for model, one in _each(measured)]
     return pd.DataFrame(rows, columns=["model", *_COLUMNS]).astype({"present": "boolean"})
 
 
 def seed_table(measured: MeasuredStores) -> pd.DataFrame:
+    """A row for each seed of each store that was tested."""
     rows = []
     for model, one in _each(measured):
         for number, seed in enumerate(one.each_seed):
             present = number in one.passing if number in one.responses else None
             rows.append((model, one.store, number, *(getattr(seed, name) for name in _OF_A_SEED), present))
-    table = pd.DataFrame(rows, columns=["model", "store", "seed", *_OF_A_SEED, "present"])
-    return table.astype(
-        {"model": str, "store": str, "seed": int, **dict.fromkeys(_OF_A_SEED, float), "present": "boolean"}
-    )
+    types = {"model": str, "store": str, "seed": int} | dict.fromkeys(_OF_A_SEED, float)
+    return pd.DataFrame(rows, columns=[*types, "present"]).astype({**types, "present": "boolean"})
 
 
 def response_table(measured: MeasuredStores) -> pd.DataFrame:
-    """Means over the trials, in mm/day."""
-    rows = [
-        (model, one.store, seed, day, measured.storm_mm * added, measured.storm_mm * compared)
-        for model, one in _each(measured)
-        for seed, response in one.responses.items()
-        for day, (added, compared) in enumerate(
-            zip(response.added.mean(0), response.compared.mean(0), strict=True), 1
-        )
-    ]
+    """The flow that the storm adds on each day in mm/day, as means over the trials."""
+    rows = []
+    for model, one in _each(measured):
+        for seed, response in one.responses.items():
+            flows = measured.storm_mm * np.column_stack([response.added.mean(0), response.compared.mean(0)])
+            rows += [(model, one.store, seed, day, *pair) for day, pair in enumerate(flows, 1)]
     types = {"model": str, "store": str, "seed": int, "day": int, "added": float, "compared": float}
     return pd.DataFrame(rows, columns=list(types)).astype(types)
 
 
 def model_table(measured: MeasuredStores) -> pd.DataFrame:
-    return pd.DataFrame(
-        model_row(name, model, measured.scores[name]) for name, model in measured.models.items()
-    )
+    """A row for each model, with its skill on weather alone."""
+    rows = [model_row(name, model, measured.scores[name]) for name, model in measured.models.items()]
+    return pd.DataFrame(rows)

@@ -1,6 +1,6 @@
 """A store's measurement in words, and in millimetres of the storm.
 
-Each function takes a `Measurement`, or a row of a saved table with the same fields.
+`found` is a `Measurement`, or a row of a saved table with the same fields.
 """
 
 import math
