@@ -18,7 +18,7 @@ STORE_OF = {"baseflow": "slow", "soil_moisture": "soil", "snowpack": "snow"}
 
 @dataclass(frozen=True)
 class RequiredSkill:
-    """An NSE that must reach `least` for a verdict to mean anything."""
+    """An NSE in one period, of the network or the model (`who`), which must reach `least` for a verdict to mean anything."""
 
     who: str
     period: str
@@ -45,7 +45,7 @@ class StormEvidence:
 
     @property
     def reproduced_interval(self) -> tuple[float, float]:
-        """From the same draws of years for both."""
+        """The 90% interval of `reproduced`, from the same draws of years for both effects."""
         if not (self.yardstick and self.yardstick.present and self.network.seeds_tested):
             return np.nan, np.nan
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -70,7 +70,7 @@ class ComponentEvidence:
 
 @dataclass(frozen=True, eq=False)
 class Yardstick:
-    """Dated `components`, and the name of their `model` if that takes part in the experiments.
+    """What networks are judged against: dated `components`, and the name of their `model` if that is given storms too.
 
     It is sound only if its `fits` are good enough and there is no `obstacle`. `absent` says why single components
     mean nothing.

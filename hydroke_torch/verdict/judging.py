@@ -32,7 +32,7 @@ MOST_INPUTS_PROBED = 12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
-    """docs/reference.md lists each table's columns. A table is None where its test was not run.
+    """The tables of an examination. One is None where its test was not run, and docs/reference.md lists the columns.
 
     Attributes:
         verdicts: A row for each component.
@@ -82,10 +82,12 @@ def judge(
     Args:
         yardsticks: `yardsticks[MAIN]` gives the verdicts, and the others second opinions.
         days: The training and the test days.
+        weather: Its fading means are probed in place of units too, for comparison.
         stores: The store experiments, which need a calibration's weather.
         shown_inputs: These are probed too, to show how well untrained neurons correlate with them.
         controls: The most untrained networks of each kind.
         comparisons: The number of tests to correct for, in place of the number of components.
+        least_nse: The NSE that the networks need in both periods, or None if any will do.
     """
     tests = (comparisons or yardsticks[MAIN].components.shape[1]) * len(recorded.recordings[0].layers)
     level = FALSE_ALARMS / tests
@@ -112,12 +114,12 @@ def judge(
                 )
 
     def unsettled() -> set[int]:
-        return unsettled_seeds((case for case in evidence_so_far() if case.yardstick == MAIN), level)
+        return unsettled_seeds((one for one in evidence_so_far() if one.yardstick == MAIN), level)
 
     control_count = probe_controls(probe_sets, recorded, days[0], controls, unsettled, seed, progress)
-    decided = [(case, decide(case, level)) for case in evidence_so_far()]
+    decided = [(evidence, decide(evidence, level)) for evidence in evidence_so_far()]
     verdicts, opinions = tables.verdict_tables(decided, level)
-    main = [(case, decision) for case, decision in decided if case.yardstick == MAIN]
+    main = [(evidence, decision) for evidence, decision in decided if evidence.yardstick == MAIN]
     return Findings(
         verdicts=verdicts,
         evidence=tables.evidence_table(gather_evidence(probe_sets, costs), level),
@@ -160,14 +162,13 @@ def _network_fits(
 
 
 def _components(yardstick: Yardstick, stores: MeasuredStores | None) -> list[str]:
-    """A model's own, and the stores that it lacks but the networks were tested for."""
+    """The components to judge: a yardstick's own, and the stores that its model lacks but the networks were tested for."""
     own = list(yardstick.components)
     if stores is None or yardstick.model is None:
         return own
     networks = stores.measurements[NETWORK]
-    return own + [
-        name for name, store in STORE_OF.items() if name not in own and networks[store].seeds_tested
-    ]
+    tested = [name for name, store in STORE_OF.items() if networks[store].seeds_tested]
+    return own + [name for name in tested if name not in own]
 
 
 def _storm_evidence(
@@ -179,6 +180,5 @@ def _storm_evidence(
     network = stores.measurements[NETWORK][store]
     if model is None:
         return StormEvidence(stores.storm_mm, network)
-    return StormEvidence(
-        stores.storm_mm, network, stores.measurements[model][store], stores.models[model].title
-    )
+    title = stores.models[model].title
+    return StormEvidence(stores.storm_mm, network, stores.measurements[model][store], title)

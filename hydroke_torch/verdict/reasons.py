@@ -1,4 +1,4 @@
-"""Each verdict's reason, in words that claim no more than was tested."""
+"""The reason for each verdict, and how units were taken out, in words that claim no more than was tested."""
 
 import numpy as np
 
@@ -8,26 +8,28 @@ from hydroke_torch.verdict.evidence import STORE_OF, ComponentEvidence, StormEvi
 from hydroke_torch.verdict.rules import Decision, Threshold
 
 
-def obstacle(case: ComponentEvidence, decision: Decision) -> str:
+def obstacle(evidence: ComponentEvidence, decision: Decision) -> str:
     """Why the probes give no verdict, as a clause. Empty unless that leaves it undetermined."""
     if decision.verdict != rules.UNDETERMINED:
         return ""
     if fit := decision.poor_fit:
         return f"{fit.who} fits too poorly ({fit.period} NSE {fit.nse:.2f}, below {fit.least})"
-    return case.obstacle or ""
+    return evidence.obstacle or ""
 
 
-def reason(case: ComponentEvidence, decision: Decision, level: float) -> str:
-    sentences = [_experiment(case.storm)] if case.storm else []
+def reason(evidence: ComponentEvidence, decision: Decision, level: float) -> str:
+    """A verdict's reason: what the storm did, what the probes found, and whether it is marginal."""
+    sentences = [_experiment(evidence.storm)] if evidence.storm else []
     if decision.verdict == rules.UNDETERMINED:
-        sentences.append(f"No verdict{' on the neurons' if case.storm else ''}: {obstacle(case, decision)}.")
+        opening = "No verdict on the neurons" if evidence.storm else "No verdict"
+        sentences.append(f"{opening}: {obstacle(evidence, decision)}.")
     elif not decision.is_learned:
-        sentences.append(_follows(case, decision))
-        if case.component in STORE_OF and not case.storm:
+        sentences.append(_follows(evidence, decision))
+        if evidence.component in STORE_OF and not evidence.storm:
             sentences.append(
                 "It was not tested for “learned”: that needs a calibration, and this is only a table of series."
             )
-        if case.probed_within_test_years:
+        if evidence.probed_within_test_years:
             sentences.append(
                 "The training years lack it, so the probe was fitted on its earlier years and scored on the rest."
             )
@@ -56,8 +58,8 @@ def _experiment(storm: StormEvidence) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _follows(case: ComponentEvidence, decision: Decision) -> str:
-    seeds, passed = case.layers[decision.layer], decision.passed
+def _follows(evidence: ComponentEvidence, decision: Decision) -> str:
+    seeds, passed = evidence.layers[decision.layer], decision.passed
     r2 = np.median([one.probe.r2 for one in seeds])
     if decision.verdict == rules.NOT_FOUND:
         if r2 < rules.LEAST_R2:
@@ -66,16 +68,14 @@ def _follows(case: ComponentEvidence, decision: Decision) -> str:
             return f"The neurons follow it in only {passed.tracked} of {passed.seeds} seeds."
         return "The neurons follow it no better than they follow the same season of other years."
     if decision.verdict == rules.ENCODED:
-        smoothed = seeds[0].probe.smoothed_weather_r2
-        scale = (
-            ""
-            if np.isnan(smoothed)
-            else f" Its R² is {r2:.2f} from the neurons, and {smoothed:z.2f} from smoothed weather."
-        )
-        return (
+        text = (
             "It is easier to read from the trained neurons than from untrained ones or the forecast"
-            f"{_in_seeds(passed.beats_forecast, passed.seeds)}. Training does that for many series that are not stores.{scale}"
+            f"{_in_seeds(passed.beats_forecast, passed.seeds)}. Training does that for many series that are not stores."
         )
+        smoothed = seeds[0].probe.smoothed_weather_r2
+        if not np.isnan(smoothed):
+            text += f" Its R² is {r2:.2f} from the neurons, and {smoothed:z.2f} from smoothed weather."
+        return text
     if seeds[0].controls is None:
         return "The neurons follow it, but there were no untrained networks to tell that from coincidence."
     if decision.stopped_at == 5:

@@ -1,4 +1,9 @@
-"""The rules that turn evidence into a verdict. docs/verdict.md gives their reasons and error rates."""
+"""The rules that turn evidence into a verdict. docs/verdict.md gives their reasons.
+
+There are five questions. Do the units follow the component (1), better than untrained ones (2), and beyond what the
+forecast gives (3)? Does a storm show the store (4)? Is that so in most seeds (5)?
+`encoded` needs 1, 2, 3 and 5, and `learned` needs 4 and 5.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,24 +13,25 @@ import numpy as np
 from scipy.special import ndtri
 
 from hydroke_torch.probes.evidence import LeadOverControls, ProbeEvidence
-from hydroke_torch.stores.rules import FIT_MARGIN
+from hydroke_torch.stores.rules import FIT_MARGIN, is_most
 from hydroke_torch.verdict.evidence import ComponentEvidence, RequiredSkill
 
-UNDETERMINED, NOT_FOUND, TRACKED, ENCODED, LEARNED = VERDICTS = (
-    "undetermined",
-    "not found",
-    "tracked",
-    "encoded",
-    "learned",
-)
+VERDICTS = ("undetermined", "not found", "tracked", "encoded", "learned")
+UNDETERMINED, NOT_FOUND, TRACKED, ENCODED, LEARNED = VERDICTS
 
 FALSE_ALARMS = 0.05
+"""The rate of false alarms that the tests of all components and layers share."""
 LEAST_R2 = 0.1
+"""The test R² that a probe needs for its units to follow a series."""
 LEAST_GAIN = 0.02
+"""The R² that trained units must add to what the forecast, the season and untrained units give."""
 SMALL_GAIN, SMALL_GAIN_SHARE = 0.005, 0.5
+"""A gain this small is enough if it is this share of the variance that was left."""
 
 
 class Threshold(StrEnum):
+    """The thresholds that a verdict can be near, as the column `marginal` names them."""
+
     FIT = "fit"
     EFFECT = "effect"
     R2 = "r2"
@@ -48,7 +54,10 @@ MARGINS = {
 
 @dataclass(frozen=True)
 class VerdictRules:
-    """`level` is each test's rate of false alarms. The threshold `moved` is raised or lowered by its margin."""
+    """The probes' tests, each with `level` as its rate of false alarms.
+
+    To find close calls, the threshold `moved` is raised or lowered by its margin, in the `direction` 1 or -1.
+    """
 
     level: float
     moved: Threshold | None = None
@@ -60,29 +69,29 @@ class VerdictRules:
     def fits(self, fit: RequiredSkill) -> bool:
         return fit.nse >= fit.least + self.shift(Threshold.FIT)
 
-    def tracked(self, evidence: ProbeEvidence) -> bool:
-        clear = evidence.probe.r2 >= LEAST_R2 + self.shift(Threshold.R2)
-        return clear and evidence.probe.p_years <= self.level / 2 ** self.shift(Threshold.OTHER_YEARS)
+    def tracked(self, seed: ProbeEvidence) -> bool:
+        clear = seed.probe.r2 >= LEAST_R2 + self.shift(Threshold.R2)
+        return clear and seed.probe.p_years <= self.level / 2 ** self.shift(Threshold.OTHER_YEARS)
 
-    def _leads(self, standing: LeadOverControls) -> bool:
-        return bool(standing.lead >= -ndtri(self.level) + self.shift(Threshold.CONTROLS) * standing.error)
+    def _leads(self, over: LeadOverControls) -> bool:
+        return bool(over.lead >= -ndtri(self.level) + self.shift(Threshold.CONTROLS) * over.error)
 
-    def beats_untrained(self, evidence: ProbeEvidence) -> bool:
-        return evidence.controls is not None and self._leads(evidence.controls.alone)
+    def beats_untrained(self, seed: ProbeEvidence) -> bool:
+        return seed.controls is not None and self._leads(seed.controls.alone)
 
-    def beats_forecast(self, evidence: ProbeEvidence) -> bool:
-        if evidence.controls is None:
+    def beats_forecast(self, seed: ProbeEvidence) -> bool:
+        if seed.controls is None:
             return False
-        unexplained = 1 - evidence.probe.joint_r2 + evidence.controls.gain
+        unexplained = 1 - seed.probe.joint_r2 + seed.controls.gain
         needed = min(LEAST_GAIN, max(SMALL_GAIN, SMALL_GAIN_SHARE * unexplained))
-        large = evidence.controls.gain >= needed * (1 + self.shift(Threshold.GAIN))
-        return large and self._leads(evidence.controls.beside_forecast)
+        large = seed.controls.gain >= needed * (1 + self.shift(Threshold.GAIN))
+        return large and self._leads(seed.controls.beside_forecast)
 
-    def encoded(self, evidence: ProbeEvidence) -> bool:
-        return self.tracked(evidence) and self.beats_untrained(evidence) and self.beats_forecast(evidence)
+    def encoded(self, seed: ProbeEvidence) -> bool:
+        return self.tracked(seed) and self.beats_untrained(seed) and self.beats_forecast(seed)
 
     def most(self, count: int, seeds: int) -> bool:
-        return count > seeds // 2 + (self.shift(Threshold.SEEDS) if seeds >= 3 else 0)
+        return is_most(count, seeds, self.shift(Threshold.SEEDS))
 
 
 @dataclass(frozen=True)
@@ -97,9 +106,13 @@ class SeedCounts:
 
 @dataclass(frozen=True)
 class Decision:
-    """`probe_verdict` is what the probes find. It is the verdict too, unless the store is learned.
+    """The verdict on one component, and how it was reached.
 
-    `stopped_at` is the question that settled it, or 0. `marginal` lists the thresholds that nearly change it.
+    Attributes:
+        probe_verdict: What the probes find in `layer`. It is the verdict too, unless the store `is_learned`.
+        stopped_at: The question that settled it, or 0.
+        poor_fit: The first NSE that is too low for the probes to give a verdict.
+        marginal: The thresholds that nearly change it.
     """
 
     probe_verdict: str
@@ -115,53 +128,53 @@ class Decision:
         return LEARNED if self.is_learned else self.probe_verdict
 
 
-def decide(case: ComponentEvidence, level: float) -> Decision:
-    """The probes' word is that of the layer that gets furthest. `level` has been corrected for that choice."""
-    decision, network = _best_layer(case, VerdictRules(level)), case.storm and case.storm.network
+def decide(evidence: ComponentEvidence, level: float) -> Decision:
+    """The decision on one component: `learned` if its store is present, or else that of the layer that gets furthest.
+
+    `level` has been corrected for the choice among layers.
+    """
+    decision = _best_layer(evidence, VerdictRules(level))
+    network = evidence.storm.network if evidence.storm else None
     close = set(map(Threshold, network.marginal.split())) if network else set()
     if network and network.present:
         decision = replace(decision, is_learned=True, stopped_at=0)
     else:
-        close |= {
-            threshold
-            for threshold in MARGINS
-            if any(
-                _best_layer(case, VerdictRules(level, threshold, way)).verdict != decision.verdict
-                for way in (-1, 1)
-            )
-        }
+        for threshold in MARGINS:
+            moved = (VerdictRules(level, threshold, way) for way in (-1, 1))
+            if any(_best_layer(evidence, rules).verdict != decision.verdict for rules in moved):
+                close.add(threshold)
     if decision.verdict == ENCODED and network and network.seeds_tested:
         decision = replace(decision, stopped_at=4)
     return replace(decision, marginal=tuple(threshold for threshold in Threshold if threshold in close))
 
 
-def unsettled_seeds(cases: Iterable[ComponentEvidence], level: float) -> set[int]:
+def unsettled_seeds(components: Iterable[ComponentEvidence], level: float) -> set[int]:
     """The networks for which more controls could change a verdict."""
     lenient, strict = (VerdictRules(level, Threshold.CONTROLS, way) for way in (-1, 1))
     return {
-        seed
-        for case in cases
-        if not (case.storm and case.storm.network.present)
-        if _best_layer(case, lenient).verdict != _best_layer(case, strict).verdict
-        for seeds in case.layers.values()
-        for seed, evidence in enumerate(seeds)
-        if lenient.encoded(evidence) != strict.encoded(evidence)
+        number
+        for evidence in components
+        if not (evidence.storm and evidence.storm.network.present)
+        if _best_layer(evidence, lenient).verdict != _best_layer(evidence, strict).verdict
+        for seeds in evidence.layers.values()
+        for number, seed in enumerate(seeds)
+        if lenient.encoded(seed) != strict.encoded(seed)
     }
 
 
-def _best_layer(case: ComponentEvidence, rules: VerdictRules) -> Decision:
+def _best_layer(evidence: ComponentEvidence, rules: VerdictRules) -> Decision:
     def reach(decision: Decision) -> tuple:
-        r2 = np.median([evidence.probe.r2 for evidence in case.layers[decision.layer]])
+        r2 = np.median([seed.probe.r2 for seed in evidence.layers[decision.layer]])
         return VERDICTS.index(decision.verdict), decision.passed.beats_forecast, np.nan_to_num(r2)
 
-    decisions = [_in_layer(case, layer, seeds, rules) for layer, seeds in case.layers.items()]
+    decisions = [_in_layer(evidence, layer, seeds, rules) for layer, seeds in evidence.layers.items()]
     if len(decisions) > 1:
         return max(decisions, key=reach)
-    return decisions[0] if decisions else _in_layer(case, "", (), rules)
+    return decisions[0] if decisions else _in_layer(evidence, "", (), rules)
 
 
 def _in_layer(
-    case: ComponentEvidence, layer: str, seeds: Sequence[ProbeEvidence], rules: VerdictRules
+    evidence: ComponentEvidence, layer: str, seeds: Sequence[ProbeEvidence], rules: VerdictRules
 ) -> Decision:
     passed = SeedCounts(
         seeds=len(seeds),
@@ -169,8 +182,8 @@ def _in_layer(
         beats_untrained=sum(rules.tracked(one) and rules.beats_untrained(one) for one in seeds),
         beats_forecast=sum(map(rules.encoded, seeds)),
     )
-    poor_fit = next((fit for fit in case.fits if not rules.fits(fit)), None)
-    if poor_fit or case.obstacle:
+    poor_fit = next((fit for fit in evidence.fits if not rules.fits(fit)), None)
+    if poor_fit or evidence.obstacle:
         return Decision(UNDETERMINED, layer, passed, poor_fit=poor_fit)
     if not rules.most(passed.tracked, passed.seeds):
         return Decision(NOT_FOUND, layer, passed, stopped_at=1)
@@ -178,6 +191,6 @@ def _in_layer(
         return Decision(ENCODED, layer, passed)
     if passed.beats_forecast:
         return Decision(TRACKED, layer, passed, stopped_at=5)
-    return Decision(
-        TRACKED, layer, passed, stopped_at=3 if rules.most(passed.beats_untrained, passed.seeds) else 2
-    )
+    if rules.most(passed.beats_untrained, passed.seeds):
+        return Decision(TRACKED, layer, passed, stopped_at=3)
+    return Decision(TRACKED, layer, passed, stopped_at=2)
