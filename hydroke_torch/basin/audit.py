@@ -65,7 +65,7 @@ class Audit:
             return values
         dates = pd.DatetimeIndex(values.index[bad]).unique().sort_values()
         self.dropped.append(Dropped(quantity, dates, reason))
-        listed = ", ".join(dates[:5].strftime("%Y-%m-%d")) + ", ..." * (len(dates) > 5)
+        listed = ", ".join(dates[:5].strftime("%Y-%m-%d")) + (", ..." if len(dates) > 5 else "")
         self.notes.append(f"Left out of {label} as {reason}, on {days(len(dates))}: {listed}.")
         return values.mask(bad)
 

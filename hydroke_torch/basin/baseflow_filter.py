@@ -1,4 +1,4 @@
-"""A split of observed flow that owes nothing to AWBM."""
+"""A split of observed flow into baseflow and surface flow that owes nothing to a water-balance model."""
 
 import numpy as np
 import pandas as pd
@@ -9,17 +9,10 @@ from hydroke_torch.basin.periods import runs
 PADDING_DAYS = 30
 
 
-def _one_pass(flow: list[float], alpha: float) -> list[float]:
-    quick, base = 0.0, flow[:1]
-    for before, today in zip(flow, flow[1:], strict=False):
-        quick = min(max(alpha * quick + (1 + alpha) / 2 * (today - before), 0.0), today)
-        base.append(today - quick)
-    return base
-
-
 def filter_baseflow(flow: pd.Series, alpha: float = 0.925) -> pd.DataFrame:
     """`baseflow` and `surface_flow` by Lyne and Hollick's (1979) filter: forwards, backwards, forwards.
 
+    A pass takes the quick flow f(t) = α f(t-1) + (1 + α) (Q(t) - Q(t-1)) / 2, held between 0 and Q(t), out of the flow Q.
     Each unbroken stretch is filtered alone, with 30 days mirrored at its ends.
 
     Args:
@@ -36,6 +29,15 @@ def filter_baseflow(flow: pd.Series, alpha: float = 0.925) -> pd.DataFrame:
     base = np.full(len(flow), np.nan)
     for start, stop in runs(flow.notna().to_numpy()):
         values = np.pad(flow.to_numpy()[start:stop], PADDING_DAYS, mode="reflect").tolist()
-        values = _one_pass(_one_pass(_one_pass(values, alpha)[::-1], alpha)[::-1], alpha)
-        base[start:stop] = values[PADDING_DAYS:-PADDING_DAYS]
+        forwards = _one_pass(values, alpha)
+        backwards = _one_pass(forwards[::-1], alpha)[::-1]
+        base[start:stop] = _one_pass(backwards, alpha)[PADDING_DAYS:-PADDING_DAYS]
     return pd.DataFrame({"surface_flow": flow - base, "baseflow": base})
+
+
+def _one_pass(flow: list[float], alpha: float) -> list[float]:
+    quick, base = 0.0, flow[:1]
+    for before, today in zip(flow, flow[1:], strict=False):
+        quick = min(max(alpha * quick + (1 + alpha) / 2 * (today - before), 0.0), today)
+        base.append(today - quick)
+    return base

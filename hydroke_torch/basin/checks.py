@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.basin.audit import Audit
-from hydroke_torch.basin.evaporation import sunshine_mm
+from hydroke_torch.basin.evaporation import oudin_pet, sunshine_mm
 from hydroke_torch.basin.gauge_checks import YEAR, check_gauge, check_steps_in_runoff
 from hydroke_torch.basin.impossible_values import negative_codes, within_limits, without_positive_codes
 from hydroke_torch.basin.units import UNITS
@@ -15,11 +15,9 @@ LEAST_RAIN_IN_A_DESERT, LEAST_RAIN, MOST_RAIN = 1, 75, 13_000
 DESERT_WET_DAYS, DRIZZLE_MM = 50, 0.5
 """A desert has fewer wet days in a year. Rain in too large a unit has as many as ever, and all are drizzle."""
 MOST_PET, LEAST_PET, LEAST_PET_IF_MILD, LEAST_PET_IF_COLD = 4000, 50, 200, 10
-MILD_CELSIUS, HOTTEST_MEAN_CELSIUS = 5, 42
-HOTTEST_SUMMER_CELSIUS = 44
+MILD_CELSIUS, HOTTEST_MEAN_CELSIUS, HOTTEST_SUMMER_CELSIUS = 5, 42, 44
 SHOWERY_MM = (1, 15)
 """A median below the first with one day in a hundred above the second is how rain behaves, and never PET."""
-
 MOST_RUNOFF, MOST_RUNOFF_UNDER_A_YEAR = 2.0, 10.0
 LEAST_RUNOFF, LEAST_RUNOFF_IF_HUMID, SEMI_ARID_RAIN = 0.001, 0.02, 600
 """With less rain than that, in mm a year, a river may all but stop for years."""
@@ -57,8 +55,10 @@ def checked(table: pd.DataFrame, latitude: float | None, audit: Audit) -> pd.Dat
 def without_codes(values: pd.Series, quantity: str, label: str, audit: Audit) -> pd.Series:
     """Dated `values` with gaps for codes and for what cannot be. Where there is none, the very same series."""
     while True:  # with an impossible value gone, a code may stand far outside what is left
-        given, coded = values, negative_codes(values, quantity)
-        values = audit.drop(values, coded, quantity, label, "a code for a missing day")
+        given = values
+        values = audit.drop(
+            values, negative_codes(values, quantity), quantity, label, "a code for a missing day"
+        )
         values = without_positive_codes(values, quantity, label, audit)
         values = within_limits(values, quantity, label, audit)
         if values is given:
@@ -77,9 +77,8 @@ def _check_rain_total(rain: np.ndarray, audit: Audit) -> None:
     elif len(rain) >= YEAR and wet_days:
         least = LEAST_RAIN if YEAR * wet_days / len(rain) >= DESERT_WET_DAYS else LEAST_RAIN_IN_A_DESERT
         if not least <= (total := YEAR * rain.mean()) <= MOST_RAIN:
-            audit.fail(
-                "rain-total", f"The rain comes to {total:,.{0 if total > 1 else 2}f} mm a year. {advice}"
-            )
+            digits = 0 if total > 1 else 2
+            audit.fail("rain-total", f"The rain comes to {total:,.{digits}f} mm a year. {advice}")
 
 
 def _check_temperature(temperature: np.ndarray, audit: Audit) -> None:
@@ -93,7 +92,8 @@ def _check_temperature(temperature: np.ndarray, audit: Audit) -> None:
 
 
 def _check_pet_total(pet: np.ndarray, temperature: np.ndarray, audit: Audit) -> None:
-    pet, temperature, apart = _known(pet), _known(temperature), _known(np.abs(pet - temperature))
+    apart = _known(np.abs(pet - temperature))
+    pet, temperature = _known(pet), _known(temperature)
     if len(pet) < 30:
         return
     least, most = LEAST_PET, MOST_PET
@@ -112,13 +112,13 @@ def _check_pet_total(pet: np.ndarray, temperature: np.ndarray, audit: Audit) -> 
 
 
 def check_together(table: pd.DataFrame, latitude: float | None, audit: Audit) -> None:
-    """`table` has a row for every day."""
+    """Whether the quantities suit each other, and the latitude. `table` has a row for every day."""
     rain, flow, pet, temperature = table.reindex(columns=["rain", "flow", "pet", "temperature"]).to_numpy().T
     day_of_year = table.index.day_of_year.to_numpy()
     _check_hemisphere(temperature, day_of_year, latitude, audit)
     # The equator has the most sun, so it stands in for a latitude that is not known.
     sunshine = sunshine_mm(np.arange(367), latitude or 0)[day_of_year]
-    oudin = sunshine * np.clip(temperature + 5, 0, None) / 100
+    oudin = oudin_pet(sunshine, temperature)
     _check_pet(pet, oudin, sunshine, MOST_WITHOUT_LATITUDE if latitude is None else MOST_OF_OUDIN, audit)
     _check_water_balance(rain, flow, oudin, audit)
     check_steps_in_runoff(rain, flow, table.index, audit)
@@ -144,7 +144,7 @@ def _check_hemisphere(temperature: np.ndarray, day: np.ndarray, latitude: float 
 
 
 def _check_pet(pet: np.ndarray, oudin: np.ndarray, sunshine: np.ndarray, times: float, audit: Audit) -> None:
-    """Oudin et al. (2005) give PET from temperature and the sun alone: radiation times (T + 5) / 100."""
+    """PET against Oudin's, of which it may be `times` as much, or without temperature against the sun alone."""
     count, (total, expected) = _yearly(pet, oudin)
     least, most = LEAST_OF_OUDIN * expected, times * expected + PET_LEEWAY
     cause = "temperature and latitude"
@@ -165,14 +165,14 @@ def _check_water_balance(rains: np.ndarray, flows: np.ndarray, oudin: np.ndarray
     if count < 30 or not rain:
         return
     ratio, whole_year = flow / rain, count >= YEAR
-    warm_days, (demand,) = _yearly(oudin)
-    least = LEAST_RUNOFF_IF_HUMID if warm_days >= YEAR and rain > demand else LEAST_RUNOFF
-    least = least if rain > SEMI_ARID_RAIN else 0
+    days_of_demand, (demand,) = _yearly(oudin)
+    least = LEAST_RUNOFF_IF_HUMID if days_of_demand >= YEAR and rain > demand else LEAST_RUNOFF
+    too_little = rain > SEMI_ARID_RAIN and 0 < ratio < least
     advice = "Check the flow's unit (--flow-unit), the rain's (--rain-unit) and the area."
     if ratio > (MOST_RUNOFF if whole_year else MOST_RUNOFF_UNDER_A_YEAR):
         problem = f"Far more water leaves than falls: the runoff is {ratio:.1f} times the rain."
         audit.fail("runoff", f"{problem} {advice}")
-    elif whole_year and (0 < ratio < least or (rain - flow > MOST_LOSS and ratio < 0.15)):
+    elif whole_year and (too_little or (rain - flow > MOST_LOSS and ratio < 0.15)):
         problem = (
             f"Of {rain:,.0f} mm of rain a year, only {flow:,.3g} run off, and the rest cannot all evaporate."
         )

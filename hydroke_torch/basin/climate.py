@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 
 from hydroke_torch.basin.evaporation import thornthwaite
@@ -11,6 +12,7 @@ from hydroke_torch.basin.record import Basin
 from hydroke_torch.errors import HydrokeError
 
 DRY, SNOWY = 1.0, 0.15
+"""The aridity from which a basin is dry, and the snow fraction from which it is snowy."""
 DRY_DAY_MM = 1.0
 
 
@@ -25,7 +27,7 @@ def potential_evaporation(basin: Basin) -> pd.Series | None:
 
 
 def aridity(basin: Basin) -> float:
-    """PET over precipitation, on the days that have both."""
+    """The aridity index, ΣPET / ΣP, over the days that have both PET and precipitation P."""
     known = basin.table[["rain"]].assign(pet=potential_evaporation(basin)).dropna().sum()
     return known["pet"] / known["rain"] if known["rain"] else math.nan
 
@@ -38,7 +40,10 @@ def snow_fraction(weather: pd.DataFrame) -> float:
 
 
 def climate_attributes(weather: pd.DataFrame) -> dict[str, float]:
-    """From `rain`, `et` and perhaps `temperature`. Seasonality is positive where rain comes with evaporation."""
+    """A network's constant inputs, from `rain`, `et` and perhaps `temperature`.
+
+    Seasonality is cov(P, ET) / (mean P · sd ET) over the monthly means: positive where rain comes with evaporation.
+    """
     means = weather.reindex(columns=["rain", "et", "temperature"]).mean()
     months = weather.groupby(weather.index.month)[["rain", "et"]].mean()
     rain, swing = means["rain"] or math.nan, months["et"].std() or math.nan
@@ -69,30 +74,19 @@ def coverage(basin: Basin) -> pd.DataFrame:
         span = values.loc[values.first_valid_index() : values.last_valid_index()]
         gaps = [stop - start for start, stop in runs(span.isna().to_numpy())]
         mean = f"{span.mean():.2f} {'°C' if name == 'temperature' else 'mm/day'}"
-        rows.append(
-            (
-                name,
-                span.index[0].date(),
-                span.index[-1].date(),
-                sum(gaps),
-                len(gaps),
-                max(gaps, default=0),
-                mean,
-            )
-        )
+        first, last = span.index[0].date(), span.index[-1].date()
+        rows.append((name, first, last, sum(gaps), len(gaps), max(gaps, default=0), mean))
     return pd.DataFrame(rows, columns=["Column", "From", "To", "Days missing", "Gaps", "Longest", "Mean"])
 
 
 def yearly_totals(basin: Basin) -> pd.DataFrame:
-    table = basin.table.filter(["rain", "pet", "flow"]).rename(
-        columns={"rain": "Rain", "pet": "PET", "flow": "Runoff"}
-    )
+    titles = {"rain": "Rain", "pet": "PET", "flow": "Runoff"}
+    table = basin.table.filter(list(titles)).rename(columns=titles)
     if "PET" not in table and (derived := potential_evaporation(basin)) is not None:
         table["PET (Thornthwaite)"] = derived
     years = table.groupby(table.index.year)
-    days = pd.Series(365 + table.index.is_leap_year, table.index.year).groupby(level=0).first()
+    days = pd.Series(np.where(table.index.is_leap_year, 366, 365), table.index.year).groupby(level=0).first()
     totals = years.mean().mul(days, axis=0).where(years.count().ge(0.9 * days, axis=0))
     totals.loc["Mean"] = totals.mean()
-    return (
-        totals.map(lambda total: "–" if pd.isna(total) else f"{total:,.0f}").rename_axis("Year").reset_index()
-    )
+    cells = totals.map(lambda total: "–" if pd.isna(total) else f"{total:,.0f}")
+    return cells.rename_axis("Year").reset_index()

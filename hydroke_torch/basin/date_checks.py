@@ -11,14 +11,13 @@ from hydroke_torch.errors import HydrokeError
 
 _DATE_UNIT = "ns" if pd.__version__.startswith("2.") else "s"
 """Seconds reach further back, but pandas 2 joins daily indexes of them wrongly."""
-
 FIRST_YEAR, LAST_YEAR, MAX_SPAN_YEARS = 1500, 2500, 500
 STRAY_DAYS = 5 * 365
 EARLIEST_MIDNIGHT_UTC = 10
 """From this hour of UTC on, it is already tomorrow somewhere."""
+_STEP_NAMES = {7: "weekly, ", 365: "yearly, ", 366: "yearly, "} | dict.fromkeys(range(28, 32), "monthly, ")
 
 ErrorAtLine = Callable[[int | None, str], Exception]
-_STEP_NAMES = {7: "weekly, ", 365: "yearly, ", 366: "yearly, "} | dict.fromkeys(range(28, 32), "monthly, ")
 
 
 def steps_between(dates: pd.Series) -> np.ndarray:
@@ -61,12 +60,13 @@ def check_calendar(dates: pd.Series, error: ErrorAtLine) -> None:
 
 
 def check_order(dates: pd.Series, audit: Audit, error: ErrorAtLine) -> None:
-    """One station's dates run one way. Sorting others would hand their values to the wrong days."""
+    """Refuse one station's dates unless they run one way. Sorting would hand their values to the wrong days."""
     if dates.is_monotonic_increasing:
         return
     dates = dates.drop_duplicates()
     forward = np.diff(_day_numbers(dates)) > 0
-    against = forward != (2 * forward.sum() >= len(forward))
+    mostly_forward = 2 * forward.sum() >= len(forward)
+    against = forward != mostly_forward
     if against.any():
         row = int(against.argmax()) + 1
         audit.fail(
@@ -107,7 +107,7 @@ def local_days(stamps: pd.Series, time_zone: str | None, error: ErrorAtLine) -> 
 def check_one_row_a_day(
     cells: pd.DataFrame, days: pd.Series, stations: pd.Series, error: ErrorAtLine
 ) -> None:
-    """Exact repeats do not count: a file pasted together twice is still daily."""
+    """Refuse steps shorter than a day. Exact repeats do not count: a file pasted together twice is still daily."""
     if pd.Index(days).is_unique:
         return
     distinct = ~cells.astype(str).duplicated().to_numpy()
@@ -131,6 +131,5 @@ def on_plain_dates(values: Any) -> Any:
     """A daily table or series without its time zone and hours. Anything else is returned as it is."""
     if not isinstance(values, pd.DataFrame | pd.Series) or not isinstance(values.index, pd.DatetimeIndex):
         return values
-    return (
-        values if values.index.tz_localize(None).normalize().has_duplicates else on_dates(values, "A table")
-    )
+    has_shorter_steps = values.index.tz_localize(None).normalize().has_duplicates
+    return values if has_shorter_steps else on_dates(values, "A table")

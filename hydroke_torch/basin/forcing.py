@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,6 @@ LONGEST_FILL_DAYS = 31
 WARMUP_DAYS = 365
 LEAST_PET_COVER = 0.8
 """Of the days that temperature would let be scored. With fewer, PET is derived instead."""
-
 WEATHER = ("rain", "et", "temperature")
 
 
@@ -36,14 +36,13 @@ class ForcingRule:
     def apply(self, basin: Basin) -> pd.DataFrame:
         """Daily `columns` and `et`, NaN in the breaks; and `scored`, False in warm-up and on filled days.
 
-        `potential` is `et` before the wet-day rule. This is for the run's own record: see `ScenarioRule` for any other.
+        `potential` is `et` before the wet-day rule. This is for the run's own record: see `OtherWeatherRule` for others.
         """
         forcing = self.filled(basin)
         if self.heat_index is None:
             return self.with_demand(forcing, forcing["pet"])
-        return self.with_demand(
-            forcing, thornthwaite(forcing["temperature"], self.latitude or 0, self.heat_index)
-        )
+        derived = thornthwaite(forcing["temperature"], self.latitude or 0, self.heat_index)
+        return self.with_demand(forcing, derived)
 
     def require_weather(self, basin: Basin) -> None:
         if "pet" not in basin.table and self.heat_index is None:
@@ -65,15 +64,14 @@ class ForcingRule:
         return forcing.assign(scored=scored)
 
     def with_demand(self, forcing: pd.DataFrame, potential: pd.Series) -> pd.DataFrame:
-        """The wet-day rule is for derived PET alone."""
+        """`forcing` with `potential` and `et`. The wet-day rule is for derived PET alone."""
         et = potential if self.heat_index is None else wet_day_et(potential, forcing["rain"])
         return forcing.assign(potential=potential, et=et)
 
     def including(self, columns: Iterable[str]) -> "ForcingRule":
         """The rule for a network with memory, for which a gap in any of its inputs is a gap in the weather."""
-        return replace(
-            self, columns=tuple(dict.fromkeys([*self.columns, *(name for name in columns if name != "et")]))
-        )
+        added = [name for name in columns if name != "et"]
+        return replace(self, columns=tuple(dict.fromkeys([*self.columns, *added])))
 
     def inputs(self, basin: Basin, filled: bool) -> pd.DataFrame:
         """The record and `et`, for a network. One with memory needs every day, so its weather is `filled`."""
@@ -97,8 +95,7 @@ class ForcingRule:
             how = "the training years' mean for that month" if column == "rain" else "linear interpolation"
             if count:
                 notes.append(f"Missing {column} on {days(count)} is filled with {how}, and not scored.")
-        stretches = runs(running)
-        for (_, stop), (start, _) in zip(stretches, stretches[1:], strict=False):
+        for (_, stop), (start, _) in pairwise(runs(running)):
             notes.append(
                 f"No complete weather from {weather.index[stop].date()} to "
                 f"{weather.index[start - 1].date()}: the model starts empty after it and warms up afresh."
@@ -121,9 +118,8 @@ def covers(basin: Basin, column: str, columns: tuple[str, ...]) -> bool:
     """Whether `column` can join `columns` without breaking the record, or taking over 1% of its scored days."""
     if column not in basin.table:
         return False
-    (running, scored), (still_running, still_scored) = (
-        running_days(basin.table[list(names)], 0) for names in (columns, (*columns, column))
-    )
+    running, scored = running_days(basin.table[list(columns)], 0)
+    still_running, still_scored = running_days(basin.table[[*columns, column]], 0)
     return bool((running == still_running).all() and still_scored.sum() >= 0.99 * scored.sum())
 
 

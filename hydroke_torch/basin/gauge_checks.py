@@ -1,4 +1,4 @@
-"""Whether one series of weather behaves as a working gauge's does. Flow may be constant, so is exempt."""
+"""Whether a series of weather behaves as a working gauge's does, and whether the ratio of flow to rain steps."""
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,6 @@ SILENT_DAYS, MISSED_WET_DAYS = 120, 60
 RECESSION_DAYS, RECESSIONS_A_YEAR, GENTLE_CHANGE = 7, 1, 1.7
 """Real rain falls off for a week once in five years at most, and changes threefold from one wet day to the next."""
 RAIN_STEP, ODD_YEAR_OF_RAIN, PET_STEP, TEMPERATURE_STEP = 2.5, 6.0, 2.0, 12.0
-
 RAIN_STEP_AGAINST_FLOW, RAIN_T, FEWEST_YEARS_OF_RAIN = 1.7, 4, 3
 FLOW_STEP, FLOW_T = 7.0, 9
 """A step's least size, and its least Student's t. Droughts make large steps, but among years that scatter widely."""
@@ -26,7 +25,7 @@ FEWEST_YEARS = 5
 
 
 def check_gauge(values: pd.Series, quantity: str, label: str, audit: Audit) -> None:
-    """`values` has a row for every day."""
+    """Refuse weather that no working gauge gives. Flow may be constant, so is exempt. `values` has every day."""
     if quantity not in STUCK_DAYS or not values.count():
         return
     if quantity == "rain":
@@ -43,7 +42,7 @@ def _between(values: pd.Series, spell: slice) -> str:
 
 
 def _check_blank_dry_days(rain: pd.Series, label: str, audit: Audit) -> None:
-    """Gauge books often leave dry days blank. As gaps, they would be filled with the mean of the wet days."""
+    """Refuse rain whose dry days are blank, as in gauge books. As gaps, they would get the wet days' mean."""
     if not rain.hasnans:
         return
     rain = rain.loc[rain.first_valid_index() : rain.last_valid_index()]
@@ -62,7 +61,7 @@ def _check_blank_dry_days(rain: pd.Series, label: str, audit: Audit) -> None:
 
 
 def _check_silence(rain: pd.Series, label: str, audit: Audit) -> None:
-    """A dry season comes every year, and a desert has few wet days to miss. A dead gauge is neither."""
+    """Refuse a dead gauge's zeros. A dry season comes every year, and a desert has few wet days to miss."""
     amounts = rain.to_numpy()
     if not (spells := long_runs(amounts == 0, SILENT_DAYS)):
         return
@@ -118,7 +117,7 @@ def whole_years(daily: np.ndarray) -> np.ndarray:
 
 
 def _check_steps(values: pd.Series, quantity: str, label: str, audit: Audit) -> None:
-    """A change of unit or of site part way through shows in the means of whole years."""
+    """Refuse a change of unit or of site part way through, which shows in the means of whole years."""
     years = whole_years(values.to_numpy())
     usable = np.isfinite(years).sum(axis=1) >= 0.9 * YEAR
     if quantity == "rain":  # where rain is rare, one storm makes a year
@@ -156,7 +155,7 @@ def _rain_steps(means: np.ndarray) -> bool:
 
 
 def check_steps_in_runoff(rain: np.ndarray, flow: np.ndarray, dates: pd.DatetimeIndex, audit: Audit) -> None:
-    """A real change in rain moves the runoff ratio the same way. A change of unit or gauge does not."""
+    """Refuse a change of unit or gauge for some years. A real change in rain moves the runoff ratio the same way."""
     shared = np.isfinite(rain + flow)
     rains, flows = (whole_years(np.where(shared, one, 0)).sum(axis=1) for one in (rain, flow))
     known = whole_years(shared).sum(axis=1)
@@ -171,20 +170,17 @@ def check_steps_in_runoff(rain: np.ndarray, flow: np.ndarray, dates: pd.Datetime
     long_sides = np.minimum(*_counts(years, first, last)) >= FEWEST_YEARS_OF_RAIN
     ratio_opposes = ratio_step * np.sign(rain_step) < -0.2 * np.abs(rain_step)
     rain_explains = rain_step * np.sign(ratio_step) > 0.1 * np.abs(ratio_step)
-    in_rain = (
-        (np.abs(rain_step) > np.log(RAIN_STEP_AGAINST_FLOW))
-        & (rain_t > RAIN_T * strictness)
-        & ratio_opposes
-        & long_sides
-    )
+    rain_is_clear = (np.abs(rain_step) > np.log(RAIN_STEP_AGAINST_FLOW)) & (rain_t > RAIN_T * strictness)
+    in_rain = rain_is_clear & ratio_opposes & long_sides
     in_flow = (np.abs(ratio_step) > np.log(FLOW_STEP)) & (ratio_t > FLOW_T * strictness) & ~rain_explains
-    if not (in_rain.any() or in_flow.any()):
+    if in_rain.any():
+        quantity, totals, at = "rain", rains, np.argmax(np.where(in_rain, rain_t, 0))
+    elif in_flow.any():
+        quantity, totals, at = "flow", flows, np.argmax(np.where(in_flow, ratio_t, 0))
+    else:
         return
-    quantity, at = (
-        ("rain", np.argmax(rain_t * in_rain)) if in_rain.any() else ("flow", np.argmax(ratio_t * in_flow))
-    )
-    within, outside = usable[first[at] + 1 : last[at]], np.delete(usable, np.s_[first[at] : last[at] + 1])
-    totals = rains if quantity == "rain" else flows
+    within = usable[first[at] + 1 : last[at]]
+    outside = np.delete(usable, np.s_[first[at] : last[at] + 1])
     was, becomes = (f"{YEAR * totals[side].sum() / known[side].sum():,.0f}" for side in (outside, within))
     ratio_was, ratio = (f"{flows[side].sum() / rains[side].sum():.2g}" for side in (outside, within))
     calendar_years = dates[YEAR * usable + YEAR // 2].year

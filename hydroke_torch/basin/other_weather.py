@@ -15,7 +15,6 @@ from hydroke_torch.errors import HydrokeError, require_within
 
 HIGH_FLOW, LOW_FLOW = 0.95, 0.05
 MOST_WARMING = 15
-
 CLIMATE_YEARS = 31
 MID_LATITUDE = 45.0
 MOST_RAIN_RATIO, MOST_RAIN_RATIO_IN_A_YEAR, MOST_PET_RATIO, MOST_DEGREES_OF_LATITUDE = 2.5, 4.0, 1.5, 2.0
@@ -49,7 +48,7 @@ class ClimateChange:
 
 
 def _percent(text: str | None, what: str) -> float:
-    """The sign % is required, since 10, 0.1 and 1.1 could each mean the same."""
+    """A change such as +10%. The sign % is required, since 10, 0.1 and 1.1 could each mean the same."""
     change = _number(text, r"\s*%", f"{what} in percent, as in +10% or -5%")
     require_within(f"The change in {what}, in percent,", change, -100, 300)
     return change
@@ -62,16 +61,6 @@ def _number(given: object, unit: str, how: str) -> float:
     if not match:
         raise HydrokeError(f"Cannot read {given!r}. Give the change in {how}.")
     return float(match[1])
-
-
-def flow_statistics(flow: Any) -> dict[str, Any]:
-    """The mean, the high flow that 5% of the days exceed, and the low flow that 95% do: of a series, or of its groups."""
-    return {"mean": flow.mean(), "high": flow.quantile(HIGH_FLOW), "low": flow.quantile(LOW_FLOW)}
-
-
-def percent_change(changed: Any, baseline: Any) -> Any:
-    """Missing where the baseline is next to nothing, as a dry river's low flow is."""
-    return (100 * (changed / baseline - 1)).where(baseline > 1e-4 * baseline.max())
 
 
 @dataclass(frozen=True)
@@ -89,7 +78,7 @@ class OtherWeatherRule(ForcingRule):
 
     @classmethod
     def of(cls, rule: ForcingRule, record: Basin, climate: ClimateChange) -> "OtherWeatherRule":
-        """A rule that already has a record keeps it."""
+        """`rule` in another `climate`. One that already has a record keeps it."""
         fields: dict[str, Any] = {"record": record} | vars(rule) | {"climate": climate}
         return cls(**fields)
 
@@ -113,9 +102,7 @@ class OtherWeatherRule(ForcingRule):
         return _by_day(heat_indices(own + warming) / heat_indices(usual), basin)
 
     def _rise_in_own_pet(self, basin: Basin, warming: float) -> pd.Series | float:
-        if basin is self.record and not warming:
-            return 1.0
-        if not _has_a_year(basin, "temperature"):
+        if (basin is self.record and not warming) or not _has_a_year(basin, "temperature"):
             return 1.0
         before = own = _normals(basin.table["temperature"])
         if basin is not self.record and self.moves_the_files_pet(basin):
@@ -138,7 +125,7 @@ class OtherWeatherRule(ForcingRule):
         return not self.as_written and self._has_the_records_pet(basin)
 
     def _has_the_records_pet(self, basin: Basin) -> bool:
-        """Month by month; or nearly so in all, as after rounding, beside a temperature that is clearly another."""
+        """Whether the PET is the record's: by month, or nearly so in all, as after rounding, in a clearly other climate."""
         if not all(_has_a_year(one, name) for one in (basin, self.record) for name in ("pet", "temperature")):
             return False
         own, usual = basin.table["pet"], usual_weather(self.record, basin, "pet")
@@ -167,10 +154,8 @@ class OtherWeatherRule(ForcingRule):
 
     def _differences(self, basin: Basin) -> list[str]:
         found = []
-        if (
-            self.latitude is not None
-            and abs((self._latitude(basin) or 0) - self.latitude) > MOST_DEGREES_OF_LATITUDE
-        ):
+        latitude = self._latitude(basin) or 0
+        if self.latitude is not None and abs(latitude - self.latitude) > MOST_DEGREES_OF_LATITUDE:
             found.append(f"the model belongs to latitude {self.latitude:g}, and this to {basin.latitude:g}")
         for name in {"rain", "pet", "temperature"}.intersection(self.columns):
             if name != "temperature" and not _has_a_year(basin, name):
@@ -228,6 +213,16 @@ def _normals(temperature: pd.Series) -> pd.DataFrame:
 
 
 def _by_day(ratios: pd.Series, basin: Basin) -> pd.Series:
-    """From a ratio for each year. Where the formula gives none, as under a year of temperature, it is 1."""
+    """Each year's ratio on its days. Where the formula gives none, as under a year of temperature, it is 1."""
     dates = basin.table.index
     return pd.Series(ratios.where(np.isfinite(ratios), 1.0).reindex(dates.year).to_numpy(), dates)
+
+
+def flow_statistics(flow: Any) -> dict[str, Any]:
+    """The mean, the high flow that 5% of the days exceed, and the low flow that 95% do: of a series, or of its groups."""
+    return {"mean": flow.mean(), "high": flow.quantile(HIGH_FLOW), "low": flow.quantile(LOW_FLOW)}
+
+
+def percent_change(changed: Any, baseline: Any) -> Any:
+    """100 (changed / baseline - 1). Missing where the baseline is next to nothing, as a dry river's low flow is."""
+    return (100 * (changed / baseline - 1)).where(baseline > 1e-4 * baseline.max())

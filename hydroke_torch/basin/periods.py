@@ -32,7 +32,7 @@ PeriodLike = Period | str | tuple[object, object]
 
 
 def parse_period(period: PeriodLike) -> Period:
-    """From "1960:1972" or ("1960", "1972"). Each end is a year, a month or a day, in ISO form."""
+    """A period from "1960:1972" or ("1960", "1972"). Each end is a year, a month or a day, in ISO form."""
     if isinstance(period, Period):
         return period
     ends = period.split(":") if isinstance(period, str) else period
@@ -95,19 +95,15 @@ def runs(mask: np.ndarray) -> list[tuple[int, int]]:
     return list(zip(starts.tolist(), stops.tolist(), strict=True))
 
 
-def _edges(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    edges = np.flatnonzero(np.diff(np.concatenate([[False], np.asarray(mask, dtype=bool), [False]])))
-    return edges[::2], edges[1::2]
-
-
 def long_runs(mask: np.ndarray, shortest: int) -> list[slice]:
     starts, stops = _edges(mask)
     long = stops - starts >= shortest
     return list(map(slice, starts[long].tolist(), stops[long].tolist()))
 
 
-def days(count: int) -> str:
-    return f"{count:,} day{'' if count == 1 else 's'}"
+def _edges(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    edges = np.flatnonzero(np.diff(np.concatenate([[False], np.asarray(mask, dtype=bool), [False]])))
+    return edges[::2], edges[1::2]
 
 
 def complete_over(known: np.ndarray, first: int, last: int) -> np.ndarray:
@@ -116,3 +112,7 @@ def complete_over(known: np.ndarray, first: int, last: int) -> np.ndarray:
     rows = np.arange(len(known))
     start, stop = (np.clip(rows + offset, 0, len(known)) for offset in (first, last + 1))
     return counts[stop] - counts[start] == last - first + 1
+
+
+def days(count: int) -> str:
+    return f"{count:,} day{'' if count == 1 else 's'}"

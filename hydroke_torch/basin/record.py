@@ -1,4 +1,4 @@
-"""One basin's daily record."""
+"""One basin's daily record, and the checks of other dated tables that users bring."""
 
 import hashlib
 from collections.abc import Sequence
@@ -171,7 +171,7 @@ def numeric_table(values: Any, what: str) -> pd.DataFrame:
 
 
 def measured_table(values: Any, what: str, accept: Sequence[str] = ()) -> tuple[pd.DataFrame, list[str]]:
-    """With gaps for codes such as -999 and 9999, and notes on those."""
+    """Measured series with gaps for codes such as -999 and 9999, and notes on those."""
     table, audit = numeric_table(values, what), Audit(tuple(accept))
     for name, series in table.items():
         table[name] = without_codes(series, "series", repr(name), audit)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from hydroke_torch.basin.forcing import ForcingRule, fit_forcing, running_days
@@ -16,7 +15,7 @@ FEWEST_TRAINING_DAYS = 100
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """`fitting` is `basin` without the test period and whatever follows training: fits read only that."""
+    """A record and its periods. Fits read only `fitting`: `basin` without the test period and all that follows training."""
 
     basin: Basin
     fitting: Basin
@@ -44,7 +43,8 @@ class Split:
 
 def fitting_record(basin: Basin, train: Period, test: Period | None) -> Basin:
     dates = basin.table.index
-    return basin.keeping((dates <= train.last) & ~(test.covers(dates) if test else np.False_))
+    until_trained = dates <= train.last
+    return basin.keeping(until_trained & ~test.covers(dates) if test else until_trained)
 
 
 def split_record(
@@ -58,12 +58,11 @@ def split_record(
     basin.require("flow")
     dates = basin.table.index
     usable = scorable_days(basin, columns, warmup_days)
-    exists = f"The record runs from {basin.span}; " + (
-        f"after {warmup_days} days of warm-up, flow and weather exist from "
-        f"{usable[0].date()} to {usable[-1].date()}."
-        if len(usable)
-        else f"no day has flow, {' and '.join(columns)} after {warmup_days} days of warm-up."
-    )
+    exists, after = f"The record runs from {basin.span}; ", f"after {warmup_days} days of warm-up"
+    if len(usable):
+        exists += f"{after}, flow and weather exist from {usable[0].date()} to {usable[-1].date()}."
+    else:
+        exists += f"no day has flow, {' and '.join(columns)} {after}."
     if whole_record and len(usable):
         training, testing = Period(usable[0], usable[-1]), None
     else:
