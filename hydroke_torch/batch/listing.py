@@ -1,4 +1,4 @@
-"""The list of basins."""
+"""The list of basins, and the reading of a CSV that has a row for each basin."""
 
 import csv
 import io
@@ -15,37 +15,26 @@ from hydroke_torch.basin.record import Basin
 from hydroke_torch.disk.claiming import folder_name
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.readers.files import read_bytes, text_of
-from hydroke_torch.readers.layouts import recognise
+from hydroke_torch.readers.layouts import PLAIN
 from hydroke_torch.readers.read_basin import read_basin
 from hydroke_torch.readers.sheet import Sheet, decimal_mark, numbers
 
 MOST_BASINS = 100_000
 PLACE_COLUMNS = ("area_km2", "latitude")
 READING_OPTIONS = (
-    *(
-        f"{quantity}_{what}"
-        for quantity in ("flow", "rain", "temperature", "pet")
-        for what in ("unit", "column")
-    ),
+    *(f"{one}_{what}" for one in ("flow", "rain", "temperature", "pet") for what in ("unit", "column")),
     *("snowfall_column", "date_column", "header", "missing", "decimal", "time_zone", "accept"),
 )
 """The options of `read_basin` that a batch takes, for all basins or as columns of the list."""
-_REPEATABLE = (
-    "rain_column",
-    "temperature_column",
-    "pet_column",
-    "snowfall_column",
-    "header",
-    "missing",
-    "accept",
-)
+_REPEATABLE_COLUMNS = ("rain_column", "temperature_column", "pet_column", "snowfall_column")
+_REPEATABLE = (*_REPEATABLE_COLUMNS, "header", "missing", "accept")
 NO_FIGURE = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -99999, -999999)
 _ALIASES = {"file": "files", "area": "area_km2", "lat": "latitude"}
 
 
 @dataclass(frozen=True, eq=False)
 class BasinList:
-    """`sheet` has a row for each basin, and `names` is indexed by its line numbers. `options` are for reading them."""
+    """A `sheet` with a row for each basin, their `names` by line number, and the `options` for reading them."""
 
     sheet: Sheet
     names: pd.Series
@@ -55,21 +44,19 @@ class BasinList:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        unused = [
-            name
-            for name in self.sheet.headers
-            if name not in ("", "name", "files", *PLACE_COLUMNS, *READING_OPTIONS)
-        ]
+        used = ("", "name", "files", *PLACE_COLUMNS, *READING_OPTIONS)
+        unused = [name for name in self.sheet.headers if name not in used]
         return (f"These columns of the list were not used: {', '.join(unused)}.",) if unused else ()
 
     def read(self, line: int) -> Basin:
-        """A row's own cells take the place of `options`."""
-        row = self.sheet.cells.loc[[line]].set_axis(self.sheet.headers, axis=1)
-        cells = {name: cell for name, cell in row.iloc[0].items() if cell}
+        """The basin on that line, whose own cells take the place of `options`."""
+        this_row = replace(self.sheet, cells=self.sheet.cells.loc[[line]])
+        cells = {
+            name: cell for name, cell in zip(self.sheet.headers, this_row.cells.iloc[0], strict=True) if cell
+        }
         own: dict[str, Any] = {name: cells[name] for name in READING_OPTIONS if name in cells}
         for name in own.keys() & _REPEATABLE:
             own[name] = _parts(own[name])
-        this_row = replace(self.sheet, cells=self.sheet.cells.loc[[line]])
         for name in cells.keys() & PLACE_COLUMNS:
             figure = numbers(this_row, self.sheet.headers.index(name), self.decimal, missing=NO_FIGURE).item()
             own[name] = None if pd.isna(figure) else figure
@@ -86,23 +73,6 @@ class BasinList:
 
 def _parts(cell: str) -> list[str]:
     return [part.strip() for part in re.split(r"[;|\n]", cell) if part.strip()]
-
-
-def column_name(header: str) -> str:
-    """In lower case, with an underscore between its words."""
-    name = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", header)).strip("_").lower()
-    return _ALIASES.get(name, name)
-
-
-def read_sheet(path: str | Path, is_header: Callable[[list[str]], bool], wanted: str) -> Sheet:
-    """A CSV's cells as text, by line number. `wanted` says what it is, if no line `is_header`."""
-    label = str(path)
-    text = text_of(read_bytes(label, Path(path).expanduser()))
-    if text is None:
-        raise HydrokeError(f"{label} is not text. Save it as CSV (UTF-8).")
-    separator, headers, rows = _rows(label, text, is_header, wanted)
-    cells = pd.DataFrame(rows.values(), list(rows), range(len(headers)), dtype=object)
-    return Sheet(label, recognise(""), headers, cells, separator=separator)
 
 
 def read_list(path: str | Path, options: Mapping[str, Any]) -> BasinList:
@@ -124,43 +94,51 @@ def read_list(path: str | Path, options: Mapping[str, Any]) -> BasinList:
         "the name {} is listed twice. Put all of a basin's files in one cell, with ; between them.",
     )
     places = [position for position, name in enumerate(headers) if name in PLACE_COLUMNS]
-    return BasinList(
-        sheet,
-        names,
-        Path(path).expanduser().parent,
-        decimal_mark(sheet, places, "Write one more decimal, or none."),
-        options,
-    )
+    decimal = decimal_mark(sheet, places, "Write one more decimal, or none.")
+    return BasinList(sheet, names, Path(path).expanduser().parent, decimal, options)
 
 
-def _rows(
-    label: str, text: str, is_header: Callable[[list[str]], bool], wanted: str
-) -> tuple[str, list[str], dict[int, list[str]]]:
+def read_sheet(path: str | Path, is_header: Callable[[list[str]], bool], wanted: str) -> Sheet:
+    """A CSV's cells as text, by line number. `wanted` says what it is, if no line `is_header`.
+
+    `readers/` cannot do this: it looks for a header of dates and weather, and takes each line for a row.
+    """
+    text = text_of(read_bytes(str(path), Path(path).expanduser()))
+    if text is None:
+        raise HydrokeError(f"{path} is not text. Save it as CSV (UTF-8).")
     for separator in ",;\t":
-        reader = csv.reader(
-            io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
-        )
-        headers: list[str] = []
-        rows = {}
+        lines = io.StringIO(text, newline=None)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         try:
-            for raw in reader:
-                cells = [cell.strip() for cell in raw]
-                if not headers:
-                    words = list(map(column_name, cells))
-                    headers = words if is_header(words) else []
-                elif raw and raw[0].startswith("# "):
-                    continue
-                elif any(cells[len(headers) :]):
-                    raise csv.Error(
-                        f"{len(cells)} cells under {len(headers)} column names. Quote a cell that holds {separator!r}"
-                    )
-                elif any(cells):
-                    rows[reader.line_num] = (cells + [""] * len(headers))[: len(headers)]
+            headers = next(filter(is_header, ([column_name(cell) for cell in row] for row in reader)))
+        except (StopIteration, csv.Error):
+            continue
+        try:
+            rows = _rows(reader, len(headers))
         except csv.Error as error:
-            if headers:
-                raise HydrokeError(f"{label}, line {reader.line_num}: {error}.") from None
+            raise HydrokeError(f"{path}, line {reader.line_num}: {error}.") from None
         if twice := [name for name in headers if name and headers.count(name) > 1]:
-            raise HydrokeError(f"{label} has two columns named {twice[0]}.")
-        if headers:
-            return separator, headers, rows
-    raise HydrokeError(f"{label} is not {wanted}.")
+            raise HydrokeError(f"{path} has two columns named {twice[0]}.")
+        cells = pd.DataFrame(rows.values(), list(rows), range(len(headers)), dtype=object)
+        return Sheet(str(path), PLAIN, headers, cells, separator=separator)
+    raise HydrokeError(f"{path} is not {wanted}.")
+
+
+def _rows(reader: Any, width: int) -> dict[int, list[str]]:
+    """The rest of a csv reader by line number, without blank rows and comments."""
+    rows = {}
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if not any(cells) or row[0].startswith("# "):
+            continue
+        if any(cells[width:]):
+            advice = f"Quote a cell that holds {reader.dialect.delimiter!r}"
+            raise csv.Error(f"{len(cells)} cells under {width} column names. {advice}")
+        rows[reader.line_num] = cells[:width] + [""] * (width - len(cells))
+    return rows
+
+
+def column_name(header: str) -> str:
+    """A header in lower case, with an underscore between its words."""
+    name = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", header)).strip("_").lower()
+    return _ALIASES.get(name, name)

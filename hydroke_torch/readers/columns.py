@@ -31,7 +31,7 @@ _STATION = (
 
 @dataclass(frozen=True)
 class Column:
-    """`role` may be an extra column's name. `unit` is None if the file states none, and as written if unknown."""
+    """A column to read. `role` may be an extra column's name. `unit` is None if unstated, and as written if unknown."""
 
     position: int
     header: str
@@ -44,7 +44,7 @@ class Column:
 
 
 def value_columns(sheet: Sheet, named: Mapping[str, tuple[str, ...]]) -> list[Column]:
-    """Where the user named columns for a quantity, in whichever file, only those count. Snowfall must be named."""
+    """The columns to read. Where any file has some `named` for a quantity, only those count. Snowfall must be named."""
     roles, units = recognised(sheet)
     kept = [name.lower() for name in named["extra"] if name.lower() in EXTREMES]
     roles = {n: role for n, role in roles.items() if role in kept or not named[QUANTITY[role]]}
@@ -74,7 +74,7 @@ def value_columns(sheet: Sheet, named: Mapping[str, tuple[str, ...]]) -> list[Co
 
 
 def check_snowfall(columns: Mapping[Sheet, list[Column]], named: Mapping[str, tuple[str, ...]]) -> None:
-    """Rain beside snow is a part of the precipitation. But a column of snow may be its depth, or the pack."""
+    """Refuse snow beside rain until the user settles it: it may be precipitation, or a depth, or the pack."""
     snow = [one.headers[n] for one in columns if not one.layout.columns for n in one.with_role("snowfall")]
     rain = [column.header for own in columns.values() for column in own if column.role == "rain"]
     is_rain_alone = re.search(RAIN_WORDS[0], " ".join(rain), re.I)
@@ -112,7 +112,7 @@ def _listed(headers: list[str]) -> str:
 def _check_no_doubt(sheet: Sheet, role: str, positions: list[int], known: set[int]) -> None:
     headers, option = [sheet.headers[n] for n in positions], f"--{QUANTITY[role]}-column"
     if len(headers) > 1 and not (role == "rain" and _are_gauges(headers)):
-        several = " Repeat it for gauges that are to be averaged." * (role not in ("flow", *EXTREMES))
+        several = "" if role in ("flow", *EXTREMES) else " Repeat it for gauges that are to be averaged."
         raise sheet.error(None, f"{_listed(headers)} could each be {role}. Pick one with {option}.{several}")
     if len(headers) == 1 and positions[0] not in known and not is_understood(headers[0]):
         meaning = understand(headers[0])
@@ -124,7 +124,7 @@ def _check_no_doubt(sheet: Sheet, role: str, positions: list[int], known: set[in
 
 
 def _are_gauges(headers: list[str]) -> bool:
-    """Each has a number or a place of its own, and they are not rain beside all precipitation."""
+    """Whether each header has a number or a place of its own, and they are not rain beside all precipitation."""
     meanings = [understand(header) for header in headers]
     distinct = len({meaning.rest for meaning in meanings}) == len(meanings)
     mixed = all(re.search(words, " ".join(headers), re.I) for words in RAIN_WORDS)
@@ -132,9 +132,11 @@ def _are_gauges(headers: list[str]) -> bool:
 
 
 def _unit(sheet: Sheet, position: int, quantity: str, alone: bool) -> str | None:
-    """A quantity that is `alone` in its sheet may have its unit in a column, or in a line above the header."""
+    """A column's stated unit. For a quantity `alone` in its sheet, that may be in a column or above the header."""
     header, below = sheet.headers[position], sheet.units.get(position, "")
-    stated = [split_unit(quantity, header)[2], find_unit(quantity, below) or below.strip("-")]
+    in_header = split_unit(quantity, header)[2]
+    in_units_row = find_unit(quantity, below) or below.strip("-")
+    stated = [in_header, in_units_row]
     if alone:
         elsewhere = re.findall(r"""(?im)^\W*units?["\t ,;:=]+([^",;\n]+)""", sheet.preamble)
         elsewhere += [sheet.top(n)[0] for n in sheet.with_role("kind") if "unit" in sheet.headers[n].lower()]
@@ -142,9 +144,9 @@ def _unit(sheet: Sheet, position: int, quantity: str, alone: bool) -> str | None
     known = sorted({unit for unit in stated if unit and unit in UNITS[quantity]})
     if len(known) > 1:
         raise sheet.error(None, f"column {header!r} has two units, {_listed(known)}. Which is right?")
-    if stated[1] and stated[1] not in known and ("/" in below or not is_understood(f"rain at {below}")):
+    if in_units_row and in_units_row not in known and ("/" in below or not is_understood(f"rain at {below}")):
         return below  # such as x10: the header's unit is not the whole truth
-    return next(iter(known), stated[0] or stated[1] or None)
+    return next(iter(known), in_header or in_units_row or None)
 
 
 def stated_areas(sheet: Sheet, decimal: str) -> list[float]:
@@ -164,7 +166,8 @@ def stated_latitudes(sheet: Sheet) -> list[float]:
         if len(figures):
             south = re.search(r"\b(S|[Ss]outh)\b", f"{sheet.headers[position]} {sheet.units.get(position)}")
             return [float(-figures.abs().mean() if south else figures.mean())]
-    latitudes, text = [], sheet.head if sheet.layout.latitude else sheet.preamble
+    latitudes = []
+    text = sheet.head if sheet.layout.latitude else sheet.preamble
     for match in re.finditer(sheet.layout.latitude or _LATITUDE, text, re.I | re.M):
         degrees = float(match[1].replace("−", "-").replace(",", "."))
         latitudes.append(-abs(degrees) if match.groups()[-1] in ("S", "s") else degrees)
@@ -178,6 +181,6 @@ def stations_of(sheet: Sheet, columns: list[Column]) -> pd.Series:
         if sheet.headers[position].lower() != "id" or not names.is_unique:  # an id may only number the rows
             return names.mask(names == "").ffill().fillna("")
     places = [understand(column.header).rest for column in columns if column.role == "flow"]
+    name = " ".join(places[0]) if places and not sheet.layout.columns else ""
     stated = re.search(_STATION, sheet.preamble, re.M)
-    name = stated[1] if stated else " ".join(places[0]) if places and not sheet.layout.columns else ""
-    return pd.Series(name, sheet.cells.index)
+    return pd.Series(stated[1] if stated else name, sheet.cells.index)

@@ -44,7 +44,7 @@ def date_columns(sheet: Sheet, named: tuple[str, ...] = ()) -> dict[str, int]:
     dates = dates or sheet.with_role("date") or datelike[:1]
     if not named:  # a second table to the right, whatever its dates are called
         values = sheet.with_role(*QUANTITY)
-        beside = [n for n in datelike if n + 1 in values and min(values) < n not in values]
+        beside = [n for n in datelike if n + 1 in values and n not in values and n > min(values)]
         dates = list(dict.fromkeys(dates + [n for n in beside if len(set(top[n])) == len(top[n])]))
     if not dates:
         advice = "Months need a calendar year." if "month" in parts else "Name it with --date-column."
@@ -96,8 +96,9 @@ def _with_times(
 ) -> pd.Series:
     """`days` as moments in UTC where the zone can move them to another day, and otherwise as they are."""
     clock, half, zone = (column for _, column in (" " + raw).str.extract(_TIME).fillna("").items())
-    zone = zone.mask(zone.str.fullmatch(_UTC) | (zone == "") & (clock != "") & in_utc, "+00:00")
-    if (clock == "00:00").all() or not ((zone == "+00:00").all() or time_zone and (zone != "").any()):
+    zone = zone.mask(zone.str.fullmatch(_UTC) | ((zone == "") & (clock != "") & in_utc), "+00:00")
+    can_move = (zone == "+00:00").all() or (time_zone and (zone != "").any())
+    if (clock == "00:00").all() or not can_move:
         return days
     moments = "2000-01-01 " + clock + half + " " + zone
     times = pd.to_datetime(moments, format="mixed", utc=True, errors="coerce")
@@ -127,7 +128,8 @@ def _from_text(sheet: Sheet, raw: pd.Series, notes: list[str], daily: bool) -> p
     whole = re.sub(_NO_PART_OF_A_DATE, "", whole) if re.search(r"[^\d\0/.-]|\d{8}\.", whole) else whole
     whole = re.sub(r"[-/.,\s]+", "-", whole).replace("\0-", "\0").replace("-\0", "\0")
     text = pd.Series(whole.split("\0")[1:-1], raw.index, dtype=object)
-    shares = {one: _parsed(text.iloc[:: max(1, len(text) // 50)], one).notna().mean() for one in _FORMATS}
+    sample = text.iloc[:: max(1, len(text) // 50)]
+    shares = {one: _parsed(sample, one).notna().mean() for one in _FORMATS}
     readings = {one: _parsed(text, one) for one in shares if 0.3 < shares[one] == max(shares.values())}
     if not readings:
         raise sheet.error(raw.index[0], f"{raw.iloc[0][:40]!r} is not a date. Write dates as 1980-01-31.")
@@ -136,16 +138,8 @@ def _from_text(sheet: Sheet, raw: pd.Series, notes: list[str], daily: bool) -> p
         _refuse_invalid(sheet, max(readings.values(), key=pd.Series.count), raw, text)
     spelling, dates = next(iter(complete.items()))
     if not all(dates.equals(other) for other in complete.values()):
-        # No day is above 12. Monthly rows would look like twelve days of each January.
-        steps = {one: steps_between(dates) for one, dates in complete.items()}
-        months = [one for one in complete if not daily and set(steps[one]) <= {28, 29, 30, 31}]
-        regular = months or [one for one in complete if set(steps[one]) <= {1}]
-        if len(regular) != 1:
-            monthly = any(28 <= np.median(step) <= 31 for step in steps.values() if len(step))
-            advice = "The rows look monthly, and daily data are needed." if monthly else "Write 1980-01-31."
-            problem = f"cannot tell whether {raw.iloc[0]!r} has the day or the month first."
-            raise sheet.error(raw.index[0], f"{problem} {advice}")
-        spelling, dates = regular[0], complete[regular[0]]
+        spelling = _day_or_month_first(sheet, complete, raw, daily)
+        dates = complete[spelling]
     if "%y" in spelling:
         dates = dates.mask(dates > pd.Timestamp.now(), dates - pd.DateOffset(years=100))
         jumps = dates.diff().abs().dt.days > 50 * 365
@@ -154,8 +148,21 @@ def _from_text(sheet: Sheet, raw: pd.Series, notes: list[str], daily: bool) -> p
     return dates if "%d" in spelling else dates + pd.Timedelta(days=MID_MONTH - 1)
 
 
+def _day_or_month_first(sheet: Sheet, readings: dict[str, pd.Series], raw: pd.Series, daily: bool) -> str:
+    """The spelling with regular steps, where no day is above 12. Monthly rows look like twelve days of each January."""
+    steps = {one: steps_between(dates) for one, dates in readings.items()}
+    months = [one for one in readings if not daily and set(steps[one]) <= {28, 29, 30, 31}]
+    regular = months or [one for one in readings if set(steps[one]) <= {1}]
+    if len(regular) != 1:
+        monthly = any(28 <= np.median(step) <= 31 for step in steps.values() if len(step))
+        advice = "The rows look monthly, and daily data are needed." if monthly else "Write 1980-01-31."
+        problem = f"cannot tell whether {raw.iloc[0]!r} has the day or the month first."
+        raise sheet.error(raw.index[0], f"{problem} {advice}")
+    return regular[0]
+
+
 def _from_parts(sheet: Sheet, parts: dict[str, int], daily: bool) -> pd.Series:
-    """From year, month and day columns, or year and day of the year."""
+    """Dates from year, month and day columns, or year and day of the year."""
     cells = {role: sheet.text(position) for role, position in parts.items()}
     by_month = "month" in cells and ("day" in cells or "yday" not in cells)
     day = cells.get("day") if by_month else cells.get("yday", cells.get("day"))

@@ -25,7 +25,7 @@ Source: TypeAlias = str | PathLike | IO | pd.DataFrame
 
 
 def open_source(source: Source, named: Collection[str] = (), headers: Collection[str] = ()) -> list[Sheet]:
-    """The columns that the user `named` help to find the header row. `headers` are for files that have none."""
+    """A source's sheets. The columns that the user `named` help to find the header; `headers` are for files with none."""
     if isinstance(source, pd.DataFrame | pd.Series):
         return [_of_frame("The DataFrame", pd.DataFrame(source))]
     if isinstance(source, str | PathLike):
@@ -43,7 +43,7 @@ def open_source(source: Source, named: Collection[str] = (), headers: Collection
     sheets = [] if tied else read(label, content, named, None)
     if not sheets and (given := tied or [header for header in headers if ":" not in header]):
         names = tuple(name.strip() for name in given[0].split(","))
-        layout = Layout(GIVEN_HEADER + " for it" * bool(tied), header=names, first_row=r"\d.*")
+        layout = Layout(f"{GIVEN_HEADER} for it" if tied else GIVEN_HEADER, header=names, first_row=r"\d.*")
         sheets = read(label, content, named, layout)
     if not sheets:
         raise HydrokeError(
@@ -174,7 +174,7 @@ def _mopex(label: str, records: pd.Series) -> Sheet:
 
 
 def _ghcn(label: str, records: pd.Series) -> Sheet:
-    """A line is a month of one element: 31 values of 5 characters, each followed by three flags."""
+    """GHCN-Daily, where a line is a month of one element: 31 values of 5 characters, each followed by three flags."""
     rows = []
     for number, line in records[records.str[17:21].isin(GHCN.columns)].items():
         if len(line.rstrip()) < 266:

@@ -30,7 +30,7 @@ FLUXES, MOST_FLUX = ("pr", "prsn", "evspsblpot"), 0.01
 
 @dataclass(frozen=True)
 class Converter:
-    """`units` are the user's, by quantity. They hold for columns that state none."""
+    """From figures as written to mm/day and °C. `units` are the user's, by quantity, for columns that state none."""
 
     units: Mapping[str, str]
     area_km2: float | None
@@ -45,7 +45,7 @@ class Converter:
         figures: pd.Series,
         error: ErrorAtLine,
     ) -> str | None:
-        """None if it can only be assumed. `usual` is the unit of the file's format."""
+        """A column's unit, or None if it can only be assumed. `usual` is the unit of the file's format."""
         if stated in UNITS[quantity]:
             return stated
         if unit := self.units.get(quantity):
@@ -61,21 +61,19 @@ class Converter:
     def noaa_units(
         self, figures: Mapping[str, list[pd.Series]], label: str, error: ErrorAtLine
     ) -> dict[str, str]:
-        """From a NOAA export's columns, by quantity."""
-        unknown = [
-            f"--{one}-unit" for one in ("rain", "temperature") if figures[one] and one not in self.units
-        ]
+        """The units that fit a NOAA export's `figures`, by quantity."""
+        unknown = [one for one in ("rain", "temperature") if figures[one] and one not in self.units]
         if system := _noaa_system(figures["rain"], figures["temperature"]):
             self.audit.notes.append(
                 f"{label} states no units. Only {' and '.join(system.values())} fit its values."
             )
         elif unknown:
             problem = "NOAA files state no units, and these values do not settle them."
-            raise error(None, f"{problem} Give {' and '.join(unknown)}.")
+            raise error(None, f"{problem} Give {' and '.join(f'--{one}-unit' for one in unknown)}.")
         return system
 
     def daily_values(self, column: InFile, quantity: str, unit: str, label: str) -> pd.Series:
-        """For each day that has one. They are checked gauge by gauge, since a mean would hide a bad value."""
+        """A gauge's values, on the days that have one. Each gauge is checked alone, since a mean would hide a bad value."""
         dates = column.figures.index
         if column.figures.hasnans or not (dates.is_monotonic_increasing and dates.is_unique):
             column = _once_a_day(column, label)
@@ -85,7 +83,7 @@ class Converter:
         return within_limits(values, quantity, label, self.audit, column).dropna()
 
     def check_units_were_used(self, gauges: list[Gauge]) -> None:
-        """If every column states another unit than the user does, someone is mistaken."""
+        """Refuse a unit from the user that every column contradicts."""
         for quantity, unit in self.units.items():
             own = [gauge for gauge in gauges if QUANTITY.get(gauge.role) == quantity]
             if own and all(gauge.unit != unit for gauge in own):
@@ -105,7 +103,8 @@ class ReadingOptions:
 
 
 def read_gauges(sheet: Sheet, columns: list[Column], decimal: str, reading: ReadingOptions) -> list[Gauge]:
-    notes, parts = reading.converter.audit.notes, date_columns(sheet, reading.date_column)
+    converter, notes = reading.converter, reading.converter.audit.notes
+    parts = date_columns(sheet, reading.date_column)
     sheet = data_rows(sheet, [column.position for column in columns], parts, notes)
     days, stations = read_dates(sheet, parts, reading.time_zone, notes), stations_of(sheet, columns)
     used = {*sheet.with_role("station"), *parts.values(), *(column.position for column in columns)}
@@ -117,25 +116,28 @@ def read_gauges(sheet: Sheet, columns: list[Column], decimal: str, reading: Read
     rows_of = stations.groupby(stations.to_numpy(), sort=False).indices
     if len(rows_of) > 1 and any(column.role == "flow" for column in columns):
         raise sheet.error(None, f"it holds flow for several gauges ({', '.join([*rows_of][:5])}). Keep one.")
-    for rows in rows_of.values() if sheet.layout.ordered else ():
-        check_order(days.iloc[rows], reading.converter.audit, sheet.error)
+    if sheet.layout.ordered:
+        for rows in rows_of.values():
+            check_order(days.iloc[rows], converter.audit, sheet.error)
 
     lines = pd.Series(days.index, days)
     numbers = {column: _numbers(sheet, column, lines.index, decimal, reading) for column in columns}
     numbers = {column: series for column, series in numbers.items() if series.count()}
-    usual, converter = sheet.layout.usual_units, reading.converter
+    usual = sheet.layout.usual_units
     if sheet.layout is NOAA and "units: metric" not in sheet.preamble:  # as `fetch` writes it
         figures = {one: [numbers[column] for column in numbers if column.quantity == one] for one in ASSUMED}
         usual = converter.noaa_units(figures, sheet.label, sheet.error)
     gauges = []
     for column, series in numbers.items():
-        quantity, where, unit, stated = column.quantity, f"{column.header!r} in {sheet.label}", "", None
+        quantity, where = column.quantity, f"{column.header!r} in {sheet.label}"
+        unit, stated = "", None
         if quantity in QUANTITIES:
             stated = converter.unit_of(
                 quantity, column.header, column.unit, usual.get(quantity), series, sheet.error
             )
             unit = stated or ASSUMED[quantity]
-            notes += [] if stated else [f"{where}: no unit is stated, so {unit} is assumed."]
+            if not stated:
+                notes.append(f"{where}: no unit is stated, so {unit} is assumed.")
             reading.sources.append(f"{column.role}: {where} ({sheet.layout.name}), in {unit}")
         for station, rows in rows_of.items():
             label = f"{where} at {station}" if len(rows_of) > 1 else where
@@ -146,7 +148,7 @@ def read_gauges(sheet: Sheet, columns: list[Column], decimal: str, reading: Read
 
 
 def data_rows(sheet: Sheet, positions: list[int], dates: dict[str, int], notes: list[str]) -> Sheet:
-    """Without other parameters' rows, remarks, and a closing row of totals."""
+    """`sheet` without other parameters' rows, remarks, and a closing row of totals."""
     date_position = next(iter(dates.values()))
     keep, date = np.ones(len(sheet.cells), dtype=bool), sheet.column(date_position)
     for header, pattern in sheet.layout.keep.items():
@@ -173,7 +175,7 @@ def data_rows(sheet: Sheet, positions: list[int], dates: dict[str, int], notes: 
 def _numbers(
     sheet: Sheet, column: Column, days: pd.Index, decimal: str, reading: ReadingOptions
 ) -> pd.Series:
-    """In the file's unit and order, by date, without what the file marks as missing or bad."""
+    """A column by date, in the file's unit and order, without what the file marks as missing or bad."""
     audit, where = reading.converter.audit, f"{column.header!r} in {sheet.label}"
     cells, zero = sheet.column(column.position), ZERO_WORDS.get(column.role, ())
     series = numbers(sheet, column.position, decimal, zero, reading.missing, NAME_THE_CODE)
@@ -192,14 +194,16 @@ def _numbers(
             if flag.action == "drop":
                 series = audit.drop(series, flagged, column.quantity, where, flag.meaning)
             elif flagged.any():
-                taken = numbers(sheet, position, decimal).to_numpy() if flag.action == "take" else 0.0
-                series = series.mask(flagged & (flag.action != "count"), taken)
+                if flag.action == "take":
+                    series = series.mask(flagged, numbers(sheet, position, decimal).to_numpy())
+                elif flag.action == "zero":
+                    series = series.mask(flagged, 0.0)
                 audit.notes.append(f"{where}: {flagged.sum():,} values {flag.meaning}.")
     return without_positive_codes(series, column.quantity, where, audit)
 
 
 def _once_a_day(column: InFile, label: str) -> InFile:
-    """A date may come twice only with the same value."""
+    """`column` sorted, without gaps or repeats. A date may come twice only with the same value."""
     rows = pd.DataFrame({"day": column.figures.index, "figure": column.figures.to_numpy()}, column.lines)
     rows = rows.dropna().drop_duplicates()
     if len(twice := rows["day"][rows["day"].duplicated()]):
@@ -220,19 +224,18 @@ def _evident_unit(quantity: str, header: str, values: pd.Series) -> str | None:
 
 
 def _noaa_system(rains: list[pd.Series], temperatures: list[pd.Series]) -> dict[str, str]:
-    """NOAA's three kinds of export share one header. The units of the one kind that fits, or none."""
+    """The units of the one kind of NOAA export that fits the values, or none. Its three kinds share one header."""
     rain, temperature = (pd.concat(own or [pd.Series(dtype=float)]).dropna() for own in (rains, temperatures))
 
     def whole(values: pd.Series) -> bool:
         return bool(np.allclose(values, values.round(), rtol=0, atol=1e-6))
 
     many_whole = any(len(values) >= 30 and whole(values) for values in (rain[rain > 0], temperature))
+    too_cold_for_tenths = len(temperature) > 180 and temperature.max() <= 60
     fits = {
         ("in/day", "F"): whole(temperature) and not (rain > 45).any() and not (temperature > 135).any(),
         ("mm/day", "C"): whole(10 * rain) and not many_whole and not (temperature > 60).any(),
-        ("0.1mm", "0.1C"): whole(rain)
-        and whole(temperature)
-        and not (len(temperature) > 180 and temperature.max() <= 60),
+        ("0.1mm", "0.1C"): whole(rain) and whole(temperature) and not too_cold_for_tenths,
     }
     possible = [units for units, fit in fits.items() if fit]
     return dict(zip(("rain", "temperature"), possible[0], strict=True)) if len(possible) == 1 else {}

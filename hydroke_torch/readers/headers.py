@@ -64,7 +64,7 @@ _BRACKETS = re.compile(r"[(\[{]([^)\]}]*)[)\]}]")
 
 @dataclass(frozen=True)
 class Header:
-    """`unit` is None if there is none, and as written if it is unknown. `rest` is the other words."""
+    """What a header says. `unit` is None if there is none, and as written if unknown. `rest` is the other words."""
 
     role: str | None = None
     unit: str | None = None
@@ -96,7 +96,8 @@ def split_unit(quantity: str, header: str) -> tuple[str, list[str], str | None]:
         text = " ".join(tokens[start:stop])
         is_a_word = (len(text) == 1 or text.lower() == "in") and stop < len(tokens)
         if (found := find_unit(quantity, text)) and not is_a_word and unit in (None, found):
-            start -= start > 1 and tokens[start - 1].lower() == "in"
+            if start > 1 and tokens[start - 1].lower() == "in":
+                start -= 1
             tokens, unit = tokens[:start] + tokens[stop:], found
             break
     if unit is None:
@@ -116,12 +117,12 @@ def understand(header: str) -> Header:
         name, asides, unit = _BRACKETS.sub(" ", header), list[str](), None
         if role in QUANTITY:
             name, asides, unit = split_unit(QUANTITY[role], header)
-        elif role == "year" or role in DATE_PARTS[1:] and re.search(r"(?i)water|hydro|from|since", header):
+        elif role == "year" or (role in DATE_PARTS[1:] and re.search(r"(?i)water|hydro|from|since", header)):
             # "Year (water)" is not the calendar's
             name = re.sub(r"(?i)\(y+\)", "", header)
         words = _words(name)
         match = re.fullmatch(pattern, words)
-        if not match or _NOT_A_DAILY_VALUE.search(words) and role != "kind":
+        if not match or (_NOT_A_DAILY_VALUE.search(words) and role != "kind"):
             continue
         if words == "e" and not find_unit("pet", unit or ""):  # it could be vapour pressure, or an easting
             continue

@@ -1,4 +1,4 @@
-"""Gauges from any number of files to one table, with the mean of those that measure one quantity."""
+"""Gauges from any number of files to one table, with the mean of those of one quantity, and one area and latitude."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -18,17 +18,15 @@ from hydroke_torch.basin.units import AREA_OPTION, UNITS
 from hydroke_torch.errors import HydrokeError
 
 EXTREMES = ("tmax", "tmin")
-QUANTITY = {"tmax": "temperature", "tmin": "temperature", "snowfall": "rain"} | {
-    name: name for name in QUANTITIES
-}
-"""Of each role that a column can have."""
+QUANTITY = {"tmax": "temperature", "tmin": "temperature", "snowfall": "rain", **{q: q for q in QUANTITIES}}
+"""The quantity of each role that a column can have."""
 USUAL_ANNUAL_RAIN = (75, 5000)
-
 SHARED_DAYS = 90
 """Fewer say too little about how two gauges compare."""
 FEW_DAYS = 31
 MOST_RATIO, MOST_RATIO_IN_TURN, MOST_WET_DAY_RATIO, LEAST_CORRELATION = 3.0, 1.5, 2.5, 0.3
 MOST_DEGREES_APART, MOST_DEGREES_IN_TURN = 20, 4
+_LATITUDE_OPTION = "--latitude (latitude in Python and in a list of basins)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +47,9 @@ class Gauge:
 
 
 def join(gauges: list[Gauge], extras: Collection[str], midpoints: bool, audit: Audit) -> pd.DataFrame:
-    """Weather is the mean of the gauges, and flow must agree. Tmax and tmin stay only if they are `extras`.
+    """The gauges as one daily table. Weather is their mean, and flow must agree.
 
-    With `midpoints`, those two give the temperature of days that have none.
+    Tmax and tmin stay only if they are `extras`. With `midpoints`, they give the temperature of days that have none.
     """
     check_span(min(one.series.index[0] for one in gauges), max(one.series.index[-1] for one in gauges))
     for gauge in gauges:
@@ -76,7 +74,7 @@ def join(gauges: list[Gauge], extras: Collection[str], midpoints: bool, audit: A
 
 
 def _daily(values: Any) -> Any:
-    """With a row for every day. Its dates are distinct and sorted."""
+    """`values`, whose dates are distinct and sorted, with a row for every day."""
     is_whole = len(values) == (values.index[-1] - values.index[0]).days + 1
     return values if is_whole else values.asfreq("D")
 
@@ -95,7 +93,7 @@ def _side_by_side(gauges: list[Gauge]) -> pd.DataFrame:
 
 
 def _with_midpoints(gauges: list[Gauge], extremes: list[Gauge], audit: Audit) -> list[Gauge]:
-    """A day without a mean temperature takes the midpoint of its station's highest and lowest."""
+    """`gauges`, where a day without a mean temperature takes the midpoint of its station's highest and lowest."""
     roles = {(gauge.source, gauge.station, gauge.role) for gauge in extremes}
     sites: dict[tuple[str, str], list[Gauge]] = {}
     for gauge in extremes:  # some agencies supply the two in separate files
@@ -148,7 +146,7 @@ def _note_gaps(values: pd.Series, role: str, audit: Audit) -> None:
 
 
 def _check_assumed_rain(gauge: Gauge) -> None:
-    """The limits are wider once the unit is stated."""
+    """Refuse unusual rain whose unit was assumed. The limits are wider once it is stated."""
     if gauge.role != "rain" or not gauge.assumed or len(gauge.series) < 365:
         return
     annual, (low, high) = 365.25 * gauge.series.mean(), USUAL_ANNUAL_RAIN
@@ -159,28 +157,8 @@ def _check_assumed_rain(gauge: Gauge) -> None:
         )
 
 
-def agreed_place(
-    what: str, given: float | None, stated: list[tuple[str, float]], audit: Audit
-) -> float | None:
-    """The user's figure, or else the files'."""
-    figures = [figure for _, figure in stated]
-    listed = " and ".join(f"{figure:g} in {label}" for label, figure in stated)
-    tolerance = 2.0 if what == "latitude" else 0.02 * max(figures, default=0)
-    if given is None and figures:
-        if max(figures) - min(figures) > tolerance:
-            option = (
-                AREA_OPTION if what == "area" else "--latitude (latitude in Python and in a list of basins)"
-            )
-            raise HydrokeError(f"The files disagree on the {what}: {listed}. Give {option}.")
-        given, labels = fmean(figures), " and ".join(dict(stated))
-        audit.notes.append(f"The {what} is {given:g}{' km²' * (what == 'area')}, from {labels}.")
-    elif given is not None and any(abs(given - figure) > tolerance for figure in figures):
-        audit.notes.append(f"The {what} is {given:g} as given, although it is {listed}.")
-    return None if given is None else float(given)
-
-
 def mean_of_gauges(table: pd.DataFrame, quantity: str, audit: Audit) -> pd.Series:
-    """`table` has a row for every day, and a column for each gauge under the name that messages give it."""
+    """The mean of `table`'s columns, without a step where a gauge opens, closes or fails. Messages quote their names."""
     if quantity == "rain" and "stuck" not in audit.accept:
         table = _without_dead_spells(table, audit)
     for label, values in table.items():
@@ -219,7 +197,7 @@ def _levels(table: pd.DataFrame, is_water: bool) -> pd.Series:
         label = shared.idxmax() if shared.max() >= SHARED_DAYS else waiting.count().idxmax()
         both = table[label].notna() & reference.notna()
         own, others = table[label][both].mean(), reference[both].mean()
-        if both.sum() < SHARED_DAYS or (is_water and not own * others):
+        if both.sum() < SHARED_DAYS or (is_water and own * others == 0):
             levels[label] = neutral
         else:
             levels[label] = own / others if is_water else own - others
@@ -229,7 +207,7 @@ def _levels(table: pd.DataFrame, is_water: bool) -> pd.Series:
 
 
 def _without_dead_spells(table: pd.DataFrame, audit: Audit) -> pd.DataFrame:
-    """A blocked gauge reports 0 through weeks in which its neighbours have rain."""
+    """`table` with gaps where a blocked gauge reports 0 through weeks in which its neighbours have rain."""
     working = table.copy()
     for label, rain in table.items():
         others = table.drop(columns=label).mean(axis=1).to_numpy()
@@ -247,7 +225,7 @@ def _without_dead_spells(table: pd.DataFrame, audit: Audit) -> pd.DataFrame:
 
 
 def _check_alike(pair: pd.DataFrame, quantity: str, audit: Audit) -> None:
-    """A column in another unit, or one that is no gauge at all, would quietly bias the mean."""
+    """Refuse a column in another unit, or one that is no gauge at all, which would quietly bias the mean."""
     names, both = " and ".join(pair.columns), pair.dropna()
     pick = f"Pick the gauges with --{quantity}-column."
     if len(both) < SHARED_DAYS:
@@ -262,7 +240,8 @@ def _check_alike(pair: pd.DataFrame, quantity: str, audit: Audit) -> None:
             audit.fail("gauges", f"{problem} Joined, they would make a step. {pick}")
         return
     low, high = sorted(both.mean())
-    if high - low > MOST_DEGREES_APART if quantity == "temperature" else high > MOST_RATIO * low:
+    far_apart = high - low > MOST_DEGREES_APART if quantity == "temperature" else high > MOST_RATIO * low
+    if far_apart:
         problem = f"{names} average {low:.3g} and {high:.3g} on the same days."
         audit.fail("gauges", f"{problem} If one is in another unit, state it in its header. {pick}")
     elif quantity == "rain" and not _wet_together(both):
@@ -273,7 +252,7 @@ def _check_alike(pair: pd.DataFrame, quantity: str, audit: Audit) -> None:
 
 
 def _one_bounds_the_other(both: pd.DataFrame) -> bool:
-    """Even the drier of two gauges has its days. A copy that is only scaled for height does no harm."""
+    """Whether one is never the wetter, as no real gauge is. A copy that is only scaled for height does no harm."""
     wet = both[both.max(axis=1) >= WET_DAY_MM].to_numpy()
     if len(wet) < 30:
         return False
@@ -290,3 +269,22 @@ def _wet_together(both: pd.DataFrame) -> bool:
     # Sums of five days, since observers read their gauges at different hours.
     correlation = both.rolling(5).sum().corr().iloc[0, 1]
     return most <= MOST_WET_DAY_RATIO * fewest and not correlation < LEAST_CORRELATION
+
+
+def agreed_place(
+    what: str, given: float | None, stated: list[tuple[str, float]], audit: Audit
+) -> float | None:
+    """The area or the latitude: the user's figure, or else the files'."""
+    figures = [figure for _, figure in stated]
+    listed = " and ".join(f"{figure:g} in {label}" for label, figure in stated)
+    tolerance = 2.0 if what == "latitude" else 0.02 * max(figures, default=0)
+    if given is None and figures:
+        if max(figures) - min(figures) > tolerance:
+            option = AREA_OPTION if what == "area" else _LATITUDE_OPTION
+            raise HydrokeError(f"The files disagree on the {what}: {listed}. Give {option}.")
+        given = fmean(figures)
+        unit = " km²" if what == "area" else ""
+        audit.notes.append(f"The {what} is {given:g}{unit}, from {' and '.join(dict(stated))}.")
+    elif given is not None and any(abs(given - figure) > tolerance for figure in figures):
+        audit.notes.append(f"The {what} is {given:g} as given, although it is {listed}.")
+    return None if given is None else float(given)

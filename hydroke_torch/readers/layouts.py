@@ -16,7 +16,7 @@ UNREAD = {
 
 @dataclass(frozen=True)
 class Flag:
-    """Where the flag `column` matches, drop the value, count it, zero a blank or take the flag's own figure."""
+    """A `column` of flags. Where it matches: drop the value, count it, zero a blank or take the flag's own figure."""
 
     column: str
     pattern: str
@@ -26,7 +26,7 @@ class Flag:
 
 @dataclass(frozen=True)
 class Layout:
-    """`signature` is searched for in the file's first lines.
+    """An agency's format, known by a `signature` in the file's first lines.
 
     `columns` maps a header's pattern to its role and unit; for each role the first pattern that matches wins.
     `usual_units` hold unless the user gives others. `unread` columns only look useful. `header` names the columns of a

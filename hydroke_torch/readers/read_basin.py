@@ -30,7 +30,6 @@ from hydroke_torch.readers.joining import EXTREMES, agreed_place, join
 from hydroke_torch.readers.sheet import NAME_THE_CODE, Sheet, bare, decimal_mark, is_text, numbers
 
 Names = str | Sequence[str] | None
-
 SERIES_OPTIONS = ("date_column", "header", "missing", "decimal", "time_zone")
 
 
@@ -117,7 +116,9 @@ def read_basin(
 def _several(given: Any) -> tuple:
     if isinstance(given, set | frozenset | GeneratorType | map):  # such as a folder's glob, in no fixed order
         return tuple(sorted(given, key=str))
-    return () if given is None else tuple(given) if isinstance(given, list | tuple) else (given,)
+    if isinstance(given, list | tuple):
+        return tuple(given)
+    return () if given is None else (given,)
 
 
 def _open(files: list, named: dict[str, tuple], headers: tuple, notes: list) -> dict[Sheet, list[Column]]:
@@ -132,7 +133,7 @@ def _open(files: list, named: dict[str, tuple], headers: tuple, notes: list) -> 
         raise HydrokeError('Several files have no header. Tie one to each: --header "FILE:date,rain (mm)".')
     for name in wanted:
         by_role = name in named["extra"] and name.lower() in EXTREMES
-        if not any(sheet.named([name]) or by_role and sheet.with_role(name.lower()) for sheet in sheets):
+        if not any(sheet.named([name]) or (by_role and sheet.with_role(name.lower())) for sheet in sheets):
             found = "; ".join(f"{sheet.label} has {sheet.listing}" for sheet in sheets)
             raise HydrokeError(f"No column is named {name!r}: {found}.")
     columns = {sheet: used for sheet in sheets if (used := value_columns(sheet, named))}
@@ -151,7 +152,7 @@ def _open(files: list, named: dict[str, tuple], headers: tuple, notes: list) -> 
 
 
 def _without_folders(opened: list[list[Sheet]]) -> list[list[Sheet]]:
-    """Notes end up in reports that are shared. Files of one name are told apart by their order."""
+    """The sheets, labelled without their folders, since notes are shared. Files of one name get a number."""
     names = [Path(sheet.label).name for own in opened for sheet in own]
     for number, own in enumerate(opened, 1):
         for place, sheet in enumerate(own):
@@ -163,7 +164,8 @@ def _without_folders(opened: list[list[Sheet]]) -> list[list[Sheet]]:
 
 def read_series(path: str | Path, **options: Any) -> pd.DataFrame:
     """Every column of figures, under its own header and in its own unit. `options` are the command's."""
-    missing, named = options.get("missing", ()), tuple(filter(None, [options.get("date_column")]))
+    missing = options.get("missing", ())
+    named = (options["date_column"],) if options.get("date_column") else ()
     sheet = open_source(path, named, options.get("header", ()))[0]
     parts = date_columns(sheet, named)
     labels = [*parts.values(), *sheet.with_role(*DATE_PARTS, "station", "latitude")]

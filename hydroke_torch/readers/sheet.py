@@ -13,7 +13,6 @@ from hydroke_torch.readers.headers import understand
 from hydroke_torch.readers.layouts import Layout
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 1_000_000, 1000, 20_000_000
-
 # From ice on, these are the USGS's reasons for a day without a value.
 _MISSING = r"|na|n/a|#n/a|#nv|nan|<na>|null|none|missing|m|-+|–|—|\*+|ice|eqp|bkw|dis|fld|mnt|pr|rat|ssn"
 ZERO_WORDS = {"rain": ("t", "tr", "trace", "dry"), "flow": ("dry", "zfl")}
@@ -24,7 +23,7 @@ _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:\{0}\d{{3}})+(?:\{1}\d*)?"
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """`cells` is indexed by line number, with a column for each of `headers`. A DataFrame's keep their types.
+    """A table of `cells` by line number, with a column for each of `headers`. A DataFrame's keep their types.
 
     `head` is the file's first lines, and `preamble` those of them that are above the header.
     `label` goes into notes, so `path` keeps the folders that it has lost, for errors and FILE:HEADER.
@@ -100,7 +99,7 @@ def is_typed(cells: pd.Series) -> bool:
 
 
 def joined(cells: pd.Series) -> str:
-    """A look at this shows that a step would change no cell, in a fraction of the step's time."""
+    """All cells as one text. A look at it shows that a step would change no cell, in a fraction of the step's time."""
     return "".join(cells.tolist())
 
 
@@ -115,7 +114,7 @@ def check_size(label: str, rows: int, columns: int) -> None:
 def decimal_mark(sheet: Sheet, positions: list[int], advice: str = "Give --decimal . or --decimal ,") -> str:
     """The file's decimal mark, settled by the numbers that can be read in one way only."""
     columns = [sheet.text(n) for n in positions if not is_typed(sheet.cells[n])]
-    if not columns or sheet.separator not in (";", "\t") and "," not in "".join(map(joined, columns)):
+    if not columns or (sheet.separator not in (";", "\t") and "," not in "".join(map(joined, columns))):
         return "."
     text = pd.concat(columns).drop_duplicates()
     text = text[text.str.fullmatch(_FIGURE)]
@@ -142,7 +141,7 @@ def numbers(
     missing: Collection[str | float] = (),
     advice: str = "",
 ) -> pd.Series:
-    """NaN for a blank, a word for missing and the user's `missing` codes. The words in `zero` are 0."""
+    """A column as floats: NaN for a blank, a word for missing and the `missing` codes, and 0 for the words in `zero`."""
     cells, codes = sheet.column(position), [str(code).lower() for code in missing]
     problem = f"{{}} in column {sheet.headers[position]!r} is not a number"
     if cells.dtype.kind in "iuf":

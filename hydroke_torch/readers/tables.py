@@ -77,7 +77,7 @@ def _best_header(grid: np.ndarray, layout: Layout, named: Collection[str]) -> tu
         dated, below = any(role in DATE_PARTS for role in roles), widths[position + 1 : position + 6]
         fits = 1 < below.max(initial=0) <= len(headers)
         all_words = not any(map(_VALUE.fullmatch, headers))
-        likeness = (dated + bool(values)) * (len(headers) > 1)
+        likeness = [dated, values > 0].count(True) if len(headers) > 1 else 0
         score = (likeness, fits, len(headers) in below, dated, all_words, cells[0][:1] != "#", values)
         scores.append((score, -position))
     score, position = max(scores)
@@ -105,7 +105,7 @@ def sheet_of_lines(label: str, lines: list[str], layout: Layout, named: Collecti
 def sheet_of_grid(
     label: str, grid: np.ndarray, head: list[str], layout: Layout, named: Collection[str], separator: str = ""
 ) -> Sheet | None:
-    """None if `grid` has no header."""
+    """The sheet in a `grid` of text, or None if it has no header."""
     score, position = _best_header(grid[: len(head)], layout, named)
     if not score[0]:
         return None
@@ -113,7 +113,8 @@ def sheet_of_grid(
     header_row = grid[position, : widths[position]].tolist()
     headers = list(layout.header) or _headers(header_row)
     rows, units = np.flatnonzero(widths > 0), {}
-    rows = rows[rows >= position + (not layout.header)]
+    first_row = position if layout.header else position + 1
+    rows = rows[rows >= first_row]
     in_text_columns = len(separator) > 1 and not layout.header
     if len(rows) and not layout.header and not any(_VALUE.fullmatch(cell.strip()) for cell in grid[rows[0]]):
         below = grid[rows[0], : widths[rows[0]]].tolist()
@@ -121,14 +122,16 @@ def sheet_of_grid(
         first = len(headers) - len(below) if in_text_columns else 0  # text columns leave the date's unit out
         rows, units = rows[1:], dict(enumerate((cell.strip(" #()[]") for cell in below), first))
     starts = grid[rows, 0].astype("U3")
-    is_skipped = np.char.startswith(starts, "#") & ~np.char.startswith(starts, "##") | (starts == "```")
-    for n in np.flatnonzero(starts == header_row[0][:3]) if not layout.header else ():
-        is_skipped[n] |= grid[rows[n], : len(header_row)].tolist() == header_row
+    is_skipped = (np.char.startswith(starts, "#") & ~np.char.startswith(starts, "##")) | (starts == "```")
+    if not layout.header:  # files that were pasted together repeat their header
+        for n in np.flatnonzero(starts == header_row[0][:3]):
+            is_skipped[n] |= grid[rows[n], : len(header_row)].tolist() == header_row
     rows = rows[~is_skipped]
 
     cells = pd.DataFrame(grid[rows], rows + 1, dtype=object, copy=False)
     cells = cells.reindex(columns=range(len(headers)), fill_value="")
-    preamble, word = "\n".join(head[:position]), "line" if separator else "row"
+    preamble = "\n".join(head[:position])
+    word = "line" if separator else "row"
     sheet = Sheet(label, layout, headers, cells, "\n".join(head), preamble, units, separator, word)
     if cells.empty:
         raise sheet.error(None, "there is a header but no rows of data.")
