@@ -1,4 +1,4 @@
-"""Before any work: what is the folder called, may it be written, and is it this command's alone?"""
+"""Naming a folder, claiming it for one command before any work, and filling a new one whole or not at all."""
 
 import hashlib
 import os
@@ -14,6 +14,27 @@ from hydroke_torch.errors import HydrokeError
 
 RUNS = Path("runs")
 _RESERVED = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|(summary|batch|pooled|cells|regional-\w{16})\.\w+"
+
+
+def folder_name(name: str) -> str:
+    """The name itself where every system allows it as a folder, and otherwise its letters and a hash."""
+    unsafe = re.search(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$', name) or re.fullmatch(_RESERVED, name)
+    if name and not unsafe and len(name.encode()) <= 200:
+        return name
+    return f"{_letters(name)}-{digest(name)}"
+
+
+def default_folder(name: str, suffix: str = "") -> Path:
+    """A folder under runs/ whose name is easy to type."""
+    return RUNS / folder_name(_letters(name).lower() + suffix)
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"\W+", "-", name).strip("-")[:40] or "basin"
 
 
 @contextmanager
@@ -58,38 +79,13 @@ def require_no_file_above(folder: Path) -> None:
 
 
 def require_replaceable(folder: Path) -> None:
-    """A result takes its folder's place by a rename, which some folders do not allow."""
+    """Refuse a folder that cannot be renamed, since a result takes its place by a rename."""
     with refused_if_unwritable(folder):
         require_no_file_above(folder)
     if Path.cwd().is_relative_to(folder.resolve()):
         raise HydrokeError(f"{folder} holds the current folder. Give the run a folder of its own.")
     if os.path.ismount(folder.resolve()):
         raise HydrokeError(f"{folder} is where a disk is mounted. Choose a new folder within it.")
-
-
-def folder_name(name: str) -> str:
-    """The name itself where every system allows it as a folder, and otherwise its letters and a hash."""
-    unsafe = re.search(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$', name) or re.fullmatch(_RESERVED, name)
-    if name and not unsafe and len(name.encode()) <= 200:
-        return name
-    return f"{_letters(name)}-{digest(name)}"
-
-
-def default_folder(name: str, suffix: str = "") -> Path:
-    """Under runs/, and easy to type."""
-    return RUNS / folder_name(_letters(name).lower() + suffix)
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:8]
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"\W+", "-", name).strip("-")[:40] or "basin"
-
-
-def _is_empty(folder: Path) -> bool:
-    return not folder.exists() or not any(folder.iterdir())
 
 
 @contextmanager
@@ -111,3 +107,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
 def _require_empty(folder: Path) -> None:
     if not _is_empty(folder):
         raise HydrokeError(f"{folder} is not empty. Choose a new or empty folder.")
+
+
+def _is_empty(folder: Path) -> bool:
+    return not folder.exists() or not any(folder.iterdir())

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+if TYPE_CHECKING:  # the command imports this package before it knows that it needs pandas
+    import pandas as pd
+
 TEXT = "str"
 """The stored name of a text column's type, which pandas 2 calls `object`."""
 _CELLS_AT_ONCE = 200_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\n", "'")
-
-if TYPE_CHECKING:  # the command imports this package before it knows that it needs pandas
-    import pandas as pd
 
 
 def write_table(table: "pd.DataFrame", path: Path) -> dict[str, str]:
@@ -27,32 +27,30 @@ def write_table(table: "pd.DataFrame", path: Path) -> dict[str, str]:
         columns = [_cells(column) for _, column in table.items()]
         file.write(_line(map(_quoted, table.columns)))
         for first in range(0, len(table), rows):
-            file.writelines(
-                map(_line, zip(*(cells(slice(first, first + rows)) for cells in columns), strict=True))
-            )
+            block = [cells_of(slice(first, first + rows)) for cells_of in columns]
+            file.writelines(map(_line, zip(*block, strict=True)))
     return types
 
 
 def _cells(column: "pd.Series") -> Callable[[slice], Sequence]:
-    """Some rows of a column, ready to be written. A missing value is blank."""
+    """A function from some rows of a column to their cells, ready to be written. A missing value is blank."""
     values = column.to_numpy(copy=True)
     if column.dtype != "float64" or (abs(values) == math.inf).any():  # JSON has no infinity
         is_text = _type_name(column.dtype) in (TEXT, "category")
         cells = map(_text_cell, values) if is_text else column.astype(str).tolist()
-        return [
-            "" if blank else cell for cell, blank in zip(cells, column.isna().tolist(), strict=True)
-        ].__getitem__
-    # orjson finds each number's shortest exact digits far faster than Python does.
-    return lambda rows: (
-        orjson.dumps(values[rows], option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
-        .decode()
-        .replace("null", "")
-        .split(",")
-    )
+        texts = ["" if blank else cell for cell, blank in zip(cells, column.isna().tolist(), strict=True)]
+        return lambda rows: texts[rows]
+
+    def figures(rows: slice) -> list[str]:
+        # orjson finds each number's shortest exact digits far faster than Python does.
+        array = orjson.dumps(values[rows], option=orjson.OPT_SERIALIZE_NUMPY).decode()
+        return array.strip("[]").replace("null", "").split(",")
+
+    return figures
 
 
 def _line(cells: Iterable[str]) -> str:
-    """The csv module looks at each character of each number, which takes longer than all the rest."""
+    """One row. The csv module would look at each character of each number, which takes longer than all the rest."""
     return (",".join(cells) or '""') + "\n"  # an empty line would be skipped
 
 

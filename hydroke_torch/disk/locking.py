@@ -75,7 +75,7 @@ def refused_if_unwritable(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _made_for_now(folder: Path) -> Iterator[None]:
-    """A command that fails leaves no empty folders behind."""
+    """Make `folder`, and remove it again if it stays empty, so that a command that fails leaves nothing behind."""
     new = list(takewhile(lambda path: not path.exists(), (folder, *folder.parents)))
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -43,7 +43,7 @@ def staged(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def never_lost(staging: Path) -> Iterator[None]:
-    """Around the steps that put a finished result in its place. If they fail, it is kept under another name."""
+    """Guard the steps that put a finished result in its place. If they fail, it is kept under another name."""
     try:
         staging.with_suffix(_FINISHED).touch()
         yield

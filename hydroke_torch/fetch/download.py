@@ -1,4 +1,4 @@
-"""A basin's files from a gauge, stations and a period."""
+"""A basin's files from a gauge, stations and a period, and the stations near a gauge."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _STAND_IN_AREA_KM2 = 1e6
 
 @dataclass(frozen=True)
 class Download:
-    """`files` go straight to `read_basin`. `notes` say how much of the period each covers, and what was done."""
+    """The `files` that were fetched, for `read_basin`, and `notes` on what each covers and what was done."""
 
     files: tuple[Path, ...]
     notes: tuple[str, ...]
@@ -68,10 +68,37 @@ def fetch_basin(
     return Download(files, (*coverage, *flow_notes, *weather_notes))
 
 
+def stations_near(
+    gauge: str,
+    period: PeriodLike,
+    *,
+    radius_km: float = 60,
+    usgs_url: str | None = None,
+    noaa_url: str | None = None,
+) -> pd.DataFrame:
+    """List the NOAA stations around a USGS gauge. This downloads NOAA's whole station inventory.
+
+    Args:
+        gauge: The USGS gauge's number, with its leading zero.
+        period: Only stations whose record reaches into it are listed.
+        radius_km: How far from the gauge to look.
+        usgs_url: A mirror of the USGS Water Data API.
+        noaa_url: A mirror of NOAA's NCEI site.
+
+    Returns:
+        A row for each `station`, nearest first, with its `name`, `km`, and years of `rain` and `temperature`.
+
+    Example:
+        >>> hk.stations_near("03282000", "1959:1989", radius_km=80)
+    """
+    days, site = parse_period(period), usgs.site(gauge, usgs_url)
+    return noaa.stations(site.latitude, site.longitude, radius_km, days, noaa_url)
+
+
 def _save_flow(
     folder: Path, site: usgs.Site, flows: dict[str, pd.DataFrame], wanted: str | None
 ) -> tuple[Path, list[str]]:
-    """Series may measure different channels, so they are never mixed. The others are kept out of the way."""
+    """Save one series, and the others out of the way. They may measure different channels, so are never mixed."""
     chosen = next(iter(flows)) if wanted is None else wanted
     if chosen not in flows:
         raise HydrokeError(
@@ -120,44 +147,16 @@ def _save_weather(
 
 def _save(path: Path, about: list[str], table: pd.DataFrame) -> Path:
     comments = "".join(f"# {line.replace(',', ' ').replace(';', ' ')}\n" for line in about)
-    path.write_text(
-        comments + table.to_csv(index=table.index.name is not None, lineterminator="\n"), encoding="utf-8"
-    )
+    rows = table.to_csv(index=table.index.name is not None, lineterminator="\n")
+    path.write_text(comments + rows, encoding="utf-8")
     return path
 
 
 def _coverage(path: Path, period: Period, area_km2: float | None) -> str:
-    """Reading the file back also shows whether a study can. One that it cannot is still worth keeping."""
+    """A note on what a file covers. Reading it back also shows whether a study can; if not, it is still kept."""
     try:
         basin = read_basin(path, area_km2=area_km2 or _STAND_IN_AREA_KM2)
     except HydrokeError as error:
         return f"{path.name} is saved, but a study will not read it as it is: {error}"
     counts = ", ".join(f"{name} on {count:,}" for name, count in basin.table.count().items())
     return f"{path.name}: {basin.span}; {counts} of {(period.last - period.first).days + 1:,} days."
-
-
-def stations_near(
-    gauge: str,
-    period: PeriodLike,
-    *,
-    radius_km: float = 60,
-    usgs_url: str | None = None,
-    noaa_url: str | None = None,
-) -> pd.DataFrame:
-    """List the NOAA stations around a USGS gauge. This downloads NOAA's whole station inventory.
-
-    Args:
-        gauge: The USGS gauge's number, with its leading zero.
-        period: Only stations whose record reaches into it are listed.
-        radius_km: How far from the gauge to look.
-        usgs_url: A mirror of the USGS Water Data API.
-        noaa_url: A mirror of NOAA's NCEI site.
-
-    Returns:
-        A row for each `station`, nearest first, with its `name`, `km`, and years of `rain` and `temperature`.
-
-    Example:
-        >>> hk.stations_near("03282000", "1959:1989", radius_km=80)
-    """
-    days, site = parse_period(period), usgs.site(gauge, usgs_url)
-    return noaa.stations(site.latitude, site.longitude, radius_km, days, noaa_url)

@@ -17,39 +17,10 @@ EARTH_RADIUS_KM = 6371.0
 TIMEOUT_SECONDS = 300
 ATTEMPTS = 4
 FIRST_WAIT_SECONDS = 1.0
-
 NOON, MIDNIGHT = 1200, 2400
 LONGEST_LAPSE_DAYS = 31
 _MEANINGS = {"PRCP": "rain", "TMAX": "highest temperature"}
 _DAY = pd.Timedelta(days=1)
-
-
-def _get(url: str | None, path: str, **query: str) -> str:
-    """A busy server or a broken connection is tried again, after a wait that doubles."""
-    httpx = require_extra("httpx", "fetch")
-    passing_faults = (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError)
-    retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(passing_faults) | tenacity.retry_if_result(_is_busy),
-        stop=tenacity.stop_after_attempt(ATTEMPTS),
-        wait=tenacity.wait_exponential(multiplier=FIRST_WAIT_SECONDS),
-        retry_error_callback=lambda last: last.outcome and last.outcome.result(),
-    )
-    address = (url or NCEI).rstrip("/") + path
-    try:
-        reply = retrying(httpx.get, address, params=query, timeout=TIMEOUT_SECONDS, follow_redirects=True)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise HydrokeError(f"The NOAA request failed: {error}") from error
-    if reply.status_code != 200:
-        tries = f" {ATTEMPTS} times" if _is_busy(reply) else ""
-        raise HydrokeError(
-            f"NOAA answered {reply.status_code}{tries} for {query.get('stations', path)}: "
-            f"{reply.text[:200] or 'nothing'}"
-        )
-    return reply.text
-
-
-def _is_busy(reply: Any) -> bool:
-    return reply.status_code == 429 or reply.status_code >= 500
 
 
 def station_id(text: str) -> str:
@@ -65,9 +36,7 @@ def daily_weather(
     station: str, period: Period, url: str | None, align: bool
 ) -> tuple[pd.DataFrame, list[str]]:
     """Rain in mm and temperature in °C, with NOAA's flags, as text, and notes. No data gives no rows."""
-    last = period.last + pd.Timedelta(
-        days=1 if align else 0
-    )  # the last day's rain is read on the next morning
+    last = period.last + _DAY if align else period.last  # the last day's rain is read on the next morning
     reply = _get(  # the service sends one reply, unpaged
         url,
         "/access/services/data/v1",
@@ -100,47 +69,6 @@ def _dated_rows(reply: str, station: str) -> pd.DataFrame:
     if rows.index.has_duplicates or rows.index.hasnans:
         raise ValueError("a date is missing or comes twice")
     return rows.sort_index()
-
-
-def stations(
-    latitude: float, longitude: float, radius_km: float, period: Period, url: str | None
-) -> pd.DataFrame:
-    """Those within the radius whose record of rain or temperature reaches into the period, nearest first."""
-    inventory, names = (
-        StringIO(_get(url, f"/pub/data/ghcn/daily/ghcnd-{name}.txt")) for name in ("inventory", "stations")
-    )
-    try:
-        rows = pd.read_csv(inventory, sep=r"\s+", names=["station", "lat", "lon", "element", "first", "last"])
-        here, there = np.radians([latitude, longitude]), np.radians(rows[["lat", "lon"]].to_numpy(float))
-        overlaps = (rows["first"] <= period.last.year) & (rows["last"] >= period.first.year)
-    except (ValueError, TypeError) as error:
-        raise HydrokeError(f"NOAA's list of stations cannot be read ({error}).") from error
-    if rows.empty:
-        raise HydrokeError("NOAA's list of stations came back empty. Try again.")
-    across = np.sin((there - here) / 2) ** 2
-    rows["km"] = (
-        2
-        * EARTH_RADIUS_KM
-        * np.arcsin(np.sqrt(across[:, 0] + np.cos(here[0]) * np.cos(there[:, 0]) * across[:, 1]))
-    )
-    rows = rows[(rows["km"] <= radius_km) & overlaps & rows["element"].isin(["PRCP", "TMAX"])]
-    if rows.empty:
-        raise HydrokeError(
-            f"No station within {radius_km:g} km has a record in {period}. Try a larger --radius."
-        )
-    years = rows.assign(years=rows["first"].astype(str) + "-" + rows["last"].astype(str))
-    table = years.pivot_table("years", ["km", "station"], "element", "first").reindex(
-        columns=["PRCP", "TMAX"]
-    )
-    table = (
-        table.astype(object)
-        .where(table.notna(), "")
-        .set_axis(["rain", "temperature"], axis=1)
-        .reset_index()
-        .round(1)
-    )
-    table["name"] = table["station"].map({line[:11]: line[41:71].strip() for line in names})
-    return table[["station", "name", "km", "rain", "temperature"]]
 
 
 def on_flow_days(rows: pd.DataFrame, period: Period) -> tuple[pd.DataFrame, list[str]]:
@@ -192,7 +120,7 @@ def _hour_read(attributes: pd.Series) -> pd.Series:
 
 
 def _one_a_day(readings: pd.DataFrame, element: str) -> pd.DataFrame:
-    """Where an observer changes to mornings, two readings share a day. No rain is lost, nor a quality flag."""
+    """One reading a day. Two share one where an observer changes to mornings; no rain is lost, nor a quality flag."""
     single = readings[~readings.index.duplicated()].copy()
     for day in readings.index[readings.index.duplicated()]:
         values = readings.loc[day, element].astype(float)
@@ -201,3 +129,61 @@ def _one_a_day(readings: pd.DataFrame, element: str) -> pd.DataFrame:
         single.loc[day, element] = f"{values.sum() if element == 'PRCP' else values.max():.1f}"
         single.loc[day, f"{element}_ATTRIBUTES"] = [*failed_checks, *attributes][0]
     return single
+
+
+def stations(
+    latitude: float, longitude: float, radius_km: float, period: Period, url: str | None
+) -> pd.DataFrame:
+    """The stations within the radius whose record of rain or temperature reaches into the period, nearest first."""
+    inventory = StringIO(_get(url, "/pub/data/ghcn/daily/ghcnd-inventory.txt"))
+    names = StringIO(_get(url, "/pub/data/ghcn/daily/ghcnd-stations.txt"))
+    try:
+        rows = pd.read_csv(inventory, sep=r"\s+", names=["station", "lat", "lon", "element", "first", "last"])
+        here, there = np.radians([latitude, longitude]), np.radians(rows[["lat", "lon"]].to_numpy(float))
+        overlaps = (rows["first"] <= period.last.year) & (rows["last"] >= period.first.year)
+    except (ValueError, TypeError) as error:
+        raise HydrokeError(f"NOAA's list of stations cannot be read ({error}).") from error
+    if rows.empty:
+        raise HydrokeError("NOAA's list of stations came back empty. Try again.")
+    across = np.sin((there - here) / 2) ** 2
+    haversine = across[:, 0] + np.cos(here[0]) * np.cos(there[:, 0]) * across[:, 1]
+    rows["km"] = 2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(haversine))
+    rows = rows[(rows["km"] <= radius_km) & overlaps & rows["element"].isin(["PRCP", "TMAX"])]
+    if rows.empty:
+        raise HydrokeError(
+            f"No station within {radius_km:g} km has a record in {period}. Try a larger --radius."
+        )
+    years = rows.assign(years=rows["first"].astype(str) + "-" + rows["last"].astype(str))
+    table = years.pivot_table("years", ["km", "station"], "element", "first")
+    table = table.reindex(columns=["PRCP", "TMAX"]).set_axis(["rain", "temperature"], axis=1)
+    table = table.astype(object).where(table.notna(), "").reset_index().round(1)
+    table["name"] = table["station"].map({line[:11]: line[41:71].strip() for line in names})
+    return table[["station", "name", "km", "rain", "temperature"]]
+
+
+def _get(url: str | None, path: str, **query: str) -> str:
+    """A reply's text. A busy server or a broken connection is tried again, after a wait that doubles."""
+    httpx = require_extra("httpx", "fetch")
+    passing_faults = (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError)
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(passing_faults) | tenacity.retry_if_result(_is_busy),
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        wait=tenacity.wait_exponential(multiplier=FIRST_WAIT_SECONDS),
+        retry_error_callback=lambda last: last.outcome.result() if last.outcome else None,
+    )
+    address = (url or NCEI).rstrip("/") + path
+    try:
+        reply = retrying(httpx.get, address, params=query, timeout=TIMEOUT_SECONDS, follow_redirects=True)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise HydrokeError(f"The NOAA request failed: {error}") from error
+    if reply.status_code != 200:
+        tries = f" {ATTEMPTS} times" if _is_busy(reply) else ""
+        raise HydrokeError(
+            f"NOAA answered {reply.status_code}{tries} for {query.get('stations', path)}: "
+            f"{reply.text[:200] or 'nothing'}"
+        )
+    return reply.text
+
+
+def _is_busy(reply: Any) -> bool:
+    return reply.status_code == 429 or reply.status_code >= 500

@@ -24,23 +24,6 @@ class Site:
     area_km2: float | None
 
 
-def _ask(getter: str, number: str, url: str | None, **query: Any) -> pd.DataFrame:
-    """dataretrieval follows the pages and retries, and raises if one fails for good."""
-    package, waterdata = (
-        require_extra(name, "fetch") for name in ("dataretrieval", "dataretrieval.waterdata")
-    )
-    try:
-        with package.configure(waterdata.WaterdataConfiguration(**({"base_url": url} if url else {}))):
-            return getattr(waterdata, getter)(monitoring_location_id=f"USGS-{number}", **query)[0]
-    except (package.exceptions.DataRetrievalError, RuntimeError, ValueError) as error:
-        if getattr(error, "status_code", None) == TOO_MANY_REQUESTS:
-            raise HydrokeError(
-                "The USGS answered 429: too many requests. Try again later, or get a free key at "
-                "https://api.waterdata.usgs.gov/signup/ and put it in the environment variable API_USGS_PAT."
-            ) from error
-        raise HydrokeError(f"The USGS request for gauge {number} failed: {str(error)[:300]}") from error
-
-
 def site(gauge: str, url: str | None) -> Site:
     number = str(gauge).strip().removeprefix("USGS-")
     if not re.fullmatch(r"[0-9]{8,15}", number):
@@ -59,17 +42,8 @@ def site(gauge: str, url: str | None) -> Site:
     longitude, latitude = point[:2] if isinstance(point, list | tuple) else (point.x, point.y)
     square_miles = row.get("drainage_area")
     area = None if pd.isna(square_miles) else float(square_miles) * SQUARE_MILE_KM2
-    return Site(
-        number, " ".join(str(row.get("monitoring_location_name", "")).split()), latitude, longitude, area
-    )
-
-
-def _daily(number: str, period: Period, url: str | None) -> pd.DataFrame:
-    query = {"parameter_code": "00060", "statistic_id": "00003", "skip_geometry": True, "properties": _DAILY}
-    rows = _ask("get_daily", number, url, time=str(period).replace(":", "/"), **query).reindex(columns=_DAILY)
-    rows = rows.set_index(pd.DatetimeIndex(rows.pop("time"), name="date").tz_localize(None)).sort_index()
-    rows["time_series_id"] = rows["time_series_id"].astype(object).where(rows["time_series_id"].notna(), "")
-    return rows[period.covers(rows.index)]
+    name = " ".join(str(row.get("monitoring_location_name", "")).split())
+    return Site(number, name, latitude, longitude, area)
 
 
 def daily_flows(number: str, period: Period, url: str | None) -> dict[str, pd.DataFrame]:
@@ -91,10 +65,34 @@ def daily_flows(number: str, period: Period, url: str | None) -> dict[str, pd.Da
 
 
 def _check_whole(number: str, series: str, days: pd.Index, period: Period, url: str | None) -> None:
-    """dataretrieval takes an empty page for the last, so ask again for the longest stretch that is absent."""
+    """Ask again for the longest stretch that is absent, since dataretrieval takes an empty page for the last."""
     calendar = pd.date_range(period.first, period.last)
     if gaps := runs(~calendar.isin(days)):
         start, stop = max(gaps, key=lambda gap: gap[1] - gap[0])
         again = _daily(number, Period(calendar[start], calendar[stop - 1]), url)
         if (again["time_series_id"] == series).any():
             raise HydrokeError(f"The USGS reply for gauge {number} was cut short. Try again.")
+
+
+def _daily(number: str, period: Period, url: str | None) -> pd.DataFrame:
+    query = {"parameter_code": "00060", "statistic_id": "00003", "skip_geometry": True, "properties": _DAILY}
+    rows = _ask("get_daily", number, url, time=str(period).replace(":", "/"), **query).reindex(columns=_DAILY)
+    rows = rows.set_index(pd.DatetimeIndex(rows.pop("time"), name="date").tz_localize(None)).sort_index()
+    rows["time_series_id"] = rows["time_series_id"].astype(object).where(rows["time_series_id"].notna(), "")
+    return rows[period.covers(rows.index)]
+
+
+def _ask(getter: str, number: str, url: str | None, **query: Any) -> pd.DataFrame:
+    """A table from dataretrieval, which follows the pages and retries, and raises if one fails for good."""
+    package = require_extra("dataretrieval", "fetch")
+    waterdata = require_extra("dataretrieval.waterdata", "fetch")
+    try:
+        with package.configure(waterdata.WaterdataConfiguration(**({"base_url": url} if url else {}))):
+            return getattr(waterdata, getter)(monitoring_location_id=f"USGS-{number}", **query)[0]
+    except (package.exceptions.DataRetrievalError, RuntimeError, ValueError) as error:
+        if getattr(error, "status_code", None) == TOO_MANY_REQUESTS:
+            raise HydrokeError(
+                "The USGS answered 429: too many requests. Try again later, or get a free key at "
+                "https://api.waterdata.usgs.gov/signup/ and put it in the environment variable API_USGS_PAT."
+            ) from error
+        raise HydrokeError(f"The USGS request for gauge {number} failed: {str(error)[:300]}") from error
