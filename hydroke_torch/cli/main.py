@@ -5,7 +5,6 @@ import sys
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,21 +54,20 @@ Files = Annotated[
 ]
 
 
-def _read(files: list[Path] | None, options: dict[str, Any]) -> Any:
+def _read(files: list[Path] | None, options: dict[str, Any]) -> "hk.Basin":
     from hydroke_torch.networks.inputs import extra_columns_for
 
     reading = given(options, PLACE, READING)
     if files:
-        return hk.read_basin(
-            *files, extra_columns=extra_columns_for(options.get("extra_inputs") or ()), **reading
-        )
+        extra_columns = extra_columns_for(options.get("extra_inputs") or ())
+        return hk.read_basin(*files, extra_columns=extra_columns, **reading)
     if reading:
         raise HydrokeError("Options for reading were given, but no file.")
     return hk.example_basin()
 
 
 def _read_components(path: Path, files: list[Path] | None, options: dict[str, Any]) -> Any:
-    """The reading options apply to it too. Those that are for it alone are taken out of `options`."""
+    """The measured series, read with the reading options. Those that are for it alone are taken out of `options`."""
     from hydroke_torch.readers.read_basin import SERIES_OPTIONS, read_series
     from hydroke_torch.readers.sheet import meant_for
 
@@ -100,6 +98,17 @@ def _run(
     say(f"\nReport: {folder / REPORT}" if report else f"\nSaved in {folder}")
 
 
+def _run_many(call: Callable[..., "hk.Batch"], basins: Path, out: Path | None, **options: Any) -> None:
+    try:
+        with reporting(True) as progress:
+            done = call(basins, out, progress=progress, **options)
+    except KeyboardInterrupt:
+        say("Stopped. Finished basins are saved: run this again to go on.", stderr=True)
+        raise
+    summarise_batch(done)
+    raise typer.Exit(1 if len(done.failed) else 0)
+
+
 @app.command()
 @with_options(PLACE, READING, CALIBRATION, NETWORK)
 def study(
@@ -121,12 +130,8 @@ def study(
     **options: Any,
 ) -> None:
     """Calibrate a water-balance model, train a network, and ask what it has learned."""
-    if (
-        out
-        and checkpoints
-        and checkpoints.resolve().is_relative_to(out.resolve())
-        and not (out / MANIFEST).exists()
-    ):
+    lies_in_out = bool(out and checkpoints and checkpoints.resolve().is_relative_to(out.resolve()))
+    if out and lies_in_out and not (out / MANIFEST).exists():
         raise HydrokeError(f"--checkpoints lies in --out, which must be new or empty. Put it beside {out}.")
     settings: dict[str, Any] = given(options, CALIBRATION, NETWORK) | {"checkpoints": checkpoints}
     if components:
@@ -134,13 +139,11 @@ def study(
     earlier = hk.load_study(calibration) if calibration else None
     if earlier and not hasattr(earlier, "basin"):
         raise HydrokeError(f"{calibration} holds no calibration.")
-    basin = (
-        earlier.basin
-        if earlier and not files and not given(options, PLACE, READING)
-        else _read(files, options)
-    )
+    reads_a_record = files or given(options, PLACE, READING)
+    basin = earlier.basin if earlier and not reads_a_record else _read(files, options)
+    settings["calibration"] = earlier
     _run(
-        lambda progress: hk.run_study(basin, calibration=earlier, progress=progress, **settings),
+        lambda progress: hk.run_study(basin, progress=progress, **settings),
         basin.name,
         out,
         overwrite,
@@ -281,14 +284,9 @@ def batch(
 ) -> None:
     """Study many basins. Run again, it skips those that are finished."""
     settings = given(options, READING, CALIBRATION, NETWORK)
-    cluster: dict[str, Any] = {
-        "scheduler": scheduler,
-        "workers": workers,
-        "overwrite": overwrite,
-        "reports": reports,
-    }
-    tables: dict[str, Any] = {"attributes": attributes or (), "keep_attributes": keep_attributes or ()}
-    _many(partial(hk.run_batch, basins, out, regional=regional, **tables, **cluster, **settings))
+    cluster = {"scheduler": scheduler, "workers": workers, "overwrite": overwrite, "reports": reports}
+    tables = {"attributes": attributes or (), "keep_attributes": keep_attributes or ()}
+    _run_many(hk.run_batch, basins, out, regional=regional, **tables, **cluster, **settings)
 
 
 @app.command()
@@ -314,26 +312,11 @@ def examine(
     **options: Any,
 ) -> None:
     """Judge a neuralhydrology run in each of its basins."""
-    kinds = dict(item.rpartition("=")[::2] for item in declare or ())
-    where: dict[str, Any] = {"epoch": epoch, "data_dir": data_dir, "basin_file": basin_file, "declare": kinds}
-    cluster: dict[str, Any] = {
-        "scheduler": scheduler,
-        "workers": workers,
-        "overwrite": overwrite,
-        "reports": reports,
-    }
-    _many(partial(hk.examine_neuralhydrology, run_dir, out, **where, **cluster, **given(options, JUDGING)))
-
-
-def _many(run: Callable[..., "hk.Batch"]) -> None:
-    try:
-        with reporting(True) as progress:
-            done = run(progress=progress)
-    except KeyboardInterrupt:
-        say("Stopped. Finished basins are saved: run this again to go on.", stderr=True)
-        raise
-    summarise_batch(done)
-    raise typer.Exit(1 if len(done.failed) else 0)
+    pairs = (item.rpartition("=") for item in declare or ())
+    kinds = {name: kind for name, _, kind in pairs}
+    where = {"epoch": epoch, "data_dir": data_dir, "basin_file": basin_file, "declare": kinds}
+    cluster = {"scheduler": scheduler, "workers": workers, "overwrite": overwrite, "reports": reports}
+    _run_many(hk.examine_neuralhydrology, run_dir, out, **where, **cluster, **given(options, JUDGING))
 
 
 @app.command()

@@ -22,20 +22,14 @@ Out = Annotated[Path | None, typer.Option(help="The folder to write. Default: a 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run in that folder.")]
 
 
-def _group(probe_set: str, **options: tuple) -> Group:
-    """Each option is (type, help) or (type, help, flag). All default to None: the API holds the defaults."""
-    return {
-        name: Annotated[
-            kind | None,
-            typer.Option(
-                *(flag or [f"--{name.replace('_', '-')}"]),
-                help=text,
-                rich_help_panel=probe_set,
-                show_default=False,
-            ),
-        ]
-        for name, (kind, text, *flag) in options.items()
-    }
+def _group(panel: str, **options: tuple) -> Group:
+    """A `panel` of the help. Each option is (type, help) or (type, help, flag), and the API holds the defaults."""
+    group: Group = {}
+    for name, (kind, text, *own_flag) in options.items():
+        flag = own_flag[0] if own_flag else f"--{name.replace('_', '-')}"
+        option = typer.Option(flag, help=text, rich_help_panel=panel, show_default=False)
+        group[name] = Annotated[kind | None, option]
+    return group
 
 
 PLACE = _group(
@@ -141,14 +135,18 @@ def _pairs(items: list[str]) -> dict[str, str]:
     return {name.strip().lower(): value for name, value in pairs}
 
 
-def _range(text: str) -> tuple[float, float]:
-    low, high = text.split(":")
-    return float(low), float(high)
+def _bounds(items: list[str]) -> dict[str, tuple[float, float]]:
+    ends = {name: text.split(":") for name, text in _pairs(items).items()}
+    return {name: (float(low), float(high)) for name, (low, high) in ends.items()}
 
 
 def _sizes(text: str) -> tuple[int, ...]:
+    return tuple(int(size) for size in text.split(","))
+
+
+def _sizes_to_try(text: str) -> tuple[int, ...]:
     if ":" not in text:
-        return tuple(int(size) for size in text.split(","))
+        return _sizes(text)
     low, high = (int(end) for end in text.split(":"))
     if not 0 < low <= high <= 1024:
         raise ValueError
@@ -157,13 +155,10 @@ def _sizes(text: str) -> tuple[int, ...]:
 
 _PARSERS: dict[str, tuple[Callable, str]] = {
     "fixed": (lambda items: {name: float(value) for name, value in _pairs(items).items()}, "--fix bfi=0.4"),
-    "bounds": (
-        lambda items: {name: _range(value) for name, value in _pairs(items).items()},
-        "--bound c3=0:800",
-    ),
+    "bounds": (_bounds, "--bound c3=0:800"),
     "declare": (_pairs, "--declare radiation=weather"),
-    "hidden": (lambda text: tuple(int(size) for size in text.split(",")), "--hidden 32,16"),
-    "try_hidden": (_sizes, "--try-hidden 1:10"),
+    "hidden": (_sizes, "--hidden 32,16"),
+    "try_hidden": (_sizes_to_try, "--try-hidden 1:10"),
 }
 
 

@@ -1,11 +1,11 @@
-"""Progress bars and summaries."""
+"""What the commands print: tables, notes, and a summary of each kind of result."""
 
 import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def console(stderr: bool = False) -> Console:
-    """Markup is off, so that a user's text stays text."""
+    """A console with markup off, so that a user's text stays text."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
@@ -59,9 +59,8 @@ def describe(basin: "Basin") -> None:
     from hydroke_torch.basin.climate import coverage, yearly_totals
 
     area = "not known" if basin.area_km2 is None else f"{basin.area_km2:,.1f} km²"
-    say(
-        f"{basin.name}: {basin.span}. Area {area}, latitude {'not known' if basin.latitude is None else basin.latitude}."
-    )
+    latitude = "not known" if basin.latitude is None else basin.latitude
+    say(f"{basin.name}: {basin.span}. Area {area}, latitude {latitude}.")
     show_notes(basin.sources)
     show_table(coverage(basin))
     if (totals := yearly_totals(basin)).shape[1] > 1:
@@ -72,8 +71,32 @@ def describe(basin: "Basin") -> None:
     show_notes(basin.notes)
 
 
-def summarise(run: Any) -> None:
-    _SUMMARIES[run.kind](run)
+def summarise(run: "Calibration | Study | Simulation | Comparison") -> None:
+    of_kind: dict[str, Callable] = {"Calibration": _calibration, "Study": _study}
+    of_kind |= {"Simulation": _simulation, "Comparison": _comparison}
+    of_kind[run.kind](run)
+
+
+def summarise_batch(batch: "Batch") -> None:
+    from hydroke_torch.report.batch_summary import effect_table, law_table, median_skill_table, verdict_table
+
+    finished = batch.summary.drop(batch.failed.index)
+    earlier = f", {batch.skipped} of them in an earlier run" if batch.skipped else ""
+    say(f"{len(finished)} of {len(batch.summary)} basins finished{earlier}.")
+    if len(finished):
+        show_table(median_skill_table(finished))
+        show_table(verdict_table(finished))
+        if reasons := finished["undetermined_because"].fillna("").ne("").sum():
+            say(f"In {reasons} of them, the neurons get no verdict on a component. The summary says why.")
+        if len(batch.pooled):
+            say("Each store's median effect, in percent of the storm:")
+            show_table(effect_table(batch.pooled))
+        if (laws := law_table(finished)) is not None:
+            say("Basins in which each law is broken, of those where it was tested:")
+            show_table(laws)
+    show_notes(batch.notes)
+    show_notes((f"{row.name} failed: {row.reason}" for row in batch.failed.itertuples()), stderr=True)
+    say(f"Summary: {batch.folder / 'summary.html'}")
 
 
 def _skill(run: "Calibration | Study") -> None:
@@ -134,33 +157,3 @@ def _comparison(run: "Comparison") -> None:
     if run.verdicts is not None:
         show_table(comparison.verdicts(run.verdicts))
     show_notes(run.notes)
-
-
-_SUMMARIES: dict[str, Callable[[Any], None]] = {
-    "Calibration": _calibration,
-    "Study": _study,
-    "Simulation": _simulation,
-    "Comparison": _comparison,
-}
-
-
-def summarise_batch(batch: "Batch") -> None:
-    from hydroke_torch.report.batch_summary import effect_table, law_table, median_skill_table, verdict_table
-
-    finished = batch.summary.drop(batch.failed.index)
-    earlier = f", {batch.skipped} of them in an earlier run" * bool(batch.skipped)
-    say(f"{len(finished)} of {len(batch.summary)} basins finished{earlier}.")
-    if len(finished):
-        show_table(median_skill_table(finished))
-        show_table(verdict_table(finished))
-        if reasons := finished["undetermined_because"].fillna("").ne("").sum():
-            say(f"In {reasons} of them, the neurons get no verdict on a component. The summary says why.")
-        if len(batch.pooled):
-            say("Each store's median effect, in percent of the storm:")
-            show_table(effect_table(batch.pooled))
-        if (laws := law_table(finished)) is not None:
-            say("Basins in which each law is broken, of those where it was tested:")
-            show_table(laws)
-    show_notes(batch.notes)
-    show_notes((f"{row.name} failed: {row.reason}" for row in batch.failed.itertuples()), stderr=True)
-    say(f"Summary: {batch.folder / 'summary.html'}")
