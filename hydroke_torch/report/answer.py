@@ -22,10 +22,6 @@ def store_name(component: str) -> str:
     return f"the {store_title(component).lower()}"
 
 
-def _names(verdicts: pd.DataFrame) -> str:
-    return listed(name_of(name, capital=False) for name in verdicts["component"])
-
-
 def tested_stores(found: Examination) -> pd.DataFrame:
     return found.verdicts[found.verdicts["effect"].notna()]
 
@@ -41,7 +37,7 @@ def yardstick_title(stores: Stores) -> str:
 
 
 def opening(found: Examination) -> list[str]:
-    """One finding to an item."""
+    """The answer, one finding to an item."""
     verdicts = found.verdicts
     if found.stores:
         sentences = _stores(found, found.stores)
@@ -65,12 +61,15 @@ def opening(found: Examination) -> list[str]:
     return sentences + ownership(found)
 
 
+def _names(verdicts: pd.DataFrame) -> str:
+    return listed(name_of(name, capital=False) for name in verdicts["component"])
+
+
 def _stores(found: Examination, stores: Stores) -> list[str]:
     rows = stores.table[stores.table["model"] == NETWORK]
     verdicts = {STORE_OF[row.component]: row for row in tested_stores(found).itertuples()}
-    sentences = [
-        _measured(row, verdicts[row.store], stores) for row in rows.dropna(subset="present").itertuples()
-    ]
+    tested = rows.dropna(subset="present").itertuples()
+    sentences = [_measured(row, verdicts[row.store], stores) for row in tested]
     return sentences + store_section.untested(rows, "The network")
 
 
@@ -90,11 +89,12 @@ def has_no_verdict(found: Examination) -> bool:
 
 
 def ownership(found: Examination) -> list[str]:
-    """Whether any one neuron can be called a store's own."""
+    """Sentences on whether any one neuron can be called a store's own."""
     carriers = found.findings.carriers
     if carriers is None or found.stores is None or not found.verdicts["verdict"].eq(LEARNED).any():
         return []
-    owners, seeds = carriers[carriers["own"]], int(found.stores.table["seeds"].iloc[0])
+    owners = carriers[carriers["own"]]
+    seeds = int(found.stores.table["seeds"].iloc[0])
     if owners.empty:
         return ["No single neuron was shown to carry a store."]
     sentences = []

@@ -38,135 +38,7 @@ LOWEST_DRAWN = -0.2
 _MODEL_COLOURS = {"network": COLOURS["network"], "persistence": GREY, "linear": PINK}
 _YARDSTICK_COLOURS = (COLOURS["model"], RED, SKY)
 _VERDICT_COLOURS = dict(zip(VERDICTS[::-1], (GREEN, "#a9d3ee", "#ffd573", "#e3a488", "#dde2e8"), strict=True))
-
-SKILL_TITLE = "Median test NSE and bias, on weather alone"
-
-
-def verdict_counts(basins: pd.DataFrame) -> pd.DataFrame:
-    """Components down, verdicts across."""
-    counts = [
-        basins[component].value_counts().reindex(list(_VERDICT_COLOURS), fill_value=0)
-        for component in COMPONENTS
-    ]
-    return pd.DataFrame(counts, list(COMPONENTS))
-
-
-def verdict_table(basins: pd.DataFrame) -> pd.DataFrame:
-    counts = verdict_counts(basins).rename_axis(columns=None)
-    counts = counts[counts.any(axis=1)].astype(object)
-    counts.loc[~counts.index.isin(STORE_OF), LEARNED] = "–"  # only a store can be
-    return counts.rename(index=name_of).rename_axis("Component").reset_index()
-
-
-def _models(finished: pd.DataFrame) -> dict[str, str]:
-    """The name and title of each one that was scored, with the yardstick first."""
-    names = [
-        column.removesuffix("_nse")
-        for column in finished
-        if column.endswith("_nse") and finished[column].count()
-    ]
-    return {name: MODELS[name].title if name in MODELS else name_of(name) for name in names}
-
-
-def median_skill_table(finished: pd.DataFrame) -> pd.DataFrame:
-    groups = basins_by_climate(finished)
-    table = pd.DataFrame({"Median test NSE (bias, %)": list(groups), "Basins": map(len, groups.values())})
-    for name, title in _models(finished).items():
-        nse, bias = (
-            pd.Series([group[f"{name}_{score}"].median() for group in groups.values()])
-            for score in ("nse", "bias")
-        )
-        table[title] = numbers(nse, 3) + " (" + signed(bias, 1) + ")"
-    return table
-
-
-def law_table(finished: pd.DataFrame) -> pd.DataFrame | None:
-    """The basins in which each law is broken, of those in which it was tested."""
-    models = {name: title for name, title in _models(finished).items() if f"{name}_{LAWS[0]}" in finished}
-    columns = {}
-    for name in sorted(models, key=lambda name: name != "network"):
-        columns[models[name]] = [
-            *(broken_in(finished[f"{name}_{law}"]) for law in LAWS),
-            skill_on_weather(finished, name),
-        ]
-    return pd.DataFrame({"Law": [*TITLES.values(), SKILL_TITLE], **columns}) if columns else None
-
-
-def agreement_table(finished: pd.DataFrame, models: tuple[str, ...]) -> pd.DataFrame:
-    """How often the models lead to one verdict, of the basins in which they all give any; and each one's own effect."""
-    rows = []
-    for component in STORE_OF:
-        verdicts = finished[[component, *(f"{model}_{component}" for model in models[1:])]]
-        judged = verdicts[verdicts.notna().all(axis=1) & verdicts.ne(UNDETERMINED).all(axis=1)]
-        effects = (
-            finished[[f"{model}_{component}_effect" for model in models]].dropna().astype(float).median()
-        )
-        rows.append(
-            (name_of(component), len(judged), judged.nunique(axis=1).eq(1).sum(), *numbers(100 * effects, 1))
-        )
-    titles = [f"Effect in {MODELS[model].title}, %" for model in models]
-    return pd.DataFrame(rows, columns=["Component", "Judged by all", "Same verdict", *titles])
-
-
-def _verdict_plot(finished: pd.DataFrame) -> Plot:
-    groups = {name: verdict_counts(group) for name, group in basins_by_climate(finished).items()}
-    judged = [component for component in COMPONENTS if finished[component].notna().any()]
-    figure, panels = blank(1.2 + 0.4 * len(groups), 1, len(judged), sharey=True)
-    for axes, component in zip(panels.flat, judged, strict=True):
-        counts = pd.DataFrame([table.loc[component] for table in groups.values()], list(groups))
-        shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
-        for verdict, colour in _VERDICT_COLOURS.items():
-            left = shares.cumsum(axis=1)[verdict] - shares[verdict]
-            bars = axes.barh(shares.index, shares[verdict], left=left, color=colour, edgecolor="white")
-            labels = counts[verdict].astype(str).where(shares[verdict] >= 0.06, "")
-            axes.bar_label(bars, labels, label_type="center", fontsize=8)
-        axes.set(title=name_of(component), xlim=(0, 1), xticks=[], ylim=(len(groups) - 0.5, -0.5))
-        axes.spines[:].set_visible(False)
-        axes.tick_params(length=0)
-    keys = [Patch(color=colour, label=verdict) for verdict, colour in _VERDICT_COLOURS.items()]
-    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
-    reading = (
-        "Each bar splits one climate's basins by verdict, and the numbers count basins. Dry means that PET is at least the "
-        f"precipitation, and snowy that {SNOWY:.0%} or more of it falls below 0 °C. "
-        "The snowpack is judged only where winters are cold, or the model has a snow store."
-    )
-    return Plot(figure, "Verdicts by climate", reading)
-
-
-def _skill_plot(finished: pd.DataFrame) -> Plot:
-    figure, panels = blank(3.6, 1, 3, width_ratios=(3, 2, 2))
-    spread, *by_climate = panels.flat
-    titles = _models(finished)
-    colours = dict(zip(titles, cycle(_YARDSTICK_COLOURS))) | _MODEL_COLOURS
-    for model, title in titles.items():
-        scores, colour = finished[f"{model}_nse"].clip(lower=LOWEST_DRAWN), colours[model]
-        if scores.notna().any():
-            spread.ecdf(scores.dropna(), color=colour, label=title, linewidth=1.6)
-        if model in (next(iter(titles)), "network"):
-            for axes, climate in zip(
-                by_climate, (finished["aridity"], 100 * finished["snow_fraction"]), strict=True
-            ):
-                axes.scatter(
-                    climate, scores, color=colour, s=np.clip(1000 / len(scores), 3, 20), linewidths=0
-                )
-    limits = (LOWEST_DRAWN - 0.03, 1.02)
-    spread.set(xlabel="Test NSE", ylabel="Share of basins at or below", xlim=limits)
-    spread.legend(loc="upper left")
-    for axes, label in zip(
-        by_climate, ("Aridity (PET / precipitation)", "Precipitation below 0 °C, %"), strict=True
-    ):
-        axes.set(xlabel=label, ylabel="Test NSE", ylim=limits)
-    reading = (
-        "A curve further right is a better model. Each dot is a basin. "
-        f"An NSE below {LOWEST_DRAWN} is drawn at {LOWEST_DRAWN}."
-    )
-    return Plot(figure, "Skill over the basins", reading)
-
-
-def _reasons(finished: pd.DataFrame, column: str) -> pd.DataFrame:
-    return finished.loc[finished[column].fillna("") != "", ["name", column]].set_axis(
-        ["Basin", "Reason"], axis=1
-    )
+_LAW_ROWS = [*TITLES.values(), "Median test NSE and bias, on weather alone"]
 
 
 def summary_page(
@@ -180,6 +52,7 @@ def summary_page(
     unreported: set[str],
 ) -> str:
     finished = summary[summary["status"] == "finished"]
+    failed = summary[summary["status"] == "failed"]
     with styled():
         plots = [embedded(draw(finished)) for draw in (_verdict_plot, _skill_plot) if len(finished)]
     return render(
@@ -189,16 +62,14 @@ def summary_page(
         description=description,
         settings=settings,
         effects=effect_table(pooled) if len(pooled) else None,
-        cells=cells if cells is None else cell_table(cells),
+        cells=None if cells is None else cell_table(cells),
         laws_by_climate=laws_by_climate(finished) if settings.laws else None,
         notes=notes,
         unreported=unreported,
         plots=plots,
         finished=finished.assign(link=[f"{quote(folder)}/report.html" for folder in finished["folder"]]),
-        failed=summary.loc[summary["status"] == "failed", ["name", "reason"]].set_axis(
-            ["Basin", "Reason"], axis=1
-        ),
-        components=[component for component in COMPONENTS if finished[component].notna().any()],
+        failed=failed[["name", "reason"]].set_axis(["Basin", "Reason"], axis=1),
+        components=_judged(finished),
         open_verdicts=_reasons(finished, "undetermined_because"),
         untested=_reasons(finished, "untested_because"),
         verdicts=verdict_table(finished),
@@ -234,16 +105,97 @@ def opening(pooled: pd.DataFrame, finished: pd.DataFrame, yardstick: str) -> lis
             f"In {len(untested)} of {len(finished)} basins no store could be tested. In {poor} of those the networks do "
             f"not simulate the river: on weather alone, their median test NSE is below {LEAST_NSE}."
         )
-    tested = (
-        finished[f"network_{law}"].rename(TITLES[law].lower()) for law in LAWS if f"network_{law}" in finished
-    )
-    if broken := [f"{law.name} in {broken_in(law)}" for law in tested if law.eq("broken").any()]:
+    outcomes = {
+        TITLES[law].lower(): finished[f"network_{law}"] for law in LAWS if f"network_{law}" in finished
+    }
+    if broken := [f"{law} in {broken_in(own)}" for law, own in outcomes.items() if own.eq("broken").any()]:
         sentences.append(f"The networks break these laws of water: {listed(broken)} basins.")
     return sentences
 
 
+def verdict_counts(basins: pd.DataFrame) -> pd.DataFrame:
+    """How many basins have each verdict: components down, verdicts across."""
+    counts = [
+        basins[component].value_counts().reindex(list(_VERDICT_COLOURS), fill_value=0)
+        for component in COMPONENTS
+    ]
+    return pd.DataFrame(counts, list(COMPONENTS))
+
+
+def verdict_table(basins: pd.DataFrame) -> pd.DataFrame:
+    counts = verdict_counts(basins).rename_axis(columns=None)
+    counts = counts[counts.any(axis=1)].astype(object)
+    counts.loc[~counts.index.isin(STORE_OF), LEARNED] = "–"  # only a store can be
+    return counts.rename(index=name_of).rename_axis("Component").reset_index()
+
+
+def _models(finished: pd.DataFrame) -> dict[str, str]:
+    """The name and title of each model that was scored, with the yardstick first."""
+    scored = [column for column in finished if column.endswith("_nse") and finished[column].count()]
+    names = [column.removesuffix("_nse") for column in scored]
+    return {name: MODELS[name].title if name in MODELS else name_of(name) for name in names}
+
+
+def median_skill_table(finished: pd.DataFrame) -> pd.DataFrame:
+    groups = basins_by_climate(finished)
+    table = pd.DataFrame({"Median test NSE (bias, %)": list(groups), "Basins": map(len, groups.values())})
+    for name, title in _models(finished).items():
+        nse, bias = (
+            pd.Series([group[f"{name}_{score}"].median() for group in groups.values()])
+            for score in ("nse", "bias")
+        )
+        table[title] = numbers(nse, 3) + " (" + signed(bias, 1) + ")"
+    return table
+
+
+def law_table(finished: pd.DataFrame) -> pd.DataFrame | None:
+    """The basins in which each law is broken, of those in which it was tested."""
+    models = {name: title for name, title in _models(finished).items() if f"{name}_{LAWS[0]}" in finished}
+    network_first = sorted(models, key=lambda name: name != "network")
+    columns = {models[name]: _law_column(finished, name) for name in network_first}
+    return pd.DataFrame({"Law": _LAW_ROWS, **columns}) if columns else None
+
+
+def laws_by_climate(finished: pd.DataFrame) -> pd.DataFrame:
+    columns = {name: _law_column(basins, "network") for name, basins in basins_by_climate(finished).items()}
+    return pd.DataFrame({"The network breaks": _LAW_ROWS, **columns})
+
+
+def _law_column(basins: pd.DataFrame, model: str) -> list[str]:
+    nse, bias = (basins[f"{model}_{score}_on_weather"].astype(float).median() for score in ("nse", "bias"))
+    skill = "–" if pd.isna(nse) else f"{number(nse)}, {bias:+z,.0f}%"
+    return [*(broken_in(basins[f"{model}_{law}"]) for law in LAWS), skill]
+
+
+def broken_in(outcomes: pd.Series) -> str:
+    return f"{outcomes.eq('broken').sum()} of {outcomes.count()}" if outcomes.count() else "–"
+
+
+def agreement_table(finished: pd.DataFrame, models: tuple[str, ...]) -> pd.DataFrame:
+    """How often the models lead to one verdict, of the basins in which they all give any; and each one's own effect."""
+    rows = []
+    for component in STORE_OF:
+        verdicts = finished[[component, *(f"{model}_{component}" for model in models[1:])]]
+        judged = verdicts[verdicts.notna().all(axis=1) & verdicts.ne(UNDETERMINED).all(axis=1)]
+        effects = finished[[f"{model}_{component}_effect" for model in models]].dropna().astype(float)
+        same = judged.nunique(axis=1).eq(1).sum()
+        rows.append((name_of(component), len(judged), same, *numbers(100 * effects.median(), 1)))
+    titles = [f"Effect in {MODELS[model].title}, %" for model in models]
+    return pd.DataFrame(rows, columns=["Component", "Judged by all", "Same verdict", *titles])
+
+
+def _judged(finished: pd.DataFrame) -> list[str]:
+    return [component for component in COMPONENTS if finished[component].notna().any()]
+
+
+def _reasons(basins: pd.DataFrame, column: str) -> pd.DataFrame:
+    given = basins[basins[column].fillna("") != ""]
+    return given[["name", column]].set_axis(["Basin", "Reason"], axis=1)
+
+
 def effect_table(pooled: pd.DataFrame) -> pd.DataFrame:
-    """In percent of each basin's storm."""
+    """Each store's median effect by climate, in percent of each basin's storm."""
+    pooled = _in_order_of_stores(pooled)
     figures = pooled.filter(like="effect").astype(float) * 100
 
     def span(low: str, high: str) -> pd.Series:
@@ -260,20 +212,15 @@ def effect_table(pooled: pd.DataFrame) -> pd.DataFrame:
             "Lowest to highest seed": span("effect_least", "effect_most"),
             "Water-balance model, %": numbers(figures["yardstick_effect"], 1),
         }
-    ).sort_values(
-        "Store", key=lambda titles: titles.map(list(map(store_title, STORE_OF)).index), kind="stable"
     )
 
 
-def skill_on_weather(basins: pd.DataFrame, model: str) -> str:
-    nse, bias = (basins[f"{model}_{score}_on_weather"].astype(float).median() for score in ("nse", "bias"))
-    return "–" if pd.isna(nse) else f"{number(nse)}, {bias:+z,.0f}%"
+def _in_order_of_stores(table: pd.DataFrame) -> pd.DataFrame:
+    return table.sort_values("component", key=lambda names: names.map(list(STORE_OF).index), kind="stable")
 
 
 def cell_table(cells: pd.DataFrame) -> pd.DataFrame:
-    cells = cells.sort_values(
-        "component", key=lambda names: names.map(list(STORE_OF).index), ignore_index=True
-    )
+    cells = _in_order_of_stores(cells)
     return pd.DataFrame(
         {
             "Store": [store_title(component) for component in cells["component"]],
@@ -287,13 +234,52 @@ def cell_table(cells: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def broken_in(outcomes: pd.Series) -> str:
-    return f"{outcomes.eq('broken').sum()} of {outcomes.count()}" if outcomes.count() else "–"
+def _verdict_plot(finished: pd.DataFrame) -> Plot:
+    groups = {name: verdict_counts(group) for name, group in basins_by_climate(finished).items()}
+    judged = _judged(finished)
+    figure, panels = blank(1.2 + 0.4 * len(groups), 1, len(judged), sharey=True)
+    for axes, component in zip(panels.flat, judged, strict=True):
+        counts = pd.DataFrame([table.loc[component] for table in groups.values()], list(groups))
+        shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
+        for verdict, colour in _VERDICT_COLOURS.items():
+            left = shares.cumsum(axis=1)[verdict] - shares[verdict]
+            bars = axes.barh(shares.index, shares[verdict], left=left, color=colour, edgecolor="white")
+            labels = counts[verdict].astype(str).where(shares[verdict] >= 0.06, "")
+            axes.bar_label(bars, labels, label_type="center", fontsize=8)
+        axes.set(title=name_of(component), xlim=(0, 1), xticks=[], ylim=(len(groups) - 0.5, -0.5))
+        axes.spines[:].set_visible(False)
+        axes.tick_params(length=0)
+    keys = [Patch(color=colour, label=verdict) for verdict, colour in _VERDICT_COLOURS.items()]
+    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
+    reading = (
+        "Each bar splits one climate's basins by verdict, and the numbers count basins. Dry means that PET is at least the "
+        f"precipitation, and snowy that {SNOWY:.0%} or more of it falls below 0 °C. "
+        "The snowpack is judged only where winters are cold, or the model has a snow store."
+    )
+    return Plot(figure, "Verdicts by climate", reading)
 
 
-def laws_by_climate(finished: pd.DataFrame) -> pd.DataFrame:
-    columns = {
-        name: [*(broken_in(basins[f"network_{law}"]) for law in LAWS), skill_on_weather(basins, "network")]
-        for name, basins in basins_by_climate(finished).items()
-    }
-    return pd.DataFrame({"The network breaks": [*TITLES.values(), SKILL_TITLE], **columns})
+def _skill_plot(finished: pd.DataFrame) -> Plot:
+    figure, panels = blank(3.6, 1, 3, width_ratios=(3, 2, 2))
+    spread, by_aridity, by_snow = panels.flat
+    titles = _models(finished)
+    yardstick = next(iter(titles), None)
+    colours = dict(zip(titles, cycle(_YARDSTICK_COLOURS))) | _MODEL_COLOURS
+    for model, title in titles.items():
+        scores, colour = finished[f"{model}_nse"].clip(lower=LOWEST_DRAWN), colours[model]
+        if scores.notna().any():
+            spread.ecdf(scores.dropna(), color=colour, label=title, linewidth=1.6)
+        if model in (yardstick, "network"):
+            dots = {"color": colour, "s": np.clip(1000 / len(scores), 3, 20), "linewidths": 0}
+            by_aridity.scatter(finished["aridity"], scores, **dots)
+            by_snow.scatter(100 * finished["snow_fraction"], scores, **dots)
+    limits = (LOWEST_DRAWN - 0.03, 1.02)
+    spread.set(xlabel="Test NSE", ylabel="Share of basins at or below", xlim=limits)
+    spread.legend(loc="upper left")
+    by_aridity.set(xlabel="Aridity (PET / precipitation)", ylabel="Test NSE", ylim=limits)
+    by_snow.set(xlabel="Precipitation below 0 °C, %", ylabel="Test NSE", ylim=limits)
+    reading = (
+        "A curve further right is a better model. Each dot is a basin. "
+        f"An NSE below {LOWEST_DRAWN} is drawn at {LOWEST_DRAWN}."
+    )
+    return Plot(figure, "Skill over the basins", reading)

@@ -1,7 +1,6 @@
 """Which figures each kind of result has, by name."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from hydroke_torch.report import (
     comparison,
@@ -17,6 +16,7 @@ from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.examination import Examination
 from hydroke_torch.results.physics import Physics
+from hydroke_torch.results.result import Result
 from hydroke_torch.results.simulation import Simulation
 from hydroke_torch.results.stores import Stores
 from hydroke_torch.results.study import Study
@@ -29,26 +29,58 @@ _UNITS = {"baseflow": "mm/day", "soil_moisture": "mm", "snowpack": "mm"}
 Plots = Iterator[tuple[str, Plot]]
 
 
+def plots_of(run: Result) -> Plots:
+    """Each figure with its name, in the report's order."""
+    match run:
+        case Study():
+            yield from _verdict_plots(run.examination, _UNITS)
+            if run.measured:
+                yield from _verdict_plots(run.measured, {}, "measured_")
+            yield from _law_plots(run.laws)
+            yield from _unit_plots(run.examination)
+            for unit in unit_section.leading_units(run.examination, MOST_SCATTERED):
+                yield f"scatter_{unit.replace(':', '_')}", unit_section.scatter(run, unit)
+            yield from _river_plots(run)
+            yield "convergence", river_plots.convergence(run.calibration, run.networks)
+        case Calibration():
+            yield from _river_plots(run)
+            if run.fit.history is not None:
+                yield "convergence", river_plots.convergence(run, None)
+        case Examination():
+            yield from _verdict_plots(run, _UNITS if run.stores else {})
+            yield from _law_plots(run.laws)
+            yield from _unit_plots(run)
+        case Stores():
+            yield from _store_plots(run)
+        case Physics():
+            yield from _law_plots(run)
+        case Simulation():
+            yield "regimes", simulation.regimes(run)
+            yield "hydrographs", simulation.hydrographs(run)
+        case Comparison():
+            if run.verdicts is not None and run.verdicts["effect"].notna().any():
+                yield "effects", comparison.effects(run.verdicts)
+            yield "hydrographs", comparison.hydrographs(run)
+
+
 def _store_plots(stores: Stores | None) -> Plots:
     for store in STORES:
         if stores and stores.responses["store"].eq(store).any():
             yield f"response_{store}", store_section.response_plot(stores, store)
 
 
-def _verdict_plots(found: Examination, prefix: str = "", units: dict[str, str] | None = None) -> Plots:
-    """Numbered, since a user's name for a component is no file name."""
+def _verdict_plots(found: Examination, units: dict[str, str], prefix: str = "") -> Plots:
+    """The figures of each component, numbered, since a user's name for one is no file name."""
     findings = found.findings
     yield from _store_plots(found.stores)
     for number, row in enumerate(findings.verdicts.itertuples(), start=1):
         if findings.estimates is not None and row.seeds and row.component not in _FLUXES:
             days = findings.estimates[findings.estimates["component"] == row.component]
-            unit = (units or {}).get(row.component, "")
+            unit = units.get(row.component, "")
             yield f"{prefix}estimate_{number}", store_section.estimate_plot(days, row.component, unit)
         if findings.controls is not None and row.seeds:
-            yield (
-                f"{prefix}controls_{number}",
-                verdict_plots.against_controls(findings, row.component, row.layer),
-            )
+            plot = verdict_plots.against_controls(findings, row.component, row.layer)
+            yield f"{prefix}controls_{number}", plot
 
 
 def _unit_plots(found: Examination) -> Plots:
@@ -62,10 +94,11 @@ def _unit_plots(found: Examination) -> Plots:
     yield "correlations", unit_section.heat_map(unit_section.leading_columns(found, shown))
 
 
-def _river_plots(run: Calibration | Study, calibration: Calibration) -> Plots:
-    yield "hydrographs", river_plots.hydrographs(run, calibration.model)
-    yield "flow_duration", river_plots.flow_duration(run, calibration.model)
-    yield "components", river_plots.components(run, calibration.model)
+def _river_plots(run: Calibration | Study) -> Plots:
+    model = run.calibrations[0].model
+    yield "hydrographs", river_plots.hydrographs(run, model)
+    yield "flow_duration", river_plots.flow_duration(run, model)
+    yield "components", river_plots.components(run, model)
 
 
 def _law_plots(laws: Physics | None) -> Plots:
@@ -73,49 +106,3 @@ def _law_plots(laws: Physics | None) -> Plots:
         yield "storms", law_section.storm_plot(laws)
     if laws and len(laws.recessions):
         yield "recession", law_section.recession_plot(laws)
-
-
-def _of_examination(found: Examination) -> Plots:
-    yield from _verdict_plots(found, units=_UNITS if found.stores else None)
-    yield from _law_plots(found.laws)
-    yield from _unit_plots(found)
-
-
-def _of_calibration(calibration: Calibration) -> Plots:
-    yield from _river_plots(calibration, calibration)
-    if calibration.fit.history is not None:
-        yield "convergence", river_plots.convergence(calibration, None)
-
-
-def _of_study(study: Study) -> Plots:
-    yield from _verdict_plots(study.examination, units=_UNITS)
-    if study.measured:
-        yield from _verdict_plots(study.measured, "measured_")
-    yield from _law_plots(study.laws)
-    yield from _unit_plots(study.examination)
-    for unit in unit_section.leading_units(study.examination, MOST_SCATTERED):
-        yield f"scatter_{unit.replace(':', '_')}", unit_section.scatter(study, unit)
-    yield from _river_plots(study, study.calibration)
-    yield "convergence", river_plots.convergence(study.calibration, study.networks)
-
-
-def _of_simulation(run: Simulation) -> Plots:
-    yield "regimes", simulation.regimes(run)
-    yield "hydrographs", simulation.hydrographs(run)
-
-
-def _of_comparison(run: Comparison) -> Plots:
-    if run.verdicts is not None and run.verdicts["effect"].notna().any():
-        yield "effects", comparison.effects(run.verdicts)
-    yield "hydrographs", comparison.hydrographs(run)
-
-
-PLOTS: dict[str, Callable[[Any], Plots]] = {
-    "Study": _of_study,
-    "Calibration": _of_calibration,
-    "Examination": _of_examination,
-    "Stores": _store_plots,
-    "Physics": _law_plots,
-    "Simulation": _of_simulation,
-    "Comparison": _of_comparison,
-}

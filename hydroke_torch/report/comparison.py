@@ -1,4 +1,4 @@
-"""Runs side by side: the tables and the figures."""
+"""Runs side by side: the sentences, the tables and the figures."""
 
 from itertools import cycle
 
@@ -20,8 +20,8 @@ from hydroke_torch.report.style import (
     Plot,
     blank,
     date_axis,
+    flow_label,
     listed,
-    unit_label,
 )
 from hydroke_torch.results.comparison import Comparison
 
@@ -37,22 +37,19 @@ def opening(run: Comparison) -> list[str]:
         if pd.isna(row.low):
             sentences.append(f"{row.second} differs from {first} by {figures}, on too few years to say more.")
             continue
-        finding = (
-            ("fits better than" if row.difference > 0 else "fits worse than")
-            if row.clear
-            else "cannot be told from"
-        )
+        finding = "cannot be told from"
+        if row.clear:
+            finding = "fits better than" if row.difference > 0 else "fits worse than"
         sentences.append(
             f"{row.second} {finding} {first} ({figures}, 90% interval {row.low:+z.3f} to {row.high:+z.3f})."
         )
-        pair = described.loc[[first, row.second]]
-        if (
-            row.clear
-            and (pair["seeds"] > 0).all()
-            and pair["worst_seed_nse"].max() <= pair["best_seed_nse"].min()
-        ):
+        if row.clear and _seeds_overlap(described.loc[[first, row.second]]):
             sentences[-1] += " Their networks' scores overlap, though, so other seeds could reverse that."
     return sentences + _what_each_learned(run)
+
+
+def _seeds_overlap(runs: pd.DataFrame) -> bool:
+    return (runs["seeds"] > 0).all() and runs["worst_seed_nse"].max() <= runs["best_seed_nse"].min()
 
 
 def _what_each_learned(run: Comparison) -> list[str]:
@@ -88,7 +85,7 @@ def runs(run: Comparison) -> pd.DataFrame:
 
 
 def skill(run: Comparison) -> pd.DataFrame:
-    scores = tables.scores(run.metrics, run.flow_unit, run.flow_factor).filter(regex=r"^(?!TS\d\d?$)")
+    scores = tables.scores(run.metrics, run.flow_unit, run.flow_factor).drop(columns=tables.FINER_THRESHOLDS)
     return pd.concat([run.metrics["model"].rename("Model"), scores], axis=1)
 
 
@@ -102,13 +99,11 @@ def differences(run: Comparison) -> pd.DataFrame:
     return pd.DataFrame({"Model": rows["second"], "Minus": rows["first"], **columns})
 
 
-def _labels(verdicts: pd.DataFrame) -> pd.Series:
-    several = verdicts["yardstick"].nunique() > 1
-    return verdicts["run"] + (", against " + verdicts["yardstick"] if several else "")
-
-
 def verdicts(table: pd.DataFrame) -> pd.DataFrame:
-    return tables.verdict_grid(table, _labels(table), "Run")
+    labels = table["run"]
+    if table["yardstick"].nunique() > 1:
+        labels = labels + ", against " + table["yardstick"]
+    return tables.verdict_grid(table, labels, "Run")
 
 
 def effects(verdicts: pd.DataFrame) -> Plot:
@@ -135,13 +130,9 @@ def hydrographs(run: Comparison) -> Plot:
     lines = axes.plot(year["observed"], color=COLOURS["observed"], linewidth=1.5)
     for (_, flow), colour in zip(year.drop(columns="observed").items(), cycle(_PALETTE)):
         lines += axes.plot(flow, color=colour, linewidth=0.8)
-    axes.set(ylabel=f"Flow, {unit_label(run.flow_unit)}", ylim=(0, None), xmargin=0)
+    axes.set(ylabel=flow_label(run.flow_unit), ylim=(0, None), xmargin=0)
     date_axis(axes)
-    figure.legend(
-        lines, ["Observed", *(name[:30] for name in year.columns[1:])], ncols=5, loc="outside upper center"
-    )
-    return Plot(
-        figure,
-        "A typical test year",
-        "The closer a coloured line stays to the black one, the better the model.",
-    )
+    names = ["Observed", *(name[:30] for name in year.columns[1:])]
+    figure.legend(lines, names, ncols=5, loc="outside upper center")
+    reading = "The closer a coloured line stays to the black one, the better the model."
+    return Plot(figure, "A typical test year", reading)

@@ -14,6 +14,7 @@ from hydroke_torch.report.style import (
     Plot,
     blank,
     date_axis,
+    flow_label,
     listed,
     log_scale,
     model_colours,
@@ -48,10 +49,9 @@ _BREACHES = {
 }
 _IN_MM_OF = {"monotonicity": SMALL_STORM_MM, "water_balance": SMALL_STORM_MM, "large_storms": 100}
 SLIGHT = 0.1
-"""Of the storm, or of the mean flow."""
+"""A breach below this share of the storm, or of the mean flow, is slight."""
 _SIX_LAWS = "Release 0.2.0 checked only six laws, which a model that makes water could keep. Run it again."
 SKILL_TITLE = "Test NSE and bias, on weather alone"
-
 MOST_SHARE_DRAWN = 2.0
 
 
@@ -60,7 +60,9 @@ def titles(laws: Physics) -> dict[str, str]:
 
 
 def status(row: Any) -> str:
-    return "not tested" if pd.isna(row.holds) else "holds" if row.holds else "broken"
+    if pd.isna(row.holds):
+        return "not tested"
+    return "holds" if row.holds else "broken"
 
 
 def _amount(law: str, breach: float) -> str:
@@ -79,19 +81,20 @@ def _gravity(row: Any) -> float:
 
 
 def _broken(rows: pd.DataFrame) -> list[Any]:
-    """The gravest first."""
+    """The rows of broken laws, the gravest first."""
     return sorted((row for row in rows.itertuples() if status(row) == "broken"), key=_gravity, reverse=True)
 
 
 def detail(row: Any) -> str:
-    """By how much and how often, and where to see it."""
+    """What stands beside a law's status: by how much and how often it is broken, and where to see it."""
     if row.reason:
         return f"{row.reason[:1].upper()}{row.reason[1:]}."
     if not row.broken:
         return ""
     if row.trials == 1:
         return f"In the one trial, {_typical_breach(row)}."
-    often = f"{row.broken:.{1 if row.broken < 0.1 else 0}%} of {row.trials:,} trials break it"
+    digits = 1 if row.broken < 0.1 else 0
+    often = f"{row.broken:.{digits}%} of {row.trials:,} trials break it"
     if row.holds:
         often = f"Only {often}"
     elif row.seeds > 1:
@@ -113,13 +116,13 @@ def opening(laws: Physics) -> list[str]:
     """An item for each model, which leads with the breaches that matter."""
     items = [] if "water_budget" in set(laws.table["law"]) else [_SIX_LAWS]
     for model, rows in laws.table.dropna(subset="holds").groupby("model", sort=False):
-        who, broken = "The network" if model == "network" else titles(laws)[model], _broken(rows)
+        who = "The network" if model == "network" else titles(laws)[model]
+        broken = _broken(rows)
         if len(rows) == 1:
             sentences = [f"{who} {'breaks' if broken else 'keeps'} one law of water, the only one tested."]
         else:
-            sentences = [
-                f"{who} breaks {len(broken) or 'none'} of the {len(rows)} laws of water that were tested."
-            ]
+            count = len(broken) or "none"
+            sentences = [f"{who} breaks {count} of the {len(rows)} laws of water that were tested."]
         for row in (row for row in broken if _gravity(row) >= SLIGHT):
             often = "" if row.broken == 1 else f", in {row.broken:.0%} of the trials"
             sentences.append(f"{TITLES[row.law]}{often}: {_typical_breach(row)}.")
@@ -132,13 +135,13 @@ def opening(laws: Physics) -> list[str]:
 
 
 def skill(row: Any) -> str:
-    """Of a row of `models`. A model can keep every law and still fit badly."""
+    """The NSE and bias of a row of `models`. A model can keep every law and still fit badly."""
     if pd.isna(row.nse):
         return "–"
-    seeds = (
-        f" (seeds {number(row.worst_nse)} to {number(row.best_nse)})" if row.best_nse > row.worst_nse else ""
-    )
-    return f"{number(row.nse)}{seeds}, {row.bias:+z,.0f}%"
+    nse = number(row.nse)
+    if row.best_nse > row.worst_nse:
+        nse += f" (seeds {number(row.worst_nse)} to {number(row.best_nse)})"
+    return f"{nse}, {row.bias:+z,.0f}%"
 
 
 def grid(laws: Physics) -> pd.DataFrame:
@@ -203,21 +206,14 @@ def draw_storms(axes: Any, laws: Physics) -> None:
     axes.plot([0, largest], [0, largest], "--", color="#222222", label="All of it runs off", zorder=3)
     for model, storms in laws.storms.groupby("model", sort=False):
         spread = storms.groupby("added_rain")["added_flow"].quantile([0.05, 0.5, 0.95]).unstack()
-        rain, (low, middle, high) = [0, *spread.index], (np.r_[0, spread[column]] for column in spread)
-        axes.fill_between(rain, low, high, color=colours(laws)[model], alpha=0.2, linewidth=0)
-        axes.plot(
-            rain,
-            middle,
-            "o-",
-            color=colours(laws)[model],
-            markersize=4,
-            markevery=slice(1, None),
-            label=titles(laws)[model],
-        )
+        rain = [0, *spread.index]
+        low, middle, high = ([0, *spread[share]] for share in spread)
+        colour, title = colours(laws)[model], titles(laws)[model]
+        axes.fill_between(rain, low, high, color=colour, alpha=0.2, linewidth=0)
+        axes.plot(rain, middle, "o-", color=colour, markersize=4, markevery=slice(1, None), label=title)
     lowest = laws.storms["added_flow"].quantile(0.02)
-    axes.set(
-        xlabel="Rain added on one day, mm", ylabel="Flow added over 180 days, mm", xlim=(0, 1.03 * largest)
-    )
+    axes.set(xlabel="Rain added on one day, mm", ylabel="Flow added over 180 days, mm")
+    axes.set_xlim(0, 1.03 * largest)
     axes.set_ylim(min(0, max(lowest, -0.5 * largest)), 1.15 * largest)
     axes.legend(loc="upper left")
 
@@ -253,16 +249,15 @@ def storm_plot(laws: Physics) -> Plot:
 def draw_recession(axes: Any, laws: Physics) -> None:
     for (model, seed), run in laws.recessions.groupby(["model", "seed"], sort=False):
         label = titles(laws)[model] if seed == 0 else None
-        axes.plot(
-            run["date"], run["flow"] * laws.flow_factor, color=colours(laws)[model], label=label, alpha=0.8
-        )
+        flow = run["flow"] * laws.flow_factor
+        axes.plot(run["date"], flow, color=colours(laws)[model], label=label, alpha=0.8)
     flows = laws.recessions["flow"] * laws.flow_factor
     if flows.min() > 1e-3 * flows.max() > 0:
         log_scale(axes)
     else:
         days = laws.recessions.groupby(["model", "seed"]).cumcount()
         axes.set_ylim(min(flows.min(), 0), 1.3 * flows[days >= SETTLING_DAYS - 1].max() or None)
-    axes.set(ylabel=f"Flow, {unit_label(laws.flow_unit)}", xmargin=0)
+    axes.set(ylabel=flow_label(laws.flow_unit), xmargin=0)
     date_axis(axes)
     axes.legend(loc="best")
 

@@ -1,7 +1,7 @@
 """A methods paragraph from a run's own settings, and the works that it cites."""
 
+from collections import Counter
 from importlib.resources import files
-from typing import Any
 
 from hydroke_torch.laws import experiments
 from hydroke_torch.laws.climate_response import RECORD
@@ -9,8 +9,11 @@ from hydroke_torch.report import tables
 from hydroke_torch.report.page import made_with
 from hydroke_torch.report.style import listed
 from hydroke_torch.results.calibration import Calibration
+from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.examination import Examination
 from hydroke_torch.results.physics import Physics
+from hydroke_torch.results.result import Result
+from hydroke_torch.results.simulation import Simulation
 from hydroke_torch.results.stores import Stores
 from hydroke_torch.results.study import Study
 from hydroke_torch.stores.rules import CLEAR_SNOW, FLOORS, LEAST_LATE_SHARE
@@ -44,61 +47,50 @@ _OBJECTIVES = {
     "sqrt_sse": "the sum of squared errors of the square root of flow",
 }
 _VARIABLES = {"et": "evaporative demand", "pet": "potential evaporation", "flow": "past flow"}
+_ADDED = {
+    "delay": "a delay",
+    "melt_factor": "a degree-day snow store",
+    "et_factor": "a factor on evaporation",
+}
 
 
 class Methods:
-    """`text` is the paragraph, and `bibtex` holds each work that it cites."""
+    """A result's methods: `text` is the paragraph, and `bibtex` holds each work that it cites."""
 
-    def __init__(self, run: Any) -> None:
+    def __init__(self, run: Result) -> None:
         self.cited: list[str] = []
-        sentences = [
-            f"The analysis was made with {made_with(run)}, which builds on {self._cite('vidyarthi2023', True)}."
-        ]
-        if run.kind in ("Study", "Examination") and "saved_verdict" in run.verdicts:
+        source = self._cite("vidyarthi2023", in_text=True)
+        sentences = [f"The analysis was made with {made_with(run)}, which builds on {source}."]
+        if isinstance(run, Study | Examination) and "saved_verdict" in run.verdicts:
             sentences.append(
                 "[That release had no store experiments, so no store counts as learned. Run it again.]"
             )
-        if run.kind in ("Study", "Calibration"):
-            sentences += self._record(run)
-            sentences += [sentence for one in run.calibrations for sentence in self._calibration(one)]
-        if run.kind == "Study":
-            if len(run.calibrations) > 1:
+        match run:
+            case Study():
+                sentences += self._record(run) + self._models(run) + self._networks(run) + self._skill(run)
+                sentences += self._examination(run.examination)
+            case Calibration():
+                sentences += self._record(run) + self._calibration(run) + self._skill(run)
+            case Examination():
+                sentences += self._examination(run)
+            case Stores():
+                sentences += _stores(run)
+            case Physics():
+                sentences += self._laws(run)
+            case Simulation():
+                sentences.append(f"The calibrated {run.title} model was run with {run.scenario}.")
+                sentences += [run.headline, *run.notes[:2]]
+            case Comparison():
                 sentences.append(
-                    f"Components are those of {run.calibration.model.title}, unless another model is named."
+                    f"The runs were scored on the {len(run.series):,} test days that they share. Each difference has a "
+                    "90% interval from resampling whole years, with the same draws for both models."
                 )
-            sentences += self._networks(run)
-        if run.kind in ("Study", "Calibration") and len(run.metrics):
-            resampled = run.metrics["nse_low"].notna().all() if "nse_low" in run.metrics else False
-            sentences.append(
-                f"Skill is given as the Nash-Sutcliffe efficiency {self._cite('nash1970')} and the Kling-Gupta efficiency "
-                f"{self._cite('gupta2009')}{', with 90% intervals from resampling whole years' * bool(resampled)}."
-            )
-        if run.kind in ("Study", "Examination"):
-            found = getattr(run, "examination", run)
-            sentences += _stores(found.stores) if found.stores else []
-            sentences += self._verdict(found) + (self._laws(found.laws) if found.laws else [])
-        if run.kind == "Stores":
-            sentences += _stores(run)
-        if run.kind == "Physics":
-            sentences += self._laws(run)
-        if run.kind == "Simulation":
-            sentences += [
-                f"The calibrated {run.title} model was run with {run.scenario}.",
-                run.headline,
-                *run.notes[:2],
-            ]
-        if run.kind == "Comparison":
-            sentences.append(
-                f"The runs were scored on the {len(run.series):,} test days that they share. Each difference has a 90% "
-                "interval from resampling whole years, with the same draws for both models."
-            )
         self.text = " ".join(sentences)
 
     @property
     def bibtex(self) -> str:
-        entries = (
-            files(__package__).joinpath("references.bib").read_text(encoding="utf-8").strip().split("\n\n")
-        )
+        bibliography = files(__package__).joinpath("references.bib").read_text(encoding="utf-8")
+        entries = bibliography.strip().split("\n\n")
         return "".join(f"{entry}\n\n" for entry in entries if any(f"{{{key}," in entry for key in self.cited))
 
     def _cite(self, key: str | None, in_text: bool = False) -> str:
@@ -110,40 +102,35 @@ class Methods:
 
     def _record(self, run: Study | Calibration) -> list[str]:
         rule, area = run.calibrations[0].rule, run.basin.area_km2
-        periods = [
-            f"{_dates(period)} for {use}"
-            for period, use in ((run.train, "training"), (run.test, "testing"))
-            if period
-        ]
+        uses = {"training": run.train, "testing": run.test}
+        periods = [f"{_dates(period)} for {use}" for use, period in uses.items() if period]
         evaporation = "Evaporative demand was the record's own potential evaporation."
         if rule.heat_index is not None:
             evaporation = (
                 f"Potential evaporation was derived from temperature {self._cite('thornthwaite1948')}, and halved on days "
                 "with more than 2.5 mm of rain."
             )
-        return [
-            f"We used the daily record of {run.basin.name}{f' ({tables.area(area)} km²)' if area else ''}, with "
-            f"{listed(periods)}, after {rule.warmup_days} days of warm-up."
-            + " No period was held out."
-            * (run.test is None),
-            evaporation,
-        ]
+        name = f"{run.basin.name} ({tables.area(area)} km²)" if area else run.basin.name
+        record = f"We used the daily record of {name}, with {listed(periods)}, after {rule.warmup_days} days of warm-up."
+        if run.test is None:
+            record += " No period was held out."
+        return [record, evaporation]
+
+    def _models(self, study: Study) -> list[str]:
+        sentences = [sentence for one in study.calibrations for sentence in self._calibration(one)]
+        if len(study.calibrations) > 1:
+            yardstick = study.calibration.model.title
+            sentences.append(f"Components are those of {yardstick}, unless another model is named.")
+        return sentences
 
     def _calibration(self, fit: Calibration) -> list[str]:
-        settings, named = (
-            fit.settings,
-            f"{fit.model.title} {self._cite(_SOURCES.get(fit.model.name))}".strip(),
-        )
-        added = {
-            "delay": "a delay",
-            "melt_factor": "a degree-day snow store",
-            "et_factor": "a factor on evaporation",
-        }
-        extras = [words for name, words in added.items() if name in fit.parameters]
+        settings = fit.settings
+        named = f"{fit.model.title} {self._cite(_SOURCES.get(fit.model.name))}".strip()
+        extras = [words for name, words in _ADDED.items() if name in fit.parameters]
         named += f", with {listed(extras)}," if extras else ""
         if fit.fit.history is None:
             return [f"{named} was run with fixed parameters."]
-        polish = " and refined by L-BFGS-B" * bool(settings.refine and fit.model.torch_flow)
+        polish = " and refined by L-BFGS-B" if settings.refine and fit.model.torch_flow else ""
         runs = f"best of {settings.restarts} runs" if settings.restarts > 1 else "one run"
         sentence = (
             f"{named} was calibrated on {_OBJECTIVES[settings.objective]} by a genetic algorithm (pygad; "
@@ -158,26 +145,29 @@ class Methods:
     def _networks(self, study: Study) -> list[str]:
         settings, scaling, seeds = study.settings, study.networks.forecaster.scaling, study.seeds
         inputs = []
-        for column in dict.fromkeys(column for column, _ in scaling.lags):
-            days = sum(name == column for name, _ in scaling.lags)
-            inputs.append(_VARIABLES.get(column, column) + f" ({days} days)" * (days > 1))
+        for column, days in Counter(column for column, _ in scaling.lags).items():
+            variable = _VARIABLES.get(column, column)
+            inputs.append(f"{variable} ({days} days)" if days > 1 else variable)
         powers = [f"{name} raised to the power {power:g}" for name, power in scaling.powers.items()]
         if seeds["optimizer"].iloc[0] == "lm":
-            optimizer = (
-                f"Levenberg-Marquardt {self._cite('marquardt1963')}"
-                + " with Bayesian regularisation" * settings.recipe.regularised
-            )
+            optimizer = f"Levenberg-Marquardt {self._cite('marquardt1963')}"
+            if settings.recipe.regularised:
+                optimizer += " with Bayesian regularisation"
         elif settings.regional:
             optimizer = f"Adam {self._cite('kingma2015')} with weight decay, dropout and one cycle of the learning rate"
         else:
             optimizer = f"Adam {self._cite('kingma2015')}, stopping on the last 15% of the training days"
         design = self._cite(_SOURCES.get(settings.network)) or f"({settings.activation} units)"
-        epochs = " to ".join(dict.fromkeys(map(str, seeds["epochs"].agg(["min", "max"]))))
+        networks = "networks" if len(seeds) > 1 else "network"
+        fewest, most = seeds["epochs"].agg(["min", "max"])
+        epochs = f"{most} epochs" if fewest == most else f"{fewest} to {most} epochs"
+        if settings.regional:
+            epochs += f" of {STEPS_AN_EPOCH} steps"
+        transformed = f", with {listed(powers)}" if powers else ""
         sentences = [
-            f"We trained {len(seeds)} {study.design} network{'s' * (len(seeds) > 1)} {design} on {listed(inputs)} "
-            f"by {optimizer}, for {epochs} epochs{f' of {STEPS_AN_EPOCH} steps' * settings.regional} (seed {settings.seed}).",
-            study.networks.region
-            or f"Inputs and flow were standardised on the training days{', with ' + listed(powers) if powers else ''}.",
+            f"We trained {len(seeds)} {study.design} {networks} {design} on {listed(inputs)} "
+            f"by {optimizer}, for {epochs} (seed {settings.seed}).",
+            study.networks.region or f"Inputs and flow were standardised on the training days{transformed}.",
         ]
         if study.networks.size_search is not None:
             sentences.append(
@@ -187,13 +177,23 @@ class Methods:
             sentences.append("We scored the network nearest the networks' median prediction.")
         return sentences
 
-    def _verdict(self, found: Examination) -> list[str]:
-        findings = found.findings
-        controls = (
-            f", and against up to {findings.control_count} untrained networks of each of two kinds"
-            * bool(findings.control_count)
-        )
-        sentences = [
+    def _skill(self, run: Study | Calibration) -> list[str]:
+        if not len(run.metrics):
+            return []
+        resampled = "nse_low" in run.metrics and run.metrics["nse_low"].notna().all()
+        intervals = ", with 90% intervals from resampling whole years" if resampled else ""
+        return [
+            f"Skill is given as the Nash-Sutcliffe efficiency {self._cite('nash1970')} and the Kling-Gupta efficiency "
+            f"{self._cite('gupta2009')}{intervals}."
+        ]
+
+    def _examination(self, found: Examination) -> list[str]:
+        controls = encoded = ""
+        if count := found.findings.control_count:
+            controls = f", and against up to {count} untrained networks of each of two kinds"
+            encoded = "encoded if the units beat the untrained networks and the forecast, "
+        sentences = _stores(found.stores) if found.stores else []
+        sentences += [
             "Each component was read from the hidden units by ridge regression, fitted on training days and scored on test "
             f"days, and tested against the same season of other years{controls}."
         ]
@@ -202,13 +202,10 @@ class Methods:
                 "A store counts as learned if it is present in most of the networks. That describes their behaviour, and "
                 "is no evidence of the river's own stores."
             )
-        encoded = "encoded if the units beat the untrained networks and the forecast, " * bool(
-            findings.control_count
-        )
         sentences.append(
             f"A component that is not learned is {encoded}tracked if the units only follow it, and otherwise not found."
         )
-        return sentences
+        return sentences + self._laws(found.laws) if found.laws else sentences
 
     def _laws(self, laws: Physics) -> list[str]:
         parts = []
@@ -226,32 +223,31 @@ class Methods:
             parts.append(f"stopped the rain for {experiments.DROUGHT_DAYS} days in late summer")
         if "warmth" in tested:
             parts.append(f"warmed rainless, snow-free weeks by {experiments.WEEK_WARMING:.0f} °C")
-        tried = (
-            laws.climate[laws.climate["model"] != RECORD].groupby("scenario", sort=False)["change"].count()
-        )
+        of_models = laws.climate[laws.climate["model"] != RECORD]
+        tried = of_models.groupby("scenario", sort=False)["change"].count()
         if tried.any():
             parts.append(
                 f"changed the climate ({listed(tried.index[tried > 0])}), as far as each model responds"
             )
         if not parts:
             return []
-        own = " The network ran on its own forecasts." * bool(laws.models["on_own_forecasts"].any())
-        untested = laws.table.groupby("model")["holds"].count().get("network") == 0
-        own += " None of this could be tested on the network." * bool(untested)
-        return [
-            f"After {self._cite('reichert2024', True)}, we {'; '.join(parts)}.",
-            f"A law was taken to hold if it was broken in under 5% of the trials.{own}",
+        sentences = [
+            f"After {self._cite('reichert2024', in_text=True)}, we {'; '.join(parts)}.",
+            "A law was taken to hold if it was broken in under 5% of the trials.",
         ]
+        if laws.models["on_own_forecasts"].any():
+            sentences.append("The network ran on its own forecasts.")
+        if laws.table.groupby("model")["holds"].count().get("network") == 0:
+            sentences.append("None of this could be tested on the network.")
+        return sentences
 
 
 def _stores(stores: Stores) -> list[str]:
-    """Only the experiments that were run."""
+    """Sentences on the store experiments that were run."""
     trials = stores.table.groupby("store")["trials"].max()
-    fit = (
-        ""
-        if stores.least_nse is None
-        else f" its test NSE on weather alone was below {stores.least_nse}, or if"
-    )
+    fit = ""
+    if stores.least_nse is not None:
+        fit = f" its test NSE on weather alone was below {stores.least_nse}, or if"
     gate = (
         f"A model was not tested if{fit} the flow added by a storm lay outside -5% to 105% of it "
         "in over a tenth of the trials."

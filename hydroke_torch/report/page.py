@@ -1,7 +1,6 @@
-"""A result as HTML: the self-contained report, and a few small tables for a notebook."""
+"""A result as people see it: its figures, the self-contained report, and a few small tables for a notebook."""
 
 import base64
-from collections.abc import Callable
 from html import escape
 from io import BytesIO
 from pathlib import Path
@@ -23,14 +22,18 @@ from hydroke_torch.report import (
     tables,
     unit_section,
 )
-from hydroke_torch.report.catalogue import PLOTS
+from hydroke_torch.report.catalogue import plots_of
 from hydroke_torch.report.style import Plot, fix_layout, listed, name_of, styled, unit_label
+from hydroke_torch.results.calibration import Calibration
+from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.examination import Examination
+from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.result import Result
+from hydroke_torch.results.simulation import Simulation
+from hydroke_torch.results.stores import Stores
+from hydroke_torch.results.study import Study
 
 DPI = 110
-
-Parts = list[str | pd.DataFrame]
 
 
 def figures(run: Result) -> dict[str, Figure]:
@@ -46,7 +49,16 @@ def figures(run: Result) -> dict[str, Figure]:
         >>> hk.figures(study)["hydrographs"].savefig("hydrographs.pdf")
     """
     with styled():
-        return {name: plot.figure for name, plot in PLOTS[run.kind](run)}
+        return {name: plot.figure for name, plot in plots_of(run)}
+
+
+def write_report(run: Result, folder: Path) -> None:
+    """Write report.html and figures/ into a new folder."""
+    (folder / "figures").mkdir()
+    with styled():
+        plots = {name: embedded(plot, folder / "figures" / f"{name}.png") for name, plot in plots_of(run)}
+    page = render(f"{run.kind.lower()}.html", run=run, plots=plots)
+    (folder / "report.html").write_text(page, encoding="utf-8")
 
 
 def embedded(plot: Plot, path: Path | None = None) -> dict[str, str]:
@@ -88,59 +100,44 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(values)
 
 
-def write_report(run: Result, folder: Path) -> None:
-    """Write report.html and figures/ into a new folder."""
-    (folder / "figures").mkdir()
-    with styled():
-        plots = {
-            name: embedded(plot, folder / "figures" / f"{name}.png") for name, plot in PLOTS[run.kind](run)
-        }
-    page = render(f"{run.kind.lower()}.html", run=run, plots=plots)
-    (folder / "report.html").write_text(page, encoding="utf-8")
-
-
-def made_with(run: Any | None) -> str:
+def made_with(run: Result | None) -> str:
     """The release, and those of any reused parts. A batch's summary has no `run`, and is of one release."""
     if run is None:
         return f"hydroke_torch {__version__}"
     parts = {}
-    if run.kind == "Study":
+    if isinstance(run, Study):
         parts = {f"the {one.model.title} calibration": one.release for one in run.calibrations}
-    if run.kind == "Comparison" and "release" in run.runs:
+    if isinstance(run, Comparison) and "release" in run.runs:
         parts = {f"the run {row.run}": row.release for row in run.runs.itertuples()}
     others = [f"{part} from release {release}" for part, release in parts.items() if release != run.release]
     own = f"hydroke_torch {run.release}"
     return f"{own} (with {listed(others)})" if others else own
 
 
-def _examination(found: Examination) -> Parts:
-    parts: Parts = [" ".join(answer.opening(found)), tables.at_a_glance(found)]
-    return [*parts, law_section.grid(found.laws)] if found.laws else parts
-
-
-_PARTS: dict[str, Callable[[Any], Parts]] = {
-    "Study": lambda study: [*_examination(study.examination), tables.main_skill(study)],
-    "Calibration": lambda fit: [
-        *([tables.main_skill(fit)] if len(fit.metrics) else []),
-        tables.parameters(fit),
-    ],
-    "Examination": _examination,
-    "Stores": lambda stores: [" ".join(store_section.opening(stores)), store_section.in_full(stores)],
-    "Physics": lambda laws: [
-        " ".join(law_section.opening(laws) + law_section.remarks(laws)),
-        law_section.grid(laws),
-    ],
-    "Simulation": lambda run: [run.headline, simulation.changes(run)],
-    "Comparison": lambda run: [" ".join(comparison.opening(run)), comparison.skill(run)],
-}
-
-
-def as_html(run: Any) -> str:
-    """Notebooks would otherwise typeset whatever stands between two dollar signs."""
-    parts = [
+def as_html(run: Result) -> str:
+    """A notebook's view. Its classes stop the typesetting of whatever stands between two dollar signs."""
+    parts = "".join(
         f"<p>{escape(part)}</p>" if isinstance(part, str) else part.to_html(index=False)
-        for part in _PARTS[run.kind](run)
-    ]
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(repr(run))}</b></p>{"".join(parts)}</div>'
+        for part in _notebook_parts(run)
     )
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(repr(run))}</b></p>{parts}</div>'
+
+
+def _notebook_parts(run: Result) -> list[str | pd.DataFrame]:
+    match run:
+        case Study():
+            return [*_notebook_parts(run.examination), tables.main_skill(run)]
+        case Calibration():
+            skill = [tables.main_skill(run)] if len(run.metrics) else []
+            return [*skill, tables.parameters(run)]
+        case Examination():
+            laws = [law_section.grid(run.laws)] if run.laws else []
+            return [" ".join(answer.opening(run)), tables.at_a_glance(run), *laws]
+        case Stores():
+            return [" ".join(store_section.opening(run)), store_section.in_full(run)]
+        case Physics():
+            return [" ".join(law_section.opening(run) + law_section.remarks(run)), law_section.grid(run)]
+        case Simulation():
+            return [run.headline, simulation.changes(run)]
+    assert isinstance(run, Comparison)
+    return [" ".join(comparison.opening(run)), comparison.skill(run)]

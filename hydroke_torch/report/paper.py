@@ -1,5 +1,6 @@
 """The folder of material for a paper: figures at a journal's widths, a compact table and the methods."""
 
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,18 @@ import pandas as pd
 from hydroke_torch.disk.claiming import new_folder
 from hydroke_torch.disk.csv_tables import write_table
 from hydroke_torch.report import answer, comparison, law_section, simulation, store_section, style, tables
-from hydroke_torch.report.catalogue import PLOTS
+from hydroke_torch.report.catalogue import plots_of
 from hydroke_torch.report.methods import Methods
 from hydroke_torch.report.store_section import draw_effect
 from hydroke_torch.report.style import GREY, Plot, blank, styled
+from hydroke_torch.results.calibration import Calibration
+from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.examination import Examination
 from hydroke_torch.results.physics import Physics
+from hydroke_torch.results.result import Result
+from hydroke_torch.results.simulation import Simulation
+from hydroke_torch.results.stores import Stores
+from hydroke_torch.results.study import Study
 from hydroke_torch.stores.wording import STORE_TITLES, millimetres, uncertainty
 from hydroke_torch.verdict.rules import LEARNED
 
@@ -24,40 +31,32 @@ ONE_COLUMN, TWO_COLUMNS = 90 / 25.4, 190 / 25.4
 """In inches."""
 _EDITABLE_TEXT: Any = {"pdf.fonttype": 42, "svg.fonttype": "none"}
 _SMALL_TYPE: Any = {"font.size": 7, "axes.titlesize": 8}
-
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "–": "--",
-    "†": r"\dag{}",
-}
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
+_LATEX |= {"²": r"\textsuperscript{2}", "³": r"\textsuperscript{3}", "°": r"\textdegree{}"}
+_LATEX |= {"–": "--", "†": r"\dag{}"} | {sign: "\\" + sign for sign in "&%$#_{}"}
 
 
-def write_paper(run: Any, folder: str | Path) -> Path:
-    """Whole or not at all. It replaces nothing, since people edit these files."""
+def write_paper(run: Result, folder: str | Path) -> Path:
+    """Write the folder, whole or not at all. It replaces nothing, since people edit these files."""
     folder = Path(folder).expanduser()
     with new_folder(folder) as staging:
         table, methods = compact_table(run), Methods(run)
         write_figures(run, staging / "figures")
         write_table(with_numbers(table), staging / "table.csv")
-        texts = {
-            "table.tex": as_latex(table),
-            "methods.txt": methods.text + "\n",
-            "references.bib": methods.bibtex,
-        }
-        for name, text in texts.items():
-            (staging / name).write_text(text, encoding="utf-8")
+        (staging / "table.tex").write_text(as_latex(table), encoding="utf-8")
+        (staging / "methods.txt").write_text(methods.text + "\n", encoding="utf-8")
+        (staging / "references.bib").write_text(methods.bibtex, encoding="utf-8")
     return folder
 
 
-def write_figures(run: Any, folder: Path) -> None:
-    """Each as PDF and SVG, named for its title."""
+def write_figures(run: Result, folder: Path) -> None:
+    """Write each figure as PDF and SVG, named for its title."""
     folder.mkdir()
     with styled(), matplotlib.rc_context(_EDITABLE_TEXT | _SMALL_TYPE):
-        plots = [plot for _, plot in PLOTS[run.kind](run)]
-        found = getattr(run, "examination", run)
-        if run.kind in ("Study", "Examination") and (combined := the_answer(found)):
+        plots = [plot for _, plot in plots_of(run)]
+        found = run.examination if isinstance(run, Study) else run
+        if isinstance(found, Examination) and (combined := the_answer(found)):
             plots.insert(0, combined)
         names: list[str] = []
         for plot in plots:
@@ -84,7 +83,7 @@ def the_answer(found: Examination) -> Plot | None:
         drawings.append(("Recession with no rain", law_section.draw_recession, laws))
     if not drawings:
         return None
-    rows, columns = -(-len(drawings) // 2), min(2, len(drawings))
+    rows, columns = math.ceil(len(drawings) / 2), min(2, len(drawings))
     figure, panels = blank(2.5 * rows, rows, columns, width=TWO_COLUMNS / 2 * columns)
     for letter, axes, (title, draw, what) in zip("abcd", panels.flat, drawings, strict=False):
         draw(axes, what)
@@ -115,22 +114,12 @@ def _draw_laws(axes: Any, laws: Physics) -> None:
     thickness = 0.8 / len(models)
     for number, (model, rows) in enumerate(models):
         places = np.arange(len(rows)) - 0.4 + (number + 0.5) * thickness
-        bars = axes.barh(
-            places,
-            rows["broken"].fillna(0),
-            thickness,
-            color=law_section.colours(laws)[model],
-            label=law_section.titles(laws)[model],
-        )
-        axes.bar_label(
-            bars,
-            [
-                "not tested" if np.isnan(share) else f"{share:.0%}" * (share > 0 or len(models) < 3)
-                for share in rows["broken"]
-            ],
-            padding=2,
-            fontsize=6,
-        )
+        colour, title = law_section.colours(laws)[model], law_section.titles(laws)[model]
+        bars = axes.barh(places, rows["broken"].fillna(0), thickness, color=colour, label=title)
+        labels = tables.percentages(rows["broken"]).mask(rows["broken"].isna(), "not tested")
+        if len(models) >= 3:  # no room for the zeros
+            labels = labels.mask(rows["broken"] == 0, "")
+        axes.bar_label(bars, labels.tolist(), padding=2, fontsize=6)
     names = [law_section.TITLES[law] for law in laws.table["law"].unique()]
     axes.set_yticks(range(len(names)), names)
     axes.set(ylim=(len(names) - 0.5, -0.5), xlim=(0, 1.12))
@@ -138,44 +127,38 @@ def _draw_laws(axes: Any, laws: Physics) -> None:
     axes.legend(loc="upper right")
 
 
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
-_LATEX |= {"²": r"\textsuperscript{2}", "³": r"\textsuperscript{3}", "°": r"\textdegree{}"}
-_LATEX |= {sign: "\\" + sign for sign in "&%$#_{}"}
-
-
-def compact_table(run: Any) -> pd.DataFrame:
-    if run.kind == "Simulation":
-        return simulation.changes(run)
-    if run.kind == "Comparison":
-        return comparison.skill(run)
-    if run.kind == "Stores":
-        return store_section.in_full(run)
-    if run.kind == "Physics":
-        return law_section.grid(run)
-    parts = [_skill_rows(run)] if run.kind != "Examination" else []
-    if run.kind != "Calibration":
-        found = getattr(run, "examination", run)
-        parts.append(_verdict_rows(found))
+def compact_table(run: Result) -> pd.DataFrame:
+    match run:
+        case Simulation():
+            return simulation.changes(run)
+        case Comparison():
+            return comparison.skill(run)
+        case Stores():
+            return store_section.in_full(run)
+        case Physics():
+            return law_section.grid(run)
+    parts = [_skill_rows(run)] if isinstance(run, Study | Calibration) else []
+    found = run.examination if isinstance(run, Study) else run
+    if isinstance(found, Examination):
+        parts.append(tables.at_a_glance(found).set_index("Component")["Verdict"].to_frame("Network"))
         if found.stores:
             parts.append(_store_rows(found.stores))
         if found.laws:
             parts.append(law_section.grid(found.laws).set_index("Law"))
     table = pd.concat(parts).fillna("")
-    return table[sorted(table, key=lambda name: name != "Network")].rename_axis("Measure").reset_index()
+    network_first = sorted(table, key=lambda name: name != "Network")
+    return table[network_first].rename_axis("Measure").reset_index()
 
 
-def _skill_rows(run: Any) -> pd.DataFrame:
+def _skill_rows(run: Study | Calibration) -> pd.DataFrame:
+    if not len(run.metrics):
+        return pd.DataFrame()
     period = "test" if run.test else "train"
     titles = {one.model.name: one.model.title for one in run.calibrations} | {"network": "Network"}
-    scores = (
-        run.metrics[(run.metrics["period"] == period) & run.metrics["model"].isin(titles)].set_index("model")
-        if len(run.metrics)
-        else None
-    )
-    if scores is None:
-        return pd.DataFrame()
+    scores = run.metrics[(run.metrics["period"] == period) & run.metrics["model"].isin(titles)]
+    scores = scores.set_index("model")
     label = style.name_of(period)
-    interval = " (90% interval)" * bool(scores.filter(["nse_low"]).notna().any(axis=None))
+    interval = " (90% interval)" if "nse_low" in scores and scores["nse_low"].notna().any() else ""
     rows = {
         f"{label} {name.upper()}{interval}": tables.with_interval(scores, name, 2) for name in ("nse", "kge")
     }
@@ -183,30 +166,21 @@ def _skill_rows(run: Any) -> pd.DataFrame:
     return pd.DataFrame(rows).T.rename(columns=titles)
 
 
-def _verdict_rows(found: Any) -> pd.DataFrame:
-    return tables.at_a_glance(found).set_index("Component")["Verdict"].to_frame("Network")
-
-
-def _store_rows(stores: Any) -> pd.DataFrame:
+def _store_rows(stores: Stores) -> pd.DataFrame:
     size, cells = stores.storm_mm, {}
     for row in stores.table.itertuples():
-        cell = (
-            f"{millimetres(row.effect, size)} ({uncertainty(row, size)}), {store_section.status(row)}"
-            if row.seeds_tested
-            else "not tested"
-        )
+        cell = "not tested"
+        if row.seeds_tested:
+            cell = f"{millimetres(row.effect, size)} ({uncertainty(row, size)}), {store_section.status(row)}"
         cells[f"{STORE_TITLES[row.store]}, mm of a storm of {size:.0f} mm", row.model] = cell
     table = pd.Series(cells).unstack(sort=False)
     return table.rename(columns=store_section.titles(stores))
 
 
 def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
-    """As text, a cell such as +16.0 would be guarded like a formula."""
-    return table.map(
-        lambda cell: (
-            float(cell.replace(",", "")) if re.fullmatch(r"[+-]\d[\d,]*(\.\d+)?", str(cell)) else cell
-        )
-    )
+    """`table` with its signed figures as numbers. As text, a cell such as +16.0 would be guarded like a formula."""
+    signed = re.compile(r"[+-]\d[\d,]*(\.\d+)?")
+    return table.map(lambda cell: float(cell.replace(",", "")) if signed.fullmatch(str(cell)) else cell)
 
 
 def latex_text(text: object) -> str:
@@ -214,15 +188,6 @@ def latex_text(text: object) -> str:
 
 
 def as_latex(table: pd.DataFrame) -> str:
-    def row(cells: Any) -> str:
-        return " & ".join(map(latex_text, cells)) + r" \\"
-
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        rf"\begin{{tabular}}{{{'l' * table.shape[1]}}}",
-        r"\toprule",
-        row(table.columns),
-        r"\midrule",
-    ]
-    lines += map(row, table.itertuples(index=False))
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    escaped = table.map(latex_text).rename(columns=latex_text)
+    tabular = escaped.to_latex(index=False, column_format="l" * table.shape[1], escape=False, longtable=False)
+    return "% Needs \\usepackage{booktabs}.\n" + tabular

@@ -18,9 +18,9 @@ from hydroke_torch.report.style import (
     Plot,
     blank,
     date_axis,
+    flow_label,
     log_scale,
     name_of,
-    unit_label,
 )
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.study import Study, TrainedNetworks
@@ -41,10 +41,6 @@ def _flows(run: Calibration | Study, model: WaterBalanceModel) -> list[tuple[str
     ]
 
 
-def _flow_label(run: Calibration | Study) -> str:
-    return f"Flow, {unit_label(run.basin.flow_unit)}"
-
-
 def _periods(run: Calibration | Study) -> dict[str, pd.DatetimeIndex]:
     period = run.series["period"]
     scored = {name: period.index[period == name] for name in ("train", "test") if (period == name).any()}
@@ -52,7 +48,8 @@ def _periods(run: Calibration | Study) -> dict[str, pd.DatetimeIndex]:
 
 
 def _close_up(run: Calibration | Study) -> slice:
-    return typical_year(run.series["observed"][list(_periods(run).values())[-1]])
+    *_, last_period = _periods(run).values()
+    return typical_year(run.series["observed"][last_period])
 
 
 def typical_year(observed: pd.Series) -> slice:
@@ -60,7 +57,8 @@ def typical_year(observed: pd.Series) -> slice:
     days = observed.index
     years = observed.groupby((days - days[0]).days // 365)
     means = years.mean()[years.count() >= 300].sort_values()
-    first = days[0] + pd.Timedelta(days=365 * (means.index[len(means) // 2] if len(means) else 0))
+    median_year = means.index[len(means) // 2] if len(means) else 0
+    first = days[0] + pd.Timedelta(days=365 * median_year)
     return slice(first, first + pd.Timedelta(days=364))
 
 
@@ -70,39 +68,34 @@ def hydrographs(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
     figure, panels = blank(2.2 * len(spans), len(spans), margins=Margins(bottom=0.3))
     for axes, (title, span) in zip(panels.flat, spans.items(), strict=True):
         for label, colour, flow in _flows(run, model):
-            axes.plot(
-                flow.loc[span], color=colour, label=label, linewidth=1.4 if label == "Observed" else 0.8
-            )
-        axes.set(title=title, ylabel=_flow_label(run), ylim=(0, None), xmargin=0)
+            width = 1.4 if label == "Observed" else 0.8
+            axes.plot(flow.loc[span], color=colour, label=label, linewidth=width)
+        axes.set(title=title, ylabel=flow_label(run.basin.flow_unit), ylim=(0, None), xmargin=0)
         date_axis(axes)
     panels[0, 0].legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 0.97))
-    reading = (
-        "The closer a coloured line stays to the black one, the better the model."
-        + " No fit saw the test period." * (run.test is not None)
-    )
+    reading = "The closer a coloured line stays to the black one, the better the model."
+    if run.test is not None:
+        reading += " No fit saw the test period."
     return Plot(figure, "Hydrographs", reading)
 
 
 def components(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
     year = run.series.loc[_close_up(run)]
-    figure, panels = blank(
-        5.6, 3, margins=Margins(bottom=0.3, down=0.4), sharex=True, height_ratios=(1, 2, 1)
-    )
+    margins = Margins(bottom=0.3, down=0.4)
+    figure, panels = blank(5.6, 3, margins=margins, sharex=True, height_ratios=(1, 2, 1))
     rain, flow, stores = panels.flat
-    rain.fill_between(year.index, year["rain"], step="mid", color=SKY, linewidth=0, label="Rain")
-    if "excess" in year:
-        rain.fill_between(
-            year.index, year["excess"], step="mid", color=BLUE, linewidth=0, label=name_of("excess", True)
-        )
+    for name, colour, label in (("rain", SKY, "Rain"), ("excess", BLUE, name_of("excess", symbol=True))):
+        if name in year:
+            rain.fill_between(year.index, year[name], step="mid", color=colour, linewidth=0, label=label)
     split = ["baseflow", "surface_flow"] if {"baseflow", "surface_flow"} <= set(year) else [model.name]
     parts = (year[split] * run.basin.flow_factor).fillna(0)
-    labels = [model.title if part == model.name else name_of(part, True) for part in parts]
+    labels = [model.title if part == model.name else name_of(part, symbol=True) for part in parts]
     flow.stackplot(year.index, parts.T, colors=(GREEN, ORANGE), labels=labels)
     flow.plot(year["observed"] * run.basin.flow_factor, color=COLOURS["observed"], label="Observed")
     for name, colour in (("soil_moisture", GREEN), ("snowpack", GREY)):
         if name in year:
             stores.plot(year[name], color=colour, label=name_of(name))
-    for axes, label in zip(panels.flat, ("mm/day", _flow_label(run), "mm"), strict=True):
+    for axes, label in zip(panels.flat, ("mm/day", flow_label(run.basin.flow_unit), "mm"), strict=True):
         axes.set(ylabel=label, ylim=(0, None), xmargin=0)
         if axes.has_data():
             axes.legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 0.95))
@@ -127,12 +120,12 @@ def flow_duration(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
         for label, colour, flow in flows:
             draw_duration(axes, flow.loc[days], color=colour, label=label)
         axes.set_title(f"{name_of(period)} period")
-    reference = flows[0][2]
+    _, _, reference = flows[0]
     if (reference > 0).any():
         highest = max(flow.max() for _, _, flow in flows)
         panels[0, 0].set_ylim(reference[reference > 0].quantile(0.002) / 3, 1.5 * highest)
         log_scale(panels[0, 0])
-    panels[0, 0].set_ylabel(_flow_label(run))
+    panels[0, 0].set_ylabel(flow_label(run.basin.flow_unit))
     panels[0, 0].legend()
     reading = "Floods are on the left and droughts on the right. A gap between curves shows which flows a model gets wrong."
     return Plot(figure, "Flow-duration curves", reading)
@@ -152,11 +145,8 @@ def convergence(run: Calibration, networks: TrainedNetworks | None) -> Plot:
     if networks:
         axes = panels[0, 1]
         for seed, history in networks.history.groupby("seed"):
-            look = (
-                {"color": BLUE, "zorder": 3}
-                if seed == networks.forecaster.central
-                else {"color": GREY, "alpha": 0.5}
-            )
+            is_central = seed == networks.forecaster.central
+            look = {"color": BLUE, "zorder": 3} if is_central else {"color": GREY, "alpha": 0.5}
             axes.plot(history["epoch"], history["loss"], **look)
         axes.set(
             title="Network: the central seed in blue",

@@ -28,7 +28,6 @@ BEHAVIOURS = {
     "soil": "A storm yields more when the ground is wet.",
     "snow": "What falls in the cold waits for the thaw.",
 }
-
 SHOWN_YEARS = 4
 _RUNS = {
     "slow": ("With the storm", "Without it"),
@@ -47,7 +46,13 @@ def titles(stores: Stores) -> dict[str, str]:
 
 
 def status(row: Any) -> str:
-    return "not tested" if pd.isna(row.present) else "present" if row.present else "not shown"
+    if pd.isna(row.present):
+        return "not tested"
+    return "present" if row.present else "not shown"
+
+
+def _status_and_effect(row: Any, storm_mm: float) -> str:
+    return status(row) if pd.isna(row.present) else f"{status(row)}, {millimetres(row.effect, storm_mm)} mm"
 
 
 def detail(row: Any, storm_mm: float) -> str:
@@ -71,19 +76,17 @@ def untested(rows: pd.DataFrame, who: str) -> list[str]:
     sentences = []
     for reason, same in rows[rows["present"].isna()].groupby("reason", sort=False):
         names = listed((f"the {STORE_TITLES[store].lower()}" for store in same["store"]), "or")
-        sentences.append(
-            f"{who} was not tested for {'any store' if len(same) == len(rows) else names}: {reason}."
-        )
+        which = "any store" if len(same) == len(rows) else names
+        sentences.append(f"{who} was not tested for {which}: {reason}.")
     return sentences
 
 
 def opening(stores: Stores) -> list[str]:
-    """Of the first model, for a result of `check_stores`."""
-    rows = stores.table[stores.table["model"] == stores.models["model"].iloc[0]]
+    """The findings on the first model, which open the report of `check_stores`."""
+    first = stores.models.iloc[0]
+    rows = stores.table[stores.table["model"] == first["model"]]
     tested = rows.dropna(subset="present").itertuples()
-    return [finding(row, stores.storm_mm, "present") for row in tested] + untested(
-        rows, stores.models["title"].iloc[0]
-    )
+    return [finding(row, stores.storm_mm, "present") for row in tested] + untested(rows, first["title"])
 
 
 def finding(row: Any, storm_mm: float, word: str, beside: str = "") -> str:
@@ -96,18 +99,12 @@ def finding(row: Any, storm_mm: float, word: str, beside: str = "") -> str:
 
 def grid(stores: Stores) -> pd.DataFrame:
     """The short form: a row for each store and a column for each model."""
-    cells = [
-        status(row)
-        if pd.isna(row.present)
-        else f"{status(row)}, {millimetres(row.effect, stores.storm_mm)} mm"
-        for row in stores.table.itertuples()
-    ]
+    cells = [_status_and_effect(row, stores.storm_mm) for row in stores.table.itertuples()]
     table = stores.table.assign(cell=cells).pivot(index="store", columns="model", values="cell")
     table = table.reindex(index=STORE_TITLES, columns=stores.models["model"])
     table = table.rename(index=STORE_TITLES, columns=titles(stores))
-    return table.rename_axis(index=f"Of a storm of {stores.storm_mm:.0f} mm", columns=None).reset_index(
-        allow_duplicates=True
-    )
+    heading = f"Of a storm of {stores.storm_mm:.0f} mm"
+    return table.rename_axis(index=heading, columns=None).reset_index(allow_duplicates=True)
 
 
 def in_full(stores: Stores) -> pd.DataFrame:
@@ -121,24 +118,20 @@ def in_full(stores: Stores) -> pd.DataFrame:
             figures = [millimetres(row.effect, size), span(row.low, row.high, size), seeds]
         result = status(row) + (", marginal" if row.marginal else "")
         rows.append((names[row.model], STORE_TITLES[row.store], result, *figures))
-    effect = f"Effect, mm of {size:.0f}"
-    return pd.DataFrame(
-        rows, columns=["Model", "Store", "Result", effect, "90% interval", "Range over seeds"]
-    )
+    headings = ["Model", "Store", "Result", f"Effect, mm of {size:.0f}", "90% interval", "Range over seeds"]
+    return pd.DataFrame(rows, columns=headings)
 
 
 def response_plot(stores: Stores, store: str) -> Plot:
     """A panel for each model that was tested. Its curves and its figures are of the same seeds."""
-    rows, curves = (table[table["store"] == store] for table in (stores.table, stores.responses))
-    rows = rows.dropna(subset="present")
+    rows = stores.table[stores.table["store"] == store].dropna(subset="present")
+    curves = stores.responses[stores.responses["store"] == store]
     colours, margins = model_colours(stores.models["model"]), Margins(top=0.55, across=0.3)
     figure, panels = blank(2.9, 1, len(rows), margins=margins, sharex=True, sharey=True)
     for axes, row in zip(panels.flat, rows.itertuples(), strict=True):
         _draw_runs(axes, curves[curves["model"] == row.model], store, colours[row.model])
-        effect = f"{status(row)}, {millimetres(row.effect, stores.storm_mm)} mm"
-        axes.set_title(
-            f"{titles(stores)[row.model]}: {effect}\n{_spread(row, stores.storm_mm)}", fontsize="medium"
-        )
+        title = f"{titles(stores)[row.model]}: {_status_and_effect(row, stores.storm_mm)}"
+        axes.set_title(f"{title}\n{_spread(row, stores.storm_mm)}", fontsize="medium")
         axes.set(xlabel=_DAYS[store] if len(rows) < 3 else "Day", xmargin=0)
     panels[0, 0].set_ylabel("Added flow, mm/day")
     reading = (
@@ -181,10 +174,10 @@ def _draw_runs(axes: Any, curves: pd.DataFrame, store: str, colour: str) -> None
 
 def draw_effect(axes: Any, verdict: Any, place: float) -> None:
     """One row of the verdicts, in mm along the x axis."""
-    size, colour = verdict.storm_mm, GREEN if verdict.verdict == LEARNED else GREY
-    axes.hlines(
-        place + 0.12, size * verdict.effect_least, size * verdict.effect_most, color=colour, linewidth=0.8
-    )
+    size = verdict.storm_mm
+    colour = GREEN if verdict.verdict == LEARNED else GREY
+    least, most = size * verdict.effect_least, size * verdict.effect_most
+    axes.hlines(place + 0.12, least, most, color=colour, linewidth=0.8)
     axes.hlines(place, size * verdict.effect_low, size * verdict.effect_high, color=colour, linewidth=2.5)
     axes.plot(size * verdict.effect, place, "o", color=colour)
     axes.plot(size * verdict.yardstick_effect, place - 0.2, "D", color=COLOURS["model"], markersize=4)
@@ -194,7 +187,7 @@ def estimate_plot(days: pd.DataFrame, component: str, unit: str) -> Plot:
     series = days.set_index("date")[["value", "estimate"]]
     series = series.loc[: series.index[0] + pd.Timedelta(days=365 * SHOWN_YEARS)]
     step = series.index.diff().median()
-    breaks = series.index[1:][series.index.diff()[1:] > 3 * step] - step
+    breaks = series.index[series.index.diff() > 3 * step] - step
     series = series.reindex(series.index.union(breaks))  # no line across a gap
     figure, panels = blank(2.2, margins=Margins(bottom=0.3))
     axes = panels[0, 0]

@@ -1,4 +1,4 @@
-"""Colours, names and the blank figure that every plot starts from."""
+"""What every page and figure shares: colours, names, lists of words, the blank figure and its axes."""
 
 import threading
 from collections.abc import Iterable, Iterator
@@ -14,29 +14,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
-BLUE, ORANGE, GREEN, PINK, SKY, RED, GREY = (
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#cc79a7",
-    "#56b4e9",
-    "#d55e00",
-    "#8a8f98",
-)
+BLUE, ORANGE, GREEN, PINK = "#0072b2", "#e69f00", "#009e73", "#cc79a7"
+SKY, RED, GREY = "#56b4e9", "#d55e00", "#8a8f98"
 COLOURS = {"observed": "#222222", "model": ORANGE, "network": BLUE}
 _NAMES = {"train": "Training"}
-_KNOWN = (
-    "observed",
-    "network",
-    "persistence",
-    "linear",
-    "test",
-    "surface_flow",
-    "baseflow",
-    "excess",
-    "soil_moisture",
-    "snowpack",
-)
+_COMPONENTS = ("surface_flow", "baseflow", "excess", "soil_moisture", "snowpack")
+_KNOWN = ("observed", "network", "persistence", "linear", "test", *_COMPONENTS)
 _SYMBOLS = {"surface_flow": "QS", "baseflow": "QG", "excess": "RE"}
 _STYLE: Any = {
     "font.size": 9,
@@ -66,21 +49,19 @@ class Margins:
 
 
 class _WithPowers(ScalarFormatter):
-    """Each label has its own power of ten, since a shared one would be printed over the title."""
+    """Tick labels with their own power of ten, since a shared one would be printed over the title."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        return (
-            self.fix_minus(f"{x:.3g}".replace("e+0", "e"))
-            if super().get_offset()
-            else super().__call__(x, pos)
-        )
+        if super().get_offset():
+            return self.fix_minus(f"{x:.3g}".replace("e+0", "e"))
+        return super().__call__(x, pos)
 
     def get_offset(self) -> str:
         return ""
 
 
 class ShownFigure(Figure):
-    """A notebook draws it without any magic command."""
+    """A figure that a notebook draws without any magic command."""
 
     margins: Margins | None = None
 
@@ -102,7 +83,7 @@ class Plot:
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """matplotlib's settings are global: borrow them, one thread at a time."""
+    """Our style, for one thread at a time, since matplotlib's settings are global."""
     with _LOCK, style.context(["default", _STYLE]):
         yield
 
@@ -115,24 +96,26 @@ def blank(
     margins: Margins | None = None,
     **options: Any,
 ) -> tuple[ShownFigure, Any]:
-    """`margins` are for `fix_layout`."""
+    """An empty figure and its grid of panels. `margins` are for `fix_layout`."""
     figure = ShownFigure(figsize=(width, height), layout="constrained")
     figure.margins = margins
     panels = figure.subplots(rows, columns, squeeze=False, **options)
     for axes in panels.flat:
         axes.yaxis.set_major_formatter(_WithPowers())
-    for axes in panels[:, 1:].flat if options.get("sharey") else ():
-        axes.yaxis.set_visible(False)
+    if options.get("sharey"):
+        for axes in panels[:, 1:].flat:
+            axes.yaxis.set_visible(False)
     return figure, panels
 
 
 def fix_layout(figure: ShownFigure) -> None:
-    """For a figure that will not be resized. Fitting the margins to the labels takes as long as the drawing does."""
+    """Set the margins of a figure that will not be resized. Fitting them to the labels takes as long as the drawing."""
     if (margins := figure.margins) is None:
         return
     figure.set_layout_engine(None)
     grid: Any = figure.axes[0].get_gridspec()
-    (width, height), (rows, columns) = figure.get_size_inches(), grid.get_geometry()
+    width, height = figure.get_size_inches()
+    rows, columns = grid.get_geometry()
     panel_width = (width - margins.left - margins.right - (columns - 1) * margins.across) / columns
     panel_height = (height - margins.top - margins.bottom - (rows - 1) * margins.down) / rows
     figure.subplots_adjust(
@@ -146,6 +129,17 @@ def fix_layout(figure: ShownFigure) -> None:
     for axes in figure.axes:
         axes.xaxis.set_label_coords(0.5, -0.28 / panel_height)
         axes.yaxis.set_label_coords((0.2 - margins.left) / panel_width, 0.5)
+
+
+def log_scale(axes: Any) -> None:
+    axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter("{x:g}" if high < 10 * low else "")
+
+
+def date_axis(axes: Any) -> None:
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator(), show_offset=False))
 
 
 def model_colours(models: Iterable[str]) -> dict[str, str]:
@@ -165,15 +159,8 @@ def unit_label(unit: str) -> str:
     return unit.replace("m3", "m³")
 
 
-def log_scale(axes: Any) -> None:
-    axes.set_yscale("log")
-    low, high = axes.get_ylim()
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter("{x:g}" if high < 10 * low else "")
-
-
-def date_axis(axes: Any) -> None:
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator(), show_offset=False))
+def flow_label(unit: str) -> str:
+    return f"Flow, {unit_label(unit)}"
 
 
 def listed(items: Iterable[str], word: str = "and") -> str:

@@ -14,6 +14,8 @@ from hydroke_torch.verdict.evidence import MAIN
 
 PAGE_CHARACTERS = 118
 """About what fits across a page of 1,200 px."""
+FINER_THRESHOLDS = [f"TS{x}" for x in THRESHOLDS if x < 100]
+"""The scores that are left out for a narrow screen."""
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -28,21 +30,6 @@ def percentages(values: pd.Series) -> pd.Series:
     return values.map(lambda value: "–" if pd.isna(value) else f"{value:z.0%}")
 
 
-def in_parts(table: pd.DataFrame, labels: int) -> list[pd.DataFrame]:
-    """A table too wide for the page as several, each starting with its first `labels` columns."""
-    words = [max(map(len, str(name).split()), default=0) for name in table]
-    widths = [3 + min(30, max([word, *map(len, map(str, table.iloc[:, n]))])) for n, word in enumerate(words)]
-    parts: list[list[int]] = [[]]
-    for column in range(labels, len(widths)):
-        if (
-            parts[-1]
-            and sum(widths[:labels]) + sum(widths[n] for n in (*parts[-1], column)) > PAGE_CHARACTERS
-        ):
-            parts.append([])
-        parts[-1].append(column)
-    return [table.iloc[:, [*range(labels), *part]] for part in parts]
-
-
 def significant(values: pd.Series) -> pd.Series:
     return values.map(lambda value: f"{value:,.0f}" if abs(value) >= 100 else f"{value:z#.3g}".rstrip("."))
 
@@ -53,6 +40,28 @@ def area(km2: float) -> str:
 
 def signed(values: pd.Series, digits: int) -> pd.Series:
     return values.map(lambda value: "–" if pd.isna(value) else f"{value:+z,.{digits}f}")
+
+
+def between(low: pd.Series, high: pd.Series) -> pd.Series:
+    return numbers(low) + "–" + numbers(high)
+
+
+def in_parts(table: pd.DataFrame, labels: int) -> list[pd.DataFrame]:
+    """A table too wide for the page as several, each starting with its first `labels` columns."""
+    widths = [_width(name, cells) for name, cells in table.items()]
+    room = PAGE_CHARACTERS - sum(widths[:labels])
+    parts: list[list[int]] = [[]]
+    for column in range(labels, len(widths)):
+        if parts[-1] and sum(widths[n] for n in parts[-1]) + widths[column] > room:
+            parts.append([])
+        parts[-1].append(column)
+    return [table.iloc[:, [*range(labels), *part]] for part in parts]
+
+
+def _width(heading: object, cells: pd.Series) -> int:
+    """A column's characters with its padding. A heading wraps at its words, and a long cell wraps too."""
+    texts = [*str(heading).split(), *map(str, cells)]
+    return 3 + min(30, max(map(len, texts), default=0))
 
 
 def scores(metrics: pd.DataFrame, flow_unit: str, flow_factor: float) -> pd.DataFrame:
@@ -78,8 +87,7 @@ def skill(run: Calibration | Study) -> pd.DataFrame:
 
 
 def main_skill(run: Calibration | Study) -> pd.DataFrame:
-    """Without the finer thresholds, for a narrow screen."""
-    return skill(run).filter(regex=r"^(?!TS\d\d?$)")
+    return skill(run).drop(columns=FINER_THRESHOLDS)
 
 
 def with_interval(metrics: pd.DataFrame, score: str, digits: int) -> pd.Series:
@@ -91,15 +99,13 @@ def with_interval(metrics: pd.DataFrame, score: str, digits: int) -> pd.Series:
 def skill_intervals(run: Calibration | Study) -> pd.DataFrame:
     intervals = {score.upper(): with_interval(run.metrics, score, 3) for score in ("nse", "kge")}
     table = skill(run)[["Period", "Model"]].assign(**intervals)
-    seeds = getattr(run, "seeds", pd.DataFrame())
-    if len(seeds) > 1:
+    if isinstance(run, Study) and len(run.seeds) > 1:
         ranges = {
-            period: " to ".join(numbers(seeds[f"{period}_nse"].agg(["min", "max"]), 3))
+            period: " to ".join(numbers(run.seeds[f"{period}_nse"].agg(["min", "max"]), 3))
             for period in ("train", "test")
         }
-        table["NSE, range over seeds"] = (
-            run.metrics["period"].map(ranges).where(run.metrics["model"] == "network", "–")
-        )
+        is_network = run.metrics["model"] == "network"
+        table["NSE, range over seeds"] = run.metrics["period"].map(ranges).where(is_network, "–")
     return table
 
 
@@ -111,7 +117,7 @@ def depths(verdicts: pd.DataFrame, effect: str) -> pd.Series:
 
 def verdict_grid(verdicts: pd.DataFrame, labels: pd.Series, heading: str) -> pd.DataFrame:
     """A row for each label and a column for each component, with the verdict and any effect."""
-    cells = verdicts["verdict"] + verdicts["marginal"].map(lambda near: " †" * bool(near))
+    cells = verdicts["verdict"] + verdicts["marginal"].map(lambda near: " †" if near else "")
     cells += (", " + depths(verdicts, "effect") + " mm").where(verdicts["effect"].notna(), "")
     cells += (", " + percentages(verdicts["reproduced"])).where(verdicts["reproduced"].notna(), "")
     grid = cells.groupby([labels, verdicts["component"]], sort=False).first().unstack()
@@ -123,9 +129,8 @@ def days_scored(run: Calibration | Study) -> str:
     periods = run.metrics.drop_duplicates("period")
     text = " and ".join(f"{row.days:,} {name_of(row.period).lower()} days" for row in periods.itertuples())
     dry = " and ".join(f"{count:,}" for count in periods["zero_flow_days"])
-    return f"Scored on {text}." + (
-        f" AARE and TSx leave out {dry} days of zero flow." if periods["zero_flow_days"].any() else ""
-    )
+    left_out = f" AARE and TSx leave out {dry} days of zero flow." if periods["zero_flow_days"].any() else ""
+    return f"Scored on {text}.{left_out}"
 
 
 def parameters(run: Calibration) -> pd.DataFrame:
@@ -135,10 +140,6 @@ def parameters(run: Calibration) -> pd.DataFrame:
         for name, value in run.parameters.items()
     ]
     return pd.DataFrame(rows, columns=["Parameter", "Meaning", "Value", "Remark"])
-
-
-def between(low: pd.Series, high: pd.Series) -> pd.Series:
-    return numbers(low) + "–" + numbers(high)
 
 
 def questions(found: Examination) -> pd.DataFrame:
@@ -177,12 +178,8 @@ def questions(found: Examination) -> pd.DataFrame:
         "5. Seeds that pass 4": of_seeds("seeds_present").where(v["effect"].notna(), "–"),
         "NSE lost without the best neuron": numbers(v["cost"], 3),
     }
-    return (
-        pd.DataFrame(rows)
-        .T.rename(columns=name_of)
-        .rename_axis("Question")
-        .reset_index(allow_duplicates=True)
-    )
+    table = pd.DataFrame(rows).T.rename(columns=name_of)
+    return table.rename_axis("Question").reset_index(allow_duplicates=True)
 
 
 def at_a_glance(found: Examination) -> pd.DataFrame:
@@ -196,16 +193,13 @@ def at_a_glance(found: Examination) -> pd.DataFrame:
     )
     if found.stores is None or v["effect"].isna().all():
         return table
-    several, yardstick = v["seeds_tested"] > 1, yardstick_title(found.stores)
+    interval = depths(v, "effect_low") + " to " + depths(v, "effect_high")
+    over_seeds = depths(v, "effect_least") + " to " + depths(v, "effect_most")
     columns = {
         f"Effect, mm of {found.stores.storm_mm:.0f}": depths(v, "effect"),
-        "90% interval": (depths(v, "effect_low") + " to " + depths(v, "effect_high")).where(
-            v["effect"].notna(), "–"
-        ),
-        "Range over seeds": (depths(v, "effect_least") + " to " + depths(v, "effect_most")).where(
-            several, "–"
-        ),
-        f"In {yardstick}, mm": depths(v, "yardstick_effect"),
+        "90% interval": interval.where(v["effect"].notna(), "–"),
+        "Range over seeds": over_seeds.where(v["seeds_tested"] > 1, "–"),
+        f"In {yardstick_title(found.stores)}, mm": depths(v, "yardstick_effect"),
         "Reproduced": percentages(v["reproduced"]),
     }
     return table.join(pd.DataFrame(columns))

@@ -1,5 +1,7 @@
 """A report's tables and figures of the hidden units. Of a large network they show the leading few."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -13,20 +15,23 @@ from hydroke_torch.stores.wording import millimetres
 from hydroke_torch.verdict.evidence import INPUT, MAIN
 
 MOST_UNITS = 16
-
 PAPER_COMPONENTS = ("surface_flow", "baseflow", "excess")
 
 
 def components(found: Examination) -> list[str]:
-    """Those that have a series. A store that the yardstick lacks has only a verdict."""
+    """The components that have a series. A store that the yardstick lacks has only a verdict."""
     return [name for name in found.verdicts["component"] if name in found.correlations]
 
 
 def leading_units(found: Examination, most: int = MOST_UNITS) -> pd.Index:
     """All units of a small network. Of a large one, the best matches to each component in turn."""
-    r = found.correlations[components(found)].abs().fillna(0)
-    place = r.rank(ascending=False, method="first").min(axis=1)
-    return r.index[r.index.isin(place.nsmallest(most).index)]
+    return _leading(found.correlations[components(found)].fillna(0), most).index
+
+
+def _leading(table: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The rows that are largest in each column in turn, in their own order."""
+    place = table.abs().rank(ascending=False, method="first").min(axis=1)
+    return table[table.index.isin(place.nsmallest(most).index)]
 
 
 def leading_columns(found: Examination, table: pd.DataFrame) -> pd.DataFrame:
@@ -41,18 +46,12 @@ def correlations(found: Examination, table: pd.DataFrame, controls: bool = False
     evidence = evidence[evidence["yardstick"].isin([MAIN, INPUT]) & (evidence["seed"] == found.shown)]
     if controls and evidence["untrained_r_high"].notna().any():
         for layer, rows in evidence.groupby("layer", sort=False):
-            rows, suffix = (
-                rows.drop_duplicates("component").set_index("component"),
-                f", {layer}" * (evidence["layer"].nunique() > 1),
-            )
+            rows = rows.drop_duplicates("component").set_index("component")
+            suffix = f", {layer}" if evidence["layer"].nunique() > 1 else ""
             text.loc[f"Best neuron, |r|{suffix}"] = numbers(rows["r"].abs())
             text.loc[f"Best untrained{suffix}"] = between(rows["untrained_r_low"], rows["untrained_r_high"])
-    return (
-        text.fillna("–")
-        .rename(columns=lambda name: name_of(name, True))
-        .rename_axis("Neuron")
-        .reset_index(allow_duplicates=True)
-    )
+    text = text.fillna("–").rename(columns=lambda name: name_of(name, symbol=True))
+    return text.rename_axis("Neuron").reset_index(allow_duplicates=True)
 
 
 def shown_roles(found: Examination) -> pd.DataFrame | None:
@@ -91,7 +90,7 @@ def neurons(study: Study) -> pd.DataFrame:
 
 
 def seed_of_carriers(found: Examination) -> int:
-    """The one that the other tables of units show, if it was tested."""
+    """The seed that the other tables of units show, if it was tested, and otherwise the first that was."""
     assert found.findings.carriers is not None
     tested = found.findings.carriers["seed"]
     return found.shown if tested.eq(found.shown).any() else tested.iloc[0]
@@ -104,18 +103,16 @@ def carriers(found: Examination) -> pd.DataFrame | None:
         return None
     table = table[table["seed"] == seed_of_carriers(found)]
     shares = table.pivot_table("effect", "unit", "component", sort=False)
-    place = shares.abs().rank(ascending=False, method="first").min(axis=1)
-    shown = shares[shares.index.isin(place.nsmallest(MOST_UNITS).index)]
+    shown = _leading(shares, MOST_UNITS)
     rows = [shown, shares.sum().to_frame("All together").T]
     if len(shown) < len(shares):
         rows.insert(1, shares.drop(shown.index).sum().to_frame(f"The other {len(shares) - len(shown)}").T)
     shares, columns = pd.concat(rows), {}
     owners = set(table.loc[table["own"], ["component", "unit"]].itertuples(index=False, name=None))
     for component, share in shares.items():
-        marks = ["its own: " * ((component, unit) in owners) for unit in shares.index]
-        columns[f"{store_title(component)}, mm"] = marks + share.apply(
-            millimetres, storm_mm=found.stores.storm_mm
-        )
+        marks = ["its own: " if (component, unit) in owners else "" for unit in shares.index]
+        depths = share.apply(millimetres, storm_mm=found.stores.storm_mm)
+        columns[f"{store_title(component)}, mm"] = marks + depths
         if component in found.correlations and seed_of_carriers(found) == found.shown:
             r = found.correlations[component].reindex(shares.index)
             columns[f"r with {name_of(component, capital=False)}"] = numbers(r)
@@ -143,14 +140,11 @@ def scatter(study: Study, unit: str) -> Plot:
     """The paper's 3 × 3 figure: one neuron against six inputs and three components."""
     days = study.series.index[study.series["period"] == "test"]
     inputs = study.inputs
-    strongest = (
-        study.networks.training_correlations.loc[unit, inputs.columns].abs().fillna(0).nlargest(6).index
-    )
+    training_r = study.networks.training_correlations.loc[unit, inputs.columns]
+    strongest = training_r.abs().fillna(0).nlargest(6).index
     table = inputs.loc[days, inputs.columns.isin(strongest)].join(study.series.filter(PAPER_COMPONENTS))
-    rows = -(-table.shape[1] // 3)
-    figure, panels = blank(
-        2.15 * rows, rows, 3, margins=Margins(left=0.7, across=0.25, down=0.75), sharey=True
-    )
+    rows, margins = math.ceil(table.shape[1] / 3), Margins(left=0.7, across=0.25, down=0.75)
+    figure, panels = blank(2.15 * rows, rows, 3, margins=margins, sharey=True)
     for axes, (name, values) in zip(panels.flat, table.items(), strict=False):
         label = name_of(name, symbol=True)
         if name.startswith("Q(") or name in ("surface_flow", "baseflow"):

@@ -1,5 +1,6 @@
 """The answer in pictures: trained networks against their controls, and the network with its roles."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,9 @@ def against_controls(findings: Findings, component: str, layer: str) -> Plot:
     assert findings.controls is not None
     evidence, controls = (
         table[(table["component"] == component) & (table["layer"] == layer)]
-        for table in (findings.evidence[findings.evidence["yardstick"] == MAIN], findings.controls)
+        for table in (findings.evidence, findings.controls)
     )
+    evidence = evidence[evidence["yardstick"] == MAIN]
     figure, panels = blank(1.35, 1, 3, margins=Margins(left=1.4, bottom=0.28, across=0.35), sharey=True)
     for axes, (score, title) in zip(panels.flat, _PANELS.items(), strict=True):
         trained = (evidence[score].abs() if score == "r" else evidence[score]).clip(lower=0)
@@ -66,12 +68,13 @@ def _column(count: int) -> np.ndarray:
 
 def _link(axes: Any, start: tuple, end: tuple, share: float, colour: str) -> None:
     along = np.linspace(0, 1, 30)
-    x, y = start[0] + (end[0] - start[0]) * along, start[1] + (end[1] - start[1]) * (3 - 2 * along) * along**2
+    x = start[0] + (end[0] - start[0]) * along
+    y = start[1] + (end[1] - start[1]) * (3 - 2 * along) * along**2
     axes.plot(x, y, color=colour, linewidth=0.4 + 4.5 * share, alpha=0.2 + 0.55 * share, zorder=1)
 
 
 def network_picture(roles: pd.DataFrame, sensitivities: pd.DataFrame, correlations: pd.DataFrame) -> Plot:
-    """`roles` holds the units to draw, of one network."""
+    """Inputs, neurons and flow, linked by their strengths. `roles` holds the units to draw, of one network."""
     strength, sign = (
         sensitivities.pivot_table(values, "unit", "input", sort=False, dropna=False)
         .reindex(roles["unit"])
@@ -98,30 +101,15 @@ def network_picture(roles: pd.DataFrame, sensitivities: pd.DataFrame, correlatio
         axes.plot(middle, y, "o", markersize=40, color=colour, markeredgecolor="white")
         axes.text(middle, y, name.rpartition(".")[2][-5:], ha="center", va="center", weight="bold")
         r = correlations.loc[name].dropna()
-        nearest = (
-            f"Nearest: {name_of(r.abs().idxmax()).lower()[:18]}, r = {r[r.abs().idxmax()]:.2f}"
-            if len(r)
-            else "Constant"
-        )
+        nearest = "Constant"
+        if len(r):
+            component = r.abs().idxmax()
+            nearest = f"Nearest: {name_of(component).lower()[:18]}, r = {r[component]:.2f}"
         role = "No role" if unit["role"] == NO_ROLE else unit["role"].capitalize()
-        note = {"xytext": (26, 0), "textcoords": "offset points"}
-        axes.annotate(
-            role,
-            (middle, y),
-            va="bottom",
-            weight="bold",
-            fontsize=10,
-            **note,
-        )
-        axes.annotate(
-            f"worth {max(unit['cost'], 0):.2f} NSE",
-            (card, y),
-            xytext=(-8, 1),
-            textcoords="offset points",
-            ha="right",
-            va="bottom",
-        )
-        axes.annotate(nearest, (middle, y), va="top", **note | {"xytext": (26, -3)})
+        write = partial(axes.annotate, textcoords="offset points")
+        write(role, (middle, y), xytext=(26, 0), va="bottom", weight="bold", fontsize=10)
+        write(f"worth {max(unit['cost'], 0):.2f} NSE", (card, y), xytext=(-8, 1), ha="right", va="bottom")
+        write(nearest, (middle, y), xytext=(26, -3), va="top")
     axes.plot(right, 0.5, "o", markersize=44, color="#26303b", clip_on=False)
     axes.text(right, 0.5, "Flow", ha="center", va="center", color="white", weight="bold")
     handles = [
