@@ -28,9 +28,15 @@ def scores(study, model):
     return study.metrics.set_index(["model", "period"]).loc[model, "test"]
 
 
+@pytest.fixture(scope="module")
+def booneville_studies(booneville):
+    """By the value of `paper`."""
+    return {paper: hk.run_study(booneville, paper=paper, **PAPER_PERIODS) for paper in (False, True)}
+
+
 @pytest.mark.parametrize("paper", [False, True])
-def test_booneville_meets_its_targets(booneville, paper):
-    study = hk.run_study(booneville, paper=paper, **PAPER_PERIODS)
+def test_booneville_meets_its_targets(booneville_studies, paper):
+    study = booneville_studies[paper]
     network = scores(study, "network")
     assert paper or (network["nse"] >= 0.88 and network["aare"] <= 25 and network["ts100"] >= 97)
     assert study.series["network"].min() >= 0
@@ -39,6 +45,16 @@ def test_booneville_meets_its_targets(booneville, paper):
     assert scores(study, "persistence")["nse"] == pytest.approx(0.4709, abs=1e-4)
     assert scores(study, "linear")["nse"] == pytest.approx(0.7633, abs=2e-3)
     assert (study.calibration.rule.heat_index is not None) == paper
+
+
+def test_the_paper_s_network_comes_near_the_paper_s_skill(data, booneville_studies):
+    network, awbm = (scores(booneville_studies[True], model) for model in ("network", "awbm"))
+    # Table 1 of Vidyarthi & Jain (2023) has a test R of 0.96, on the larger and smoother river downstream.
+    assert network["r"] > 0.96 - 0.05
+    assert network["r"] > awbm["r"] and network["aare"] < awbm["aare"]
+    # Its NSE is past halfway from least squares on the same inputs to a prototype of the default network.
+    reference = pd.read_csv(data / "mopex/reference.csv", dtype={"gauge": str}).set_index("gauge")
+    assert network["nse"] > reference.loc["03281500", ["linear_nse", "network_nse"]].mean()
 
 
 @pytest.mark.parametrize(

@@ -108,13 +108,13 @@ def test_a_regional_batch_saves_its_networks_once_and_each_basin_opens_with_them
 
 
 class Windowed(nn.Module):
-    def __init__(self, looks_ahead=False):
+    def __init__(self):
         super().__init__()
         torch.manual_seed(0)
-        self.lstm, self.head, self.looks_ahead = nn.LSTM(2, 3, batch_first=True), nn.Linear(3, 1), looks_ahead
+        self.lstm, self.head = nn.LSTM(2, 3, batch_first=True), nn.Linear(3, 1)
 
     def forward(self, windows):
-        return self.head(self.lstm(windows - self.looks_ahead * windows[:, -1:])[0][:, -1])
+        return self.head(self.lstm(windows)[0][:, -1])
 
 
 def test_a_user_s_network_is_judged_in_each_basin_as_examine_judges_it(rivers, scheduler, tmp_path):

@@ -9,10 +9,8 @@ import sys
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import replace
 from html.parser import HTMLParser
-from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pandas as pd
@@ -23,7 +21,6 @@ from matplotlib.figure import Figure
 
 import hydroke_torch as hk
 from hydroke_torch.batch.folders import run_files
-from hydroke_torch.batch.plans import Plan
 from hydroke_torch.run_folder.format import to_tree
 
 LIGHT = QUICK | {"seeds": 1, "extensions": False, "hidden": 1, "laws": True}
@@ -127,37 +124,12 @@ def test_names_stay_text_and_every_link_leads_to_its_report(survived):
 
 
 @pytest.fixture
-def rerun(survived, tmp_path, monkeypatch):
-    """A copy of the finished batch, and a way to run it again with no cluster. Each study is done in place."""
-
-    class InPlace:
-        def __init__(self, client, collect, patience):
-            self.collect = collect
-
-        def run(self, lines, job_of):
-            for line in lines:
-                if job := job_of(line):
-                    try:
-                        self.collect(line, job())
-                    except hk.HydrokeError as error:
-                        self.collect(line, error)
-
-    monkeypatch.setattr("hydroke_torch.batch.run_batch.connected", lambda *where: nullcontext())
-    monkeypatch.setattr("hydroke_torch.batch.run_batch.DaskQueue", InPlace)
+def rerun(survived, scheduler, tmp_path):
+    """A copy of the finished batch, and a way to run it again."""
     home = shutil.copytree(survived[0].parent, tmp_path / "home")
     return home, lambda listed="basins.csv", **changes: hk.run_batch(
-        home / listed, home / "out", **LIGHT | changes
+        home / listed, home / "out", scheduler=scheduler, **LIGHT | changes
     )
-
-
-@pytest.fixture(scope="module")
-def first_run_files(survived):
-    study = hk.load_study(survived[1] / NAMES[0])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("hydroke_torch.batch.plans.run_study", lambda basin, **settings: study)
-        return run_files(
-            Plan(SimpleNamespace(notes=()), study.settings).work(study.basin), True, hk.__version__
-        )
 
 
 def contents(folder):
@@ -181,15 +153,15 @@ def test_a_rerun_skips_what_is_finished(survived, rerun):
 
 @pytest.mark.parametrize("name", ["series.csv", "weights/seed0.npz", "study.json"])
 @pytest.mark.parametrize("damage", [lambda path: os.truncate(path, path.stat().st_size // 2), os.unlink])
-def test_a_damaged_basin_is_done_again(rerun, first_run_files, monkeypatch, name, damage):
+def test_a_damaged_basin_is_done_again(survived, rerun, name, damage):
     home, run = rerun
-    monkeypatch.setattr("hydroke_torch.batch.status.run_files", lambda *job: first_run_files)
     folder = home / "out" / NAMES[0]
     (folder / "mine.txt").write_text("keep")
     damage(folder / name)
-    again = run()
+    again = run(reports=False)
     assert again.skipped == 3 and again.summary["status"][0] == "finished"
-    assert hk.load_study(folder).basin.name == NAMES[0] and (folder / "mine.txt").read_text() == "keep"
+    pd.testing.assert_frame_equal(hk.load_study(folder).series, hk.load_study(survived[1] / NAMES[0]).series)
+    assert (folder / "mine.txt").read_text() == "keep"
 
 
 @pytest.mark.parametrize("cause", ["seed was 0, and is now 1", "other inputs", "another release"])
@@ -274,17 +246,9 @@ def test_a_batch_of_bad_basins_has_a_summary_and_fails(hydroke, fulda, tmp_path)
     assert "0 of 2 basins finished" in (tmp_path / "out" / "summary.html").read_text(encoding="utf-8")
 
 
-def list_of(count, fulda, folder):
-    table = fulda.table[["rain", "temperature", "flow"]]
-    table.set_axis(["rain (mm)", "temperature (C)", "flow (mm/day)"], axis=1).to_csv(folder / "record.csv")
-    rows = [f"b{number},record.csv,50.8\n" for number in range(count)]
-    (folder / "basins.csv").write_text("name,files,latitude\n" + "".join(rows))
-    return folder / "basins.csv"
-
-
-def test_a_batch_without_reports_draws_them_when_it_is_run_again(fulda, hydroke, tmp_path):
-    basins, out = list_of(1, fulda, tmp_path), tmp_path / "out"
-    light = [f"--{name}={value}" for name, value in QUICK.items() if not isinstance(value, bool)]
+def test_a_batch_without_reports_draws_them_when_it_is_run_again(fulda, scheduler, hydroke, tmp_path):
+    basins, out = write_list(tmp_path, fulda, ["b0"]), tmp_path / "out"
+    light = ["--scheduler", scheduler, *FLAGS]
     assert hydroke("batch", basins, "--out", out, "--no-reports", *light)[0] == 0
     assert (
         not (out / "b0" / "report.html").exists()
@@ -297,7 +261,7 @@ def test_a_batch_without_reports_draws_them_when_it_is_run_again(fulda, hydroke,
 
 
 def test_the_client_keeps_no_basin_s_record_or_result(fulda, quick_study, tmp_path, monkeypatch):
-    """On a real local cluster, whose worker answers each basin with one stored result."""
+    """On a real local cluster. To save 30 studies and readings, each basin gets a copy of one record and result."""
     stored = tmp_path / "result.pickle"
     stored.write_bytes(
         pickle.dumps(run_files(lambda: (quick_study, to_tree(quick_study)), False, hk.__version__))
@@ -308,6 +272,10 @@ def test_the_client_keeps_no_basin_s_record_or_result(fulda, quick_study, tmp_pa
     monkeypatch.setattr(
         "hydroke_torch.batch.listing.read_basin",
         lambda *_, name, **__: replace(fulda, name=name, table=fulda.table.copy()),
+    )
+    basins = tmp_path / "basins.csv"
+    basins.write_text(
+        "name,files,latitude\n" + "".join(f"b{number},record.csv,50.8\n" for number in range(30))
     )
     held = []
 
@@ -320,7 +288,6 @@ def test_the_client_keeps_no_basin_s_record_or_result(fulda, quick_study, tmp_pa
         if done == 26:
             tracemalloc.stop()
 
-    hk.run_batch(
-        list_of(30, fulda, tmp_path), tmp_path / "out", workers=1, reports=False, progress=note_memory
-    )
+    batch = hk.run_batch(basins, tmp_path / "out", workers=1, reports=False, progress=note_memory)
+    assert batch.failed.empty
     assert (held[1] - held[0]) / 20 < fulda.table.to_numpy().nbytes / 2

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from conftest import refuse_renames, run_python
+from matplotlib.figure import Figure
 
 import hydroke_torch as hk
 from hydroke_torch.disk.claiming import claimed_under_runs
@@ -185,17 +186,10 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_work(
         return guarded
 
     monkeypatch.setattr(os, "mkdir", refusing(os.mkdir))
-    monkeypatch.setattr(hk, "calibrate", no_work)
-    for work in (
-        "api.study.calibrate_for_study",
-        "batch.listing.read_basin",
-        "report.paper.write_figures",
-        "report.page.write_report",
-        "report.record_plot.record_figure",
-    ):
-        monkeypatch.setattr(f"hydroke_torch.{work}", no_work)
+    monkeypatch.setattr(Figure, "savefig", no_work)
     code, _, errors = hydroke(*command.split())
     assert code == 1 and "shut" in errors and "cannot be written: Permission denied" in errors
+    assert errors.lstrip().startswith("Error")  # work that was begun would have left its progress bar above
     assert ".partial" not in errors and names(shut) == ["saved"] and not (tmp_path / "runs").exists()
 
 

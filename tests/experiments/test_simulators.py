@@ -52,17 +52,23 @@ def squared(network, inputs):
     return (network(inputs)[:, 0] + 1).clamp(min=0) ** 2
 
 
-@pytest.mark.parametrize(
-    ("forward", "simulators"),
-    [(squared, 1), (lambda network, inputs: squared(network, inputs) + network.output.bias**2, 3)],
-)
-@pytest.mark.usefixtures("as_when_judging")
-def test_seeds_that_step_together_give_the_flows_that_they_give_apart(forward, simulators):
+def flows_of_three_seeds(forward):
+    """(starts, seeds, days) from each simulator that `without_terms` makes, and from the seeds run apart."""
     inputs = (Input("rain", 0, Formula()), Input("rain", 1, Formula()), Input("flow", 1, Formula(0.5)))
     networks = [hk.MLP(3, 4, 1, seed=seed) for seed in range(3)]
     apart = [network_simulator(one, DeclaredInputs(TABLE, inputs), forward) for one in networks]
     scenario = Scenario(TABLE.index[10:15], 20, {"rain": Change(factor=3.0)})
-    joined = without_terms(networks, apart, forward)
-    flows = np.concatenate([one.run(scenario).flow.reshape(5, -1, 20) for one in joined], 1)
-    np.testing.assert_allclose(flows, np.stack([one.run(scenario).flow for one in apart], 1), rtol=1e-9)
-    assert len(joined) == simulators
+    joined = [one.run(scenario).flow.reshape(5, -1, 20) for one in without_terms(networks, apart, forward)]
+    return joined, np.stack([one.run(scenario).flow for one in apart], 1)
+
+
+@pytest.mark.usefixtures("as_when_judging")
+def test_one_simulator_gives_the_flows_that_several_seeds_give_apart():
+    (together,), apart = flows_of_three_seeds(squared)
+    np.testing.assert_allclose(together, apart, rtol=1e-9)
+
+
+@pytest.mark.usefixtures("as_when_judging")
+def test_a_forward_that_reaches_into_its_network_gives_each_seed_its_own_flow():
+    joined, apart = flows_of_three_seeds(lambda network, x: squared(network, x) + network.output.bias**2)
+    np.testing.assert_allclose(np.concatenate(joined, 1), apart, rtol=1e-9)

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from torch import nn
 
 import hydroke_torch as hk
 from hydroke_torch.hooks import fast_recording
@@ -13,26 +12,20 @@ from hydroke_torch.hooks.recording import Recorder
 from hydroke_torch.probes.controls import fresh_controls, matched_controls
 
 
-class Windowed(nn.Module):
-    def __init__(self, looks_ahead=False):
-        super().__init__()
-        torch.manual_seed(0)
-        self.lstm, self.head, self.looks_ahead = nn.LSTM(2, 3, batch_first=True), nn.Linear(3, 1), looks_ahead
-
-    def forward(self, windows):
-        return self.head(self.lstm(windows - self.looks_ahead * windows[:, -1:])[0][:, -1])
-
-
+@torch.no_grad()
 @pytest.mark.parametrize("looks_ahead", [False, True])
 def test_one_window_serves_several_days_only_where_later_days_do_not_reach_them(fulda, looks_ahead):
-    network, steps = Windowed(looks_ahead), []
+    def forward(network, windows):
+        return network(windows - looks_ahead * windows[:, -1:])[:, -1]
+
+    network = hk.LSTM(2, 3)
+    network.lstm.bias_hh_l0.view(4, -1)[1] = 1  # forget gates that keep only a trace of the oldest days
     inputs = (fulda.table[["rain", "temperature"]][:1500] / 10).drop(pd.Timestamp("1980-06-01"))
-    recorder = Recorder.of(network, inputs, "lstm:cell", window=120)
-    with torch.no_grad():
-        exact = recorder.units(network)
-        network.lstm.register_forward_pre_hook(lambda _, given: steps.append(given[0][..., 0].numel()))
-        torch.testing.assert_close(strided_units(recorder, network), exact, atol=1e-4, rtol=0)
-    assert (sum(steps) > 60 * len(inputs)) == looks_ahead
+    recorder = Recorder.of(network, inputs, "lstm:cell", window=120, forward=forward)
+    strided, exact = strided_units(recorder, network)["lstm:cell"], recorder.units(network)["lstm:cell"]
+    error = (strided - exact).abs().max() / exact.std()
+    # In a stride a day has up to two days more or less of past, and that trace shows in the result.
+    assert error < 1e-5 if looks_ahead else 1e-4 < error < 0.05
 
 
 TABLE = pd.DataFrame(np.random.default_rng(0).random((800, 3)), pd.date_range("2001", periods=800))
@@ -45,6 +38,7 @@ def test_controls_in_step_are_those_that_run_one_by_one(layers, device, monkeypa
     recorder = Recorder.of(network, TABLE, layers, forward=lambda network, inputs: network(2 * inputs))
 
     def controls(devices):
+        """In step on the `devices`, so that a CPU can stand in for the GPU."""
         monkeypatch.setattr(fast_recording, "DEVICES", devices)
         assert (fast_recording.sequence_for_stepping(network, recorder) is not None) == bool(devices)
         fresh = fresh_controls(network, recorder, [1, 2, 3])

@@ -57,7 +57,7 @@ def smoothed(network, inputs):
     return flow + flow.mean()
 
 
-@pytest.mark.parametrize(("forward", "slow_runs"), [(squared, 1), (smoothed, 41)])
+@pytest.mark.parametrize("forward", [squared, smoothed])
 @pytest.mark.parametrize(
     ("build", "layer"),
     [
@@ -67,17 +67,20 @@ def smoothed(network, inputs):
     ],
 )
 @pytest.mark.usefixtures("as_when_judging")
-def test_units_held_in_a_batch_give_the_flows_of_units_held_alone(
-    build, layer, forward, slow_runs, device, monkeypatch
-):
+def test_units_held_in_a_batch_give_the_flows_of_units_held_alone(build, layer, forward, device):
     network = build().to(device)
-    recorder, alone, runs = Recorder.of(network, TABLE, layer, forward=forward), holding.flow_holding, []
+    recorder = Recorder.of(network, TABLE, layer, forward=forward)
     values = torch.linspace(-0.5, 0.9, 40).to(network.output.weight)
-    monkeypatch.setattr(holding, "flow_holding", lambda *given: runs.append(1) or alone(*given))
+    alone = torch.stack([flow_holding(network, recorder, layer, *pair) for pair in enumerate(values)])
+    assert alone.std(0).min() > 0.005
+
+    tolerance = {"rtol": 0, "atol": 1e-5 if device == "cpu" else 1e-3}
     flows = torch.stack(list(holding.flows_holding_each(network, recorder, layer, values)))
-    expected = torch.stack([alone(network, recorder, layer, *pair) for pair in enumerate(values)])
-    torch.testing.assert_close(flows, expected, rtol=0, atol=1e-5 if device == "cpu" else 1e-3)
-    assert expected.std(0).min() > 0.005 and len(runs) == slow_runs
+    torch.testing.assert_close(flows, alone, **tolerance)
+    if forward is squared:  # directly too, since a faulty batch would give way to the plain route unseen
+        torch.testing.assert_close(
+            holding._in_one_batch(network, recorder, layer, values), alone, **tolerance
+        )
 
 
 @pytest.mark.usefixtures("as_when_judging")
@@ -89,6 +92,4 @@ def test_a_forward_that_looks_back_is_found_out_even_where_the_first_unit_matter
     network, values = hk.MLP(3, 8, 1), torch.tensor([9.0, *[0.5] * 7]).double()
     recorder = Recorder.of(network, TABLE, forward=routed)
     for unit, flow in enumerate(holding.flows_holding_each(network, recorder, "hidden1", values)):
-        torch.testing.assert_close(
-            flow, holding.flow_holding(network, recorder, "hidden1", unit, values[unit])
-        )
+        torch.testing.assert_close(flow, flow_holding(network, recorder, "hidden1", unit, values[unit]))

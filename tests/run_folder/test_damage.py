@@ -115,11 +115,10 @@ def test_line_endings_the_report_and_the_figures_do_not_matter(saved, copy, endi
     assert_same(hk.load_study(copy), saved[1])
 
 
-def test_a_run_with_a_damaged_manifest_can_be_replaced_and_added_files_survive(saved, copy, monkeypatch):
-    monkeypatch.setattr("hydroke_torch.report.page.write_report", lambda run, folder: None)
+def test_a_run_with_a_damaged_manifest_can_be_replaced_and_added_files_survive(saved, copy):
     (copy / "study.json").write_text("{")
     (copy / "mine.txt").write_text("notes")
-    saved[1].save(copy, overwrite=True)
+    saved[1].save(copy, overwrite=True, report=False)
     assert_same(hk.load_study(copy), saved[1])
     assert (copy / "mine.txt").read_text() == "notes"
 

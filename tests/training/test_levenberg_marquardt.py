@@ -11,7 +11,7 @@ from torch.func import functional_call, jacrev
 from torch.nn.utils import prune
 
 import hydroke_torch as hk
-from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian
+from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian, plain_stack_weights
 
 
 def gauss(b, x):
@@ -126,25 +126,26 @@ def pruned():
     return network
 
 
-MODULES = {
-    "pruned": (pruned, True),
-    "mlp": (lambda: hk.MLP(3, 4, 1), True),
-    "more weights than rows": (lambda: hk.MLP(3, 9, 7, 1, activation="gelu"), True),
-    "in place": (
-        lambda: nn.Sequential(nn.Linear(3, 4), nn.ReLU(inplace=True), nn.Linear(4, 1), nn.Tanh()),
-        True,
-    ),
-    "two outputs": (lambda: hk.MLP(3, 4, 2), False),
-    "no bias, dropout": (
-        lambda: nn.Sequential(nn.Linear(3, 4, bias=False), nn.Dropout(), nn.Linear(4, 1)),
-        False,
-    ),
-    "coupled rows": (lambda: Centred(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1)), False),
-    "recurrent": (Recurrent, False),
-    "tied": (tied, False),
-    "hooked": (hooked, False),
-    "frozen": (frozen, False),
+PLAIN_STACKS = {
+    "pruned": pruned,
+    "mlp": lambda: hk.MLP(3, 4, 1),
+    "more weights than rows": lambda: hk.MLP(3, 9, 7, 1, activation="gelu"),
+    "in place": lambda: nn.Sequential(nn.Linear(3, 4), nn.ReLU(inplace=True), nn.Linear(4, 1), nn.Tanh()),
 }
+MODULES = PLAIN_STACKS | {
+    "two outputs": lambda: hk.MLP(3, 4, 2),
+    "no bias, dropout": lambda: nn.Sequential(nn.Linear(3, 4, bias=False), nn.Dropout(), nn.Linear(4, 1)),
+    "coupled rows": lambda: Centred(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1)),
+    "recurrent": Recurrent,
+    "tied": tied,
+    "hooked": hooked,
+    "frozen": frozen,
+}
+
+
+def jacobian_by_autograd(outputs, weights):
+    rows = [torch.autograd.grad(output, weights, retain_graph=True) for output in outputs.flatten()]
+    return torch.stack([torch.cat([part.flatten() for part in row]) for row in rows])
 
 
 @pytest.mark.parametrize("memory_mb", [32, 0.002])
@@ -152,15 +153,14 @@ MODULES = {
 @pytest.mark.parametrize("name", MODULES)
 def test_a_step_equals_the_textbook_step(name, bayesian, memory_mb, device):
     torch.manual_seed(0)
-    build, layerwise = MODULES[name]
-    module, (x, y) = build().double().to(device), (part.to(device) for part in problem())
+    module, (x, y) = MODULES[name]().double().to(device), (part.to(device) for part in problem())
     reference = copy.deepcopy(module).eval()
     with torch.backends.cudnn.flags(enabled=False):
         outputs = reference(x)
     y = y[:, None].expand_as(outputs)
-    weights = [weight for weight in reference.parameters() if weight.requires_grad]
-    rows = [torch.autograd.grad(output, weights, retain_graph=True) for output in outputs.flatten()]
-    jacobian = torch.stack([torch.cat([part.flatten() for part in row]) for row in rows])
+    jacobian = jacobian_by_autograd(
+        outputs, [weight for weight in reference.parameters() if weight.requires_grad]
+    )
     errors, w = (outputs - y).flatten().detach(), flat(reference)
     curvature, identity, penalty = jacobian.T @ jacobian, torch.eye(len(w)).to(w), 0
     if bayesian:
@@ -172,7 +172,7 @@ def test_a_step_equals_the_textbook_step(name, bayesian, memory_mb, device):
 
     optimizer = hk.LevenbergMarquardt(module, damping=50, bayesian=bayesian, memory_mb=memory_mb)
     loss = optimizer.step(x, y)
-    assert isinstance(optimizer.route, LayerwiseJacobian) == layerwise and module.training
+    assert module.training
     torch.testing.assert_close(flat(module), expected, rtol=1e-8, atol=1e-10)
     torch.testing.assert_close(loss, (module.eval()(x) - y).square().mean().detach())
 
@@ -235,3 +235,13 @@ def test_the_products_formed_in_the_cache_are_those_of_the_whole_jacobian(sizes,
     weights = torch.cat([weight.flatten() for weight in named.values()])
     products, _ = LayerwiseJacobian(network).products(weights.numpy(), (x.numpy(),), np.ones(rows))
     np.testing.assert_allclose(products, block.T @ block, rtol=1e-9, atol=1e-10)
+
+
+@pytest.mark.parametrize("name", PLAIN_STACKS)
+def test_the_layerwise_jacobian_of_a_plain_stack_is_autograd_s(name):
+    module, (x, y) = PLAIN_STACKS[name]().double(), problem()
+    weights = plain_stack_weights(module, (x,))
+    expected = torch.cat([jacobian_by_autograd(module(x), weights).T, module(x).T - y])
+    with torch.no_grad():
+        found = LayerwiseJacobian(module).linearised(nn.utils.parameters_to_vector(weights), (x,), y)
+    torch.testing.assert_close(found, expected)

@@ -1,7 +1,11 @@
+import HydroErr
 import numpy as np
+import pandas as pd
 import torch
+from conftest import PERIODS, QUICK
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 import hydroke_torch as hk
 from hydroke_torch.training import regional_lstm
@@ -14,8 +18,8 @@ def test_every_window_lies_in_one_basin_and_has_a_scored_day(shapes):
         np.where(np.arange(days) >= days - scored, number, np.nan)
         for number, (days, scored) in enumerate(shapes)
     ]
-    pool = regional_lstm.RegionalSamples.of(inputs, targets, np.arange(len(shapes))[:, None])
-    windows, wanted = pool.draw(torch.Generator().manual_seed(0))
+    samples = regional_lstm.RegionalSamples.of(inputs, targets, np.arange(len(shapes))[:, None])
+    windows, wanted = samples.draw(torch.Generator().manual_seed(0))
     basin = windows[:, :1, 1]
     assert wanted.isfinite().any(1).all() and ((wanted == basin) | wanted.isnan()).all()
     assert (windows[:, 180:, 0] == basin + 1)[wanted.isfinite()].all()
@@ -27,3 +31,32 @@ def test_a_basin_s_own_weights_give_what_the_regional_network_gives_with_its_con
     (weights,) = regional_lstm.weights_for_basin(stacked, constants)
     own.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
     torch.testing.assert_close(own(weather), whole(torch.cat([weather, torch.tensor([constants] * 50)], 1)))
+
+
+def test_it_learns_two_rivers_that_only_an_attribute_tells_apart(fulda, scheduler, tmp_path):
+    """Both are linear reservoirs under the same weather. One drains in a day or two, and the other in weeks."""
+    weather = fulda.table[["rain", "temperature"]].set_axis(["rain (mm)", "temperature (C)"], axis=1)
+    flows = pd.DataFrame(index=weather.index)
+    for name, kept in {"flashy": 0.3, "slow": 0.95}.items():
+        flows[name] = 0.4 * lfilter([1 - kept], [1, -kept], weather["rain (mm)"])
+        weather.assign(**{"flow (mm/day)": flows[name]}).to_csv(tmp_path / f"{name}.csv")
+    (tmp_path / "basins.csv").write_text("name,files,latitude\nflashy,flashy.csv,50.8\nslow,slow.csv,50.8\n")
+    (tmp_path / "soil.csv").write_text("name,clay\nflashy,0.6\nslow,0.1\n")
+
+    options = QUICK | PERIODS | {"seeds": 1, "hidden": 16, "epochs": 3, "controls": 0, "extensions": False}
+    batch = hk.run_batch(
+        tmp_path / "basins.csv",
+        tmp_path / "out",
+        regional=True,
+        attributes=tmp_path / "soil.csv",
+        scheduler=scheduler,
+        reports=False,
+        **options,
+    )
+
+    tested = flows["1985":]
+    # A network that is blind to the attribute gives both rivers one shape. None scores more, on average, than this.
+    one_shape = (1 + tested["flashy"].corr(tested["slow"])) / 2
+    for name in flows:
+        forecast = hk.load_study(batch.folder / name).series["network"]["1985":]
+        assert HydroErr.nse(forecast, tested[name]) > 0.85 > one_shape
