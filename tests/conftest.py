@@ -110,13 +110,6 @@ def quick_study(fulda):
     return hk.run_study(fulda, **QUICK)
 
 
-@pytest.fixture(scope="session")
-def gru_study(fulda, quick_study):
-    return hk.run_study(
-        fulda, calibration=quick_study, network="gru", hidden=4, epochs=3, seeds=1, controls=0
-    )
-
-
 def edited(basin, column, days, change):
     """A copy of `basin` in which `change` has been applied to `column` on `days`."""
     table = basin.table.copy()

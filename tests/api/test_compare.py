@@ -1,10 +1,25 @@
 import HydroErr
+import numpy as np
 import pytest
 from conftest import assert_same, edited
 
 import hydroke_torch as hk
 
 LIGHT = {"restarts": 1, "generations": 15, "refine": False}
+
+
+@pytest.fixture(scope="module")
+def gru_study(fulda, quick_study):
+    return hk.run_study(
+        fulda, calibration=quick_study, network="gru", hidden=4, epochs=3, seeds=1, controls=0
+    )
+
+
+def test_a_gru_study_reloads(fulda, gru_study, tmp_path):
+    loaded = hk.load_study(gru_study.save(tmp_path / "run"))
+    assert_same(loaded, gru_study)
+    assert loaded.design == "GRU 3-4-1" and list(loaded.activations)[0] == "gru.1"
+    np.testing.assert_allclose(loaded.predict(fulda)["network"], gru_study.series["network"], rtol=1e-5)
 
 
 def test_runs_are_compared_on_the_same_days(fulda, quick_study, gru_study, tmp_path):

@@ -1,11 +1,11 @@
-"""Studies with an LSTM or a GRU."""
+"""Studies with an LSTM. That with a GRU is in api/test_compare.py, which needs one too."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import torch
-from conftest import PAPER_PERIODS, PERIODS, QUICK, assert_same, edited
+from conftest import PAPER_PERIODS, PERIODS, QUICK, edited
 
 import hydroke_torch as hk
 
@@ -31,13 +31,6 @@ def test_the_lstm_meets_its_target_on_booneville(booneville):
 
 LIGHT = {"restarts": 1, "generations": 15, "refine": False}
 TINY = {"hidden": 4, "epochs": 3, "seeds": 1, "controls": 0}
-
-
-def test_a_gru_study_reloads(fulda, gru_study, tmp_path):
-    loaded = hk.load_study(gru_study.save(tmp_path / "run"))
-    assert_same(loaded, gru_study)
-    assert loaded.design == "GRU 3-4-1" and list(loaded.activations)[0] == "gru.1"
-    np.testing.assert_allclose(loaded.predict(fulda)["network"], gru_study.series["network"], rtol=1e-5)
 
 
 def test_a_recurrent_network_takes_past_flow_and_never_sees_past_a_gap(fulda, quick_study):
