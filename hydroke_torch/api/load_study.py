@@ -11,10 +11,10 @@ from hydroke_torch.errors import HydrokeError
 from hydroke_torch.models.model import WaterBalanceModel
 from hydroke_torch.models.registry import MODELS
 from hydroke_torch.results.calibration import Calibration
-from hydroke_torch.run_folder.files import verified_weights, with_weights
 from hydroke_torch.run_folder.format import WrongModel, calibrations_from, from_tree
 from hydroke_torch.run_folder.manifest import DamagedRun, verified_manifest
 from hydroke_torch.run_folder.migration import read_tree
+from hydroke_torch.run_folder.tree import verified_weights, with_weights
 
 _UNREADABLE = (OSError, LookupError, TypeError, ValueError, RuntimeError, EOFError, BadZipFile, csv.Error)
 

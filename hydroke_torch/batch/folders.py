@@ -20,7 +20,6 @@ from hydroke_torch.disk.locking import is_lock
 from hydroke_torch.disk.staging import patiently, staged
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.results.settings import Settings
-from hydroke_torch.run_folder.files import verified_weights
 from hydroke_torch.run_folder.manifest import (
     BATCH_MARKER,
     FORMAT_VERSION,
@@ -30,6 +29,7 @@ from hydroke_torch.run_folder.manifest import (
 )
 from hydroke_torch.run_folder.replacing import files_in, write_run
 from hydroke_torch.run_folder.saving import fill_folder, page_in_place_of_a_report
+from hydroke_torch.run_folder.tree import verified_weights
 
 SUMMARIES = ("summary.csv", "pooled.csv", "cells.csv", "summary.html")
 

@@ -14,8 +14,8 @@ import pandas as pd
 from hydroke_torch.basin.record import Basin
 from hydroke_torch.disk.claiming import folder_name
 from hydroke_torch.errors import HydrokeError
+from hydroke_torch.readers.agency_formats import PLAIN
 from hydroke_torch.readers.files import read_bytes, text_of
-from hydroke_torch.readers.layouts import PLAIN
 from hydroke_torch.readers.read_basin import read_basin
 from hydroke_torch.readers.sheet import Sheet, decimal_mark, numbers
 

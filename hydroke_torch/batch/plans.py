@@ -23,8 +23,8 @@ from hydroke_torch.metrics import skill_table
 from hydroke_torch.progress import Progress, silent
 from hydroke_torch.results.result import Result
 from hydroke_torch.results.settings import Settings
-from hydroke_torch.run_folder.files import Tree, reference_to, with_reference
 from hydroke_torch.run_folder.format import examination_tree_for_batch, to_tree
+from hydroke_torch.run_folder.tree import Tree, reference_to, with_reference
 from hydroke_torch.runtime import one_thread
 
 Work = Callable[[], tuple[Result, Tree]]

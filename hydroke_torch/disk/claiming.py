@@ -105,9 +105,9 @@ def new_folder(folder: Path) -> Iterator[Path]:
 
 
 def _require_empty(folder: Path) -> None:
-    if not _is_empty(folder):
+    if not is_empty(folder):
         raise HydrokeError(f"{folder} is not empty. Choose a new or empty folder.")
 
 
-def _is_empty(folder: Path) -> bool:
+def is_empty(folder: Path) -> bool:
     return not folder.exists() or not any(folder.iterdir())

@@ -14,9 +14,9 @@ import pandas as pd
 from charset_normalizer import from_bytes
 
 from hydroke_torch.errors import HydrokeError, require_extra
-from hydroke_torch.readers.layouts import GHCN, MOPEX, UNREAD, WATER_DATA, Layout, recognise
+from hydroke_torch.readers.agency_formats import GHCN, MOPEX, UNREAD, WATER_DATA, Layout, recognise
+from hydroke_torch.readers.finding_header import HEAD_ROWS, grid_of, head_of, sheet_of_grid, sheet_of_lines
 from hydroke_torch.readers.sheet import Sheet, check_size, meant_for
-from hydroke_torch.readers.tables import HEAD_ROWS, grid_of, head_of, sheet_of_grid, sheet_of_lines
 
 MAX_MEGABYTES = 200
 GIVEN_HEADER = "table with the given header"

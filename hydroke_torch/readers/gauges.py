@@ -17,10 +17,10 @@ from hydroke_torch.basin.impossible_values import (
 from hydroke_torch.basin.record import QUANTITIES
 from hydroke_torch.basin.units import UNITS, to_internal
 from hydroke_torch.errors import HydrokeError
+from hydroke_torch.readers.agency_formats import NOAA
 from hydroke_torch.readers.columns import Column, stations_of
 from hydroke_torch.readers.dates import date_columns, read_dates
 from hydroke_torch.readers.joining import QUANTITY, Gauge
-from hydroke_torch.readers.layouts import NOAA
 from hydroke_torch.readers.sheet import NAME_THE_CODE, ZERO_WORDS, Sheet, is_typed, numbers
 
 ASSUMED = {"rain": "mm/day", "pet": "mm/day", "temperature": "C"}

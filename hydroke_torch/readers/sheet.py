@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.errors import HydrokeError
+from hydroke_torch.readers.agency_formats import Layout
 from hydroke_torch.readers.headers import understand
-from hydroke_torch.readers.layouts import Layout
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 1_000_000, 1000, 20_000_000
 # From ice on, these are the USGS's reasons for a day without a value.

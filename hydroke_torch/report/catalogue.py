@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from hydroke_torch.report import (
     comparison,
     law_section,
+    neuron_section,
     river_plots,
     simulation,
     store_section,
-    unit_section,
     verdict_plots,
 )
 from hydroke_torch.report.style import Plot
@@ -38,8 +38,8 @@ def plots_of(run: Result) -> Plots:
                 yield from _verdict_plots(run.measured, {}, "measured_")
             yield from _law_plots(run.laws)
             yield from _unit_plots(run.examination)
-            for unit in unit_section.leading_units(run.examination, MOST_SCATTERED):
-                yield f"scatter_{unit.replace(':', '_')}", unit_section.scatter(run, unit)
+            for unit in neuron_section.leading_units(run.examination, MOST_SCATTERED):
+                yield f"scatter_{unit.replace(':', '_')}", neuron_section.scatter(run, unit)
             yield from _river_plots(run)
             yield "convergence", river_plots.convergence(run.calibration, run.networks)
         case Calibration():
@@ -84,14 +84,14 @@ def _verdict_plots(found: Examination, units: dict[str, str], prefix: str = "") 
 
 
 def _unit_plots(found: Examination) -> Plots:
-    roles = unit_section.shown_roles(found)
+    roles = neuron_section.shown_roles(found)
     if roles is not None and roles["cost"].notna().all() and found.sensitivities is not None:
-        components = found.correlations[unit_section.components(found)]
+        components = found.correlations[neuron_section.components(found)]
         last_layer = roles[roles["layer"] == roles["layer"].iloc[-1]]
         drawn = last_layer[last_layer["unit"].isin(last_layer.nlargest(MOST_DRAWN, "cost")["unit"])]
         yield "network", verdict_plots.network_picture(drawn, found.sensitivities, components)
-    shown = found.correlations.loc[unit_section.leading_units(found)]
-    yield "correlations", unit_section.heat_map(unit_section.leading_columns(found, shown))
+    shown = found.correlations.loc[neuron_section.leading_units(found)]
+    yield "correlations", neuron_section.heat_map(neuron_section.leading_columns(found, shown))
 
 
 def _river_plots(run: Calibration | Study) -> Plots:

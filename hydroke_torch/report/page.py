@@ -17,10 +17,10 @@ from hydroke_torch.report import (
     answer,
     comparison,
     law_section,
+    neuron_section,
     simulation,
     store_section,
     tables,
-    unit_section,
 )
 from hydroke_torch.report.catalogue import plots_of
 from hydroke_torch.report.style import Plot, fix_layout, listed, name_of, styled, unit_label
@@ -92,7 +92,7 @@ def render(template: str, **values: Any) -> str:
         "simulation": simulation,
         "absent_stores": absent_stores,
         "tables": tables,
-        "unit_section": unit_section,
+        "neuron_section": neuron_section,
         "name_of": name_of,
         "unit_label": unit_label,
         "contents": Contents(),

@@ -1,4 +1,4 @@
-"""What every result can do."""
+"""What every result can do. Saving and showing lie above the results, so this file alone imports upwards, and late."""
 
 import platform
 from dataclasses import dataclass, field
@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import ClassVar
 
 from hydroke_torch import __version__
-from hydroke_torch.run_folder.replacing import claimed_for_a_run
 
 _PACKAGES = ("torch", "numpy", "pandas", "pygad", "numba", "scipy")
 _version_of = cache(version)
@@ -40,7 +39,8 @@ class Result:
         With `overwrite`, an earlier run in `folder` is replaced. Files that you added there are kept.
         `report=False` leaves the report for `draw_report` to draw later.
         """
-        from hydroke_torch.run_folder.saving import save_run  # it imports every kind of result
+        from hydroke_torch.run_folder.replacing import claimed_for_a_run
+        from hydroke_torch.run_folder.saving import save_run
 
         with claimed_for_a_run(folder, overwrite) as claimed:
             save_run(self, claimed, overwrite, report)
@@ -51,7 +51,7 @@ class Result:
 
         That is the figures as PDF and SVG, a compact table as CSV and LaTeX, a methods paragraph and its references.
         """
-        from hydroke_torch.report.paper import write_paper  # matplotlib is slow to import
+        from hydroke_torch.report.publishing import write_paper  # matplotlib is slow to import
 
         return write_paper(self, folder)
 

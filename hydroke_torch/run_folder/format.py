@@ -22,7 +22,7 @@ from hydroke_torch.results.settings import CalibrationSettings, Settings
 from hydroke_torch.results.simulation import Simulation
 from hydroke_torch.results.stores import Stores
 from hydroke_torch.results.study import Study, TrainedNetworks
-from hydroke_torch.run_folder.files import File, Tree
+from hydroke_torch.run_folder.tree import File, Tree
 from hydroke_torch.verdict.judging import Findings
 
 Models = Mapping[str, WaterBalanceModel]
@@ -33,7 +33,7 @@ class WrongModel(HydrokeError):
 
 
 @dataclass(frozen=True)
-class Layout:
+class SavedFields:
     """Where the fields of one class are stored. Any of them may be None.
 
     Attributes:
@@ -42,7 +42,7 @@ class Layout:
         periods: Those that go there as text.
         records: Those that are plain dataclasses, with their classes.
         files: The tables, with the names of their CSV files.
-        parts: The fields that have layouts of their own.
+        parts: The fields that have tables of their own.
         keys: A field's key in study.json, where that is not its name.
         has_unit: `flow_unit` and `flow_factor` are stored as the pair `unit`.
     """
@@ -52,7 +52,7 @@ class Layout:
     periods: tuple[str, ...] = ()
     records: Mapping[str, type] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
-    parts: Mapping[str, "Layout"] = field(default_factory=dict)
+    parts: Mapping[str, "SavedFields"] = field(default_factory=dict)
     keys: Mapping[str, str] = field(default_factory=dict)
     has_unit: bool = False
 
@@ -65,7 +65,7 @@ class Layout:
         return tree | {"unit": (source.flow_unit, source.flow_factor)} if self.has_unit else tree
 
     def read(self, tree: Tree, **others: Any) -> Any:
-        """The inverse of `write`. `others` are the fields that the layout does not list."""
+        """The inverse of `write`. `others` are the fields that this table does not list."""
         found = {}
         for name in self._fields:
             stored = tree[self.keys.get(name, name)]
@@ -99,7 +99,7 @@ def _named_alike(*tables: str) -> dict[str, str]:
     return {name: name for name in tables}
 
 
-STORES = Layout(
+STORES = SavedFields(
     Stores,
     values=("name", "storm_mm", "least_nse"),
     periods=("test",),
@@ -110,7 +110,7 @@ STORES = Layout(
         "models": "store_models",
     },
 )
-PHYSICS = Layout(
+PHYSICS = SavedFields(
     Physics,
     values=("name", "notes"),
     periods=("test",),
@@ -118,25 +118,25 @@ PHYSICS = Layout(
     keys={"table": "laws"},
     has_unit=True,
 )
-SIMULATION = Layout(
+SIMULATION = SavedFields(
     Simulation,
     values=("name", "title", "scenario", "notes"),
     files=_named_alike("series", "baseline", "changes"),
     keys={"title": "model"},
     has_unit=True,
 )
-COMPARISON = Layout(
+COMPARISON = SavedFields(
     Comparison,
     values=("name", "notes"),
     files=_named_alike("runs", "series", "metrics", "differences", "verdicts"),
     has_unit=True,
 )
-BASIN = Layout(
+BASIN = SavedFields(
     Basin.unchecked,
     values=("name", "area_km2", "latitude", "flow_unit", "sources", "notes", "accept"),
     files={"table": "record"},
 )
-CALIBRATION = Layout(
+CALIBRATION = SavedFields(
     Calibration,
     values=("versions", "notes"),
     periods=("train", "test"),
@@ -144,24 +144,24 @@ CALIBRATION = Layout(
     files=_named_alike("series", "metrics"),
     keys={"rule": "forcing"},
 )
-MODEL_FIT = Layout(
+MODEL_FIT = SavedFields(
     ModelFit,
     values=("parameters", "score", "on_bounds", "degenerate", "extensions"),
     files={"history": "calibration_history", "alternatives": "alternatives"},
 )
-EXAMINATION = Layout(
+EXAMINATION = SavedFields(
     Examination,
     values=("name", "shown", "notes"),
     periods=("train", "test"),
     files=_named_alike("activations", "correlations", "sensitivities"),
     parts={"stores": STORES, "laws": PHYSICS},
 )
-FINDINGS = Layout(
+FINDINGS = SavedFields(
     Findings,
     values=("control_count", "intervention"),
     files=_named_alike("verdicts", "evidence", "yardsticks", "controls", "roles", "carriers", "estimates"),
 )
-NETWORKS = Layout(
+NETWORKS = SavedFields(
     TrainedNetworks,
     values=("region",),
     files={
@@ -169,7 +169,7 @@ NETWORKS = Layout(
         **_named_alike("seeds", "size_search", "neurons", "training_correlations", "hidden_states"),
     },
 )
-STUDY = Layout(Study, records={"settings": Settings}, files=_named_alike("series", "metrics"))
+STUDY = SavedFields(Study, records={"settings": Settings}, files=_named_alike("series", "metrics"))
 _WITHOUT_PARTS = {"Stores": STORES, "Physics": PHYSICS, "Simulation": SIMULATION, "Comparison": COMPARISON}
 
 

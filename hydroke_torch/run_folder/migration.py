@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.run_folder.files import Tree, read_files
 from hydroke_torch.run_folder.manifest import DamagedRun
+from hydroke_torch.run_folder.tree import Tree, read_files
 from hydroke_torch.verdict.tables import STORM_FIGURES
 
 _CALIBRATION_SETTINGS = (

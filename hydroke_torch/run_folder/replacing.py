@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from hydroke_torch.disk.claiming import _is_empty, claimed, require_replaceable
+from hydroke_torch.disk.claiming import claimed, is_empty, require_replaceable
 from hydroke_torch.disk.locking import locked
 from hydroke_torch.disk.staging import never_lost, staged, swap_in, sweep
 from hydroke_torch.errors import HydrokeError
@@ -38,7 +38,7 @@ def check_destination(folder: Path, overwrite: bool, *, in_batch: bool = False) 
     Only `in_batch`, where the folder's name says what it was, is a run recognised without its study.json.
     """
     require_replaceable(folder)
-    if _is_empty(folder):
+    if is_empty(folder):
         return set()
     not_a_run = HydrokeError(f"{folder} holds files that are not a run. Choose a new or empty folder.")
     if not (folder / MANIFEST).exists():

@@ -9,10 +9,10 @@ from typing import Any
 from hydroke_torch.disk.staging import patiently, staged
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.results.result import Result
-from hydroke_torch.run_folder.files import Tree, write_files
 from hydroke_torch.run_folder.format import to_tree
 from hydroke_torch.run_folder.manifest import FIGURES, REPORT, is_of_report, relist_report, unedited_manifest
 from hydroke_torch.run_folder.replacing import files_in, write_run
+from hydroke_torch.run_folder.tree import Tree, write_files
 
 
 class ReportWarning(UserWarning):

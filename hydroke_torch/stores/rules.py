@@ -1,4 +1,7 @@
-"""When a store counts as present. docs/stores.md gives the reasons, and docs/error-rates.md the error rates."""
+"""When a store counts as present, which makes a network's verdict on it `learned`.
+
+docs/stores.md gives the reasons, and docs/error-rates.md the error rates.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

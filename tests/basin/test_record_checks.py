@@ -91,6 +91,8 @@ def test_a_waiver_is_for_one_check_and_is_noted(make, table):
     [
         ("flow", 365, 99999),
         ("flow", 365, 999.9),
+        ("flow", 4000, 8888),
+        ("flow", 4000, 32767),
         ("flow", 3, -999),
         ("flow", 21, -0.5),
         ("rain", 365, 99.9),

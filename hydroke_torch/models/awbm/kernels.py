@@ -1,4 +1,4 @@
-"""AWBM compiled for the CPU: one run with all its stores, and a whole generation at once. `AWBM` gives the equations."""
+"""AWBM compiled for the CPU: one run with all its stores, and a whole generation at once. module.py has the equations."""
 
 import math
 from collections.abc import Mapping

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hydroke_torch as hk
-from hydroke_torch.readers import files, sheet, tables
+from hydroke_torch.readers import files, finding_header, sheet
 
 HEADER = "date,rain (mm),flow (mm/day)\n"
 
@@ -269,7 +269,7 @@ def test_even_and_ragged_lines_are_cut_as_the_csv_module_cuts_them(separator, is
     row = st.lists(st.text("09.-#é\\'", max_size=3), min_size=2 if is_ragged else 3, max_size=3)
     lines = [separator.join(cells) for cells in data.draw(st.lists(row, min_size=1, max_size=5))]
     columns = zip_longest(*csv.reader(lines, delimiter=separator), fillvalue="")
-    assert tables.split("file", lines, separator).T.tolist() == list(map(list, columns))
+    assert finding_header.split("file", lines, separator).T.tolist() == list(map(list, columns))
 
 
 def test_limits(read, monkeypatch):

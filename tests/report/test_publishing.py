@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hydroke_torch as hk
-from hydroke_torch.report.paper import latex_text
+from hydroke_torch.report.publishing import latex_text
 
 NAME = "<b>Beck</b> & $5_000$ 100%"
 

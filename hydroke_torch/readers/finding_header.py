@@ -8,9 +8,9 @@ from io import BytesIO
 import numpy as np
 import pandas as pd
 
+from hydroke_torch.readers.agency_formats import Layout
 from hydroke_torch.readers.headers import DATE_PARTS, understand
 from hydroke_torch.readers.joining import QUANTITY
-from hydroke_torch.readers.layouts import Layout
 from hydroke_torch.readers.sheet import MAX_COLUMNS, Sheet, bare, check_size
 
 HEAD_ROWS = 300
