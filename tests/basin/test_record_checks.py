@@ -91,8 +91,6 @@ def test_a_waiver_is_for_one_check_and_is_noted(make, table):
     [
         ("flow", 365, 99999),
         ("flow", 365, 999.9),
-        ("flow", 4000, 8888),
-        ("flow", 4000, 32767),
         ("flow", 3, -999),
         ("flow", 21, -0.5),
         ("rain", 365, 99.9),
@@ -303,3 +301,10 @@ def test_no_river_of_the_large_samples_is_turned_away(data, name, count):
         table = pd.DataFrame(values, sample.indexes["date"], tables.indexes["variable"])
         kept = hk.Basin(table, latitude=float(latitude)).table
         assert kept.count().sum() >= 0.999 * table.count().sum()
+
+
+@pytest.mark.parametrize("code", [6666, 7777, 8888, 88888, 32767, 65535])
+def test_a_rarer_code_that_stands_once_in_an_extra_input_becomes_a_gap(table, code):
+    with_snow = changed(table.assign(snow=table["rain"]), "snow", "1980-03-01", code)
+    snow = hk.Basin(with_snow, latitude=50.8).table["snow"]
+    assert snow.isna().tolist() == (with_snow["snow"] == code).tolist() and snow.isna().sum() == 1
