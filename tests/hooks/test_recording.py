@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import hydroke_torch as hk
+from hydroke_torch.runtime import exact_inference
 
 DAYS = pd.date_range("2001-01-01", periods=120)
 INPUTS = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 3)), DAYS)
@@ -119,11 +120,13 @@ def test_any_module_is_recorded_and_judged_and_left_as_it_was(fulda, name, devic
     units = hk.record(network, windows, layer, dates=dates)
     np.testing.assert_allclose(units, before.units(windows).detach().cpu(), atol=1e-5)
 
-    flow = pd.Series(before(windows)[:, 0].detach().cpu().numpy(), dates)
+    with exact_inference():  # by default a GPU rounds the expected values more coarsely than the judged ones
+        flow = pd.Series(before(windows)[:, 0].cpu().numpy(), dates)
+        usual = pd.Series(before.units(windows)[:, 0].cpu().double().numpy(), dates)["1980":"1984"].mean()
+        held = held_output(before, windows, usual)
     found = hk.examine(
         network, windows, units.iloc[:, :1], observed=flow, layer=layer, dates=dates, controls=19, **PERIODS
     )
-    held = held_output(before, windows, units.iloc[:, 0]["1980":"1984"].mean())
     cost = ((pd.Series(held, dates) - flow)["1985":] ** 2).mean() / flow["1985":].var(ddof=0)
     assert found.verdicts["r2"][0] > 0.999 > found.verdicts["untrained_r2"][0]
     assert found.verdicts["cost"][0] == pytest.approx(cost, rel=1e-3)
