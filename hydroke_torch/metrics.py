@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hydroke_torch.basin.date_checks import on_plain_dates
+from hydroke_torch.basin.periods import MEAN_YEAR_DAYS
 from hydroke_torch.errors import HydrokeError
 
 THRESHOLDS = (1, 5, 10, 25, 50, 100)
@@ -87,7 +88,7 @@ def resampled_scores(observed: pd.Series, simulated: pd.Series, seed: int) -> di
 
     The draws follow from the dates and the seed, so two models' scores can be subtracted draw by draw.
     """
-    year = np.unique((observed.index - observed.index[0]).days // 365.25, return_inverse=True)[1]
+    year = np.unique((observed.index - observed.index[0]).days // MEAN_YEAR_DAYS, return_inverse=True)[1]
     days = np.bincount(year)
     if len(days) > 1 and days[-1] < days.max() / 2:  # a stub joins the year before
         year = year.clip(max=len(days) - 2)

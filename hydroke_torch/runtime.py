@@ -67,13 +67,11 @@ def _without_tf32() -> Iterator[None]:
     cudnn: Any = torch.backends.cudnn
     before = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
     try:
-        cudnn.allow_tf32 = (
-            False  # the newer switches alone would make `cudnn.flags` raise in a user's network
-        )
+        # The newer switches alone would make `cudnn.flags` raise in a user's network.
+        cudnn.allow_tf32 = False
         with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "RNN module weights are not part"
-            )  # of our own short-lived copies
+            # torch says this of our own short-lived copies of a network.
+            warnings.filterwarnings("ignore", "RNN module weights are not part")
             yield
     finally:
         cudnn.allow_tf32 = before == ("tf32", "tf32")

@@ -10,6 +10,7 @@ import pandas as pd
 from hydroke_torch.basin.audit import Audit
 from hydroke_torch.basin.evaporation import heat_indices, thornthwaite, yearly_pet
 from hydroke_torch.basin.forcing import ForcingRule
+from hydroke_torch.basin.periods import MEAN_YEAR_DAYS
 from hydroke_torch.basin.record import Basin
 from hydroke_torch.errors import HydrokeError, require_within
 
@@ -168,7 +169,8 @@ class OtherWeatherRule(ForcingRule):
             if name == "pet":
                 most, usual = MOST_PET_RATIO, usual * self._expected_rise_in_pet(basin)
             if not usual.mean() / most <= own.mean() <= usual.mean() * most:
-                totals = f"{365.25 * own.mean():,.0f} mm a year, where {365.25 * usual.mean():,.0f} is to be expected"
+                yearly, expected = MEAN_YEAR_DAYS * own.mean(), MEAN_YEAR_DAYS * usual.mean()
+                totals = f"{yearly:,.0f} mm a year, where {expected:,.0f} is to be expected"
                 found.append(f"its {'PET' if name == 'pet' else name} is {totals}")
         return sorted(found)
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from hydroke_torch.errors import HydrokeError
 
+MEAN_YEAR_DAYS = 365.25
 TRAINING_SHARE = 0.6
 
 
@@ -84,7 +85,7 @@ def _default_training(usable: pd.DatetimeIndex) -> Period:
     count = max(1, int(TRAINING_SHARE * len(usable)))
     last = usable[count - 1]
     if len(usable) >= 3 * 365:
-        years = round((last - usable[0]).days / 365.25)
+        years = round((last - usable[0]).days / MEAN_YEAR_DAYS)
         last = usable[0] + pd.DateOffset(years=years, days=-1)
     return Period(usable[0], min(last, usable[-2]))
 

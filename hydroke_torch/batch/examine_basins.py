@@ -120,8 +120,17 @@ def examine_basins(
 
     plan = UserNetworkPlan(source, settings, network_in, f"your own {type(networks[0]).__name__}")
     device = "cuda" if any(weight.is_cuda for weight in networks[0].parameters()) else settings.device
-    running = scheduler, workers, overwrite, reports, progress
-    return carry_out(lambda _: plan, Path(out).expanduser(), Path(out).name, device, *running)
+    return carry_out(
+        lambda _: plan,
+        Path(out).expanduser(),
+        Path(out).name,
+        device,
+        scheduler=scheduler,
+        workers=workers,
+        overwrite=overwrite,
+        reports=reports,
+        progress=progress,
+    )
 
 
 def examine_neuralhydrology(
@@ -170,5 +179,14 @@ def examine_neuralhydrology(
     command = repr((folder, epoch, data_dir, basin_file, declare, settings))
     out = Path(out).expanduser() if out else default_folder(folder.name, f"-{digest(command)}")
     plan = UserNetworkPlan(run, settings, run.network_in, run.title)
-    running = scheduler, workers, overwrite, reports, progress
-    return carry_out(lambda _: plan, out, folder.name, settings.device, *running)
+    return carry_out(
+        lambda _: plan,
+        out,
+        folder.name,
+        settings.device,
+        scheduler=scheduler,
+        workers=workers,
+        overwrite=overwrite,
+        reports=reports,
+        progress=progress,
+    )

@@ -114,8 +114,17 @@ def run_batch(
             return RegionalPlan(listed, settings, AttributeTables(tables, keep, reading), report)
         return Plan(listed, settings)
 
-    running = scheduler, workers, overwrite, reports, progress
-    return carry_out(make_plan, folder, Path(basins).stem, settings.device, *running)
+    return carry_out(
+        make_plan,
+        folder,
+        Path(basins).stem,
+        settings.device,
+        scheduler=scheduler,
+        workers=workers,
+        overwrite=overwrite,
+        reports=reports,
+        progress=progress,
+    )
 
 
 def checked_settings(options: Mapping[str, Any]) -> Settings:
@@ -130,6 +139,7 @@ def carry_out(
     folder: Path,
     title: str,
     device: str,
+    *,
     scheduler: str | None,
     workers: int | None,
     overwrite: bool,

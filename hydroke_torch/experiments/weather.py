@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.basin.other_weather import ClimateChange
+from hydroke_torch.basin.periods import MEAN_YEAR_DAYS
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.experiments.scenario import DAY, Change, ModelUnderTest, Scenario
 from hydroke_torch.metrics import skill
 
-YEAR_DAYS, MEAN_YEAR_DAYS = 365, 365.25
+YEAR_DAYS = 365
 HARMONICS = 3
 FEWEST_TRIALS = 20
 SNOW_CELSIUS, MELT_MM_A_DEGREE = 1.0, 2.0

@@ -2,7 +2,7 @@
 
 In strides: a network of windows runs one window for several days, and not one for each.
 In step: on a GPU, many LSTMs advance a day together. Alone, each would leave the GPU waiting between thousands of
-tiny steps. For 256 cells, this was measured at 3 to 5 times the speed of the plain route.
+tiny steps. For 256 cells, this is several times as fast as the plain route.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.basin.forcing import WEATHER
-from hydroke_torch.basin.periods import runs
+from hydroke_torch.basin.periods import MEAN_YEAR_DAYS, runs
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.models.extensions import SNOW, run_snow
 from hydroke_torch.models.model import COMPONENTS, WaterBalanceModel
@@ -79,7 +79,7 @@ def run_model_spun_up(
     """As `run_model`, but each unbroken stretch starts with the stores that its own first years settle to."""
     tables = []
     for start, stop in runs(forcing["rain"].notna().to_numpy()):
-        cycle = round(365.25 * min((stop - start) // 365, SPIN_UP_YEARS // 2))
+        cycle = round(MEAN_YEAR_DAYS * min((stop - start) // 365, SPIN_UP_YEARS // 2))
         first_years = np.arange(start, start + min(cycle, stop - start))
         lead = np.tile(first_years, math.ceil(365 * SPIN_UP_YEARS / max(cycle, 1)))
         table = run_model(model, parameters, forcing.iloc[[*lead, *range(start, stop)]])

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from hydroke_torch.experiments.weather import MEAN_YEAR_DAYS
+from hydroke_torch.basin.periods import MEAN_YEAR_DAYS
 from hydroke_torch.hooks.recorded_networks import RecordedNetworks
 from hydroke_torch.hooks.recording import Units
 from hydroke_torch.networks.inputs import smoothed

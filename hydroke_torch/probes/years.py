@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.experiments.weather import MEAN_YEAR_DAYS
+from hydroke_torch.basin.periods import MEAN_YEAR_DAYS
 from hydroke_torch.metrics import draw_years
 
 DRAWS = 1999

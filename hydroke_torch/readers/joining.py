@@ -12,7 +12,7 @@ import pandas as pd
 from hydroke_torch.basin.audit import Audit
 from hydroke_torch.basin.date_checks import check_span
 from hydroke_torch.basin.gauge_checks import WET_DAY_MM, YEAR, check_gauge
-from hydroke_torch.basin.periods import days, long_runs, runs
+from hydroke_torch.basin.periods import MEAN_YEAR_DAYS, days, long_runs, runs
 from hydroke_torch.basin.record import QUANTITIES
 from hydroke_torch.basin.units import AREA_OPTION, UNITS
 from hydroke_torch.errors import HydrokeError
@@ -149,7 +149,7 @@ def _check_assumed_rain(gauge: Gauge) -> None:
     """Refuse unusual rain whose unit was assumed. The limits are wider once it is stated."""
     if gauge.role != "rain" or not gauge.assumed or len(gauge.series) < 365:
         return
-    annual, (low, high) = 365.25 * gauge.series.mean(), USUAL_ANNUAL_RAIN
+    annual, (low, high) = MEAN_YEAR_DAYS * gauge.series.mean(), USUAL_ANNUAL_RAIN
     if annual and not low <= annual <= high:
         raise HydrokeError(
             f"{gauge.label} states no unit, and as mm would be {annual:,.0f} mm of rain a year. "

@@ -5,6 +5,7 @@ from itertools import cycle
 
 import pandas as pd
 
+from hydroke_torch.basin.periods import MEAN_YEAR_DAYS
 from hydroke_torch.report.river_plots import draw_duration
 from hydroke_torch.report.style import GREY, RED, Plot, blank, date_axis, flow_label, log_scale, unit_label
 from hydroke_torch.report.tables import signed, significant
@@ -23,7 +24,7 @@ _COLOURS = {"Baseline": GREY, "Scenario": RED}
 def changes(run: Simulation) -> pd.DataFrame:
     table = run.changes
     is_flow = table.index.to_series().str.endswith("_flow")
-    factor = is_flow.map({True: run.flow_factor, False: 365.25})
+    factor = is_flow.map({True: run.flow_factor, False: MEAN_YEAR_DAYS})
     units = is_flow.map({True: unit_label(run.flow_unit), False: "mm/year"})
     return pd.DataFrame(
         {

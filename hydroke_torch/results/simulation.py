@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hydroke_torch.basin.periods import runs
+from hydroke_torch.basin.periods import MEAN_YEAR_DAYS, runs
 from hydroke_torch.results.result import Result
 
 LEAST_GAIN, LEAST_LASTING = 0.01, 0.25
@@ -21,7 +21,7 @@ def years_after_warmup(table: pd.DataFrame) -> pd.DataFrame:
     for start, stop in runs(table["rain"].notna().to_numpy()):
         if warmed_up[start:stop].any():
             first = start + int(warmed_up[start:stop].argmax())
-            kept[first:stop][: round(365.25 * ((stop - first + 2) // 365.25))] = True
+            kept[first:stop][: round(MEAN_YEAR_DAYS * ((stop - first + 2) // MEAN_YEAR_DAYS))] = True
     return table[kept]
 
 
@@ -29,8 +29,8 @@ def _piling_snow(name: str, table: pd.DataFrame) -> str | None:
     days = years_after_warmup(table)
     if "snowpack" not in days or days.empty:
         return None
-    pack, rain = days["snowpack"], 365.25 * days["rain"].mean()
-    gain = 365.25 * table["snowpack"].diff()[days.index].mean()
+    pack, rain = days["snowpack"], MEAN_YEAR_DAYS * days["rain"].mean()
+    gain = MEAN_YEAR_DAYS * table["snowpack"].diff()[days.index].mean()
     if pack.tail(365).min() > 0 and gain > LEAST_GAIN * rain:
         growth = f"gains {gain:,.0f} mm a year, {gain / rain:.0%} of the precipitation, which never reaches the river"
     elif pack.rolling(365).min().max() > LEAST_LASTING * rain:

@@ -21,9 +21,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from hydroke_torch.basin.periods import MEAN_YEAR_DAYS
 from hydroke_torch.errors import NotTestable
 from hydroke_torch.experiments.scenario import DAY, Change, Flows, ModelUnderTest, Scenario, first_days
-from hydroke_torch.experiments.weather import MEAN_YEAR_DAYS, YEAR_DAYS, ExperimentWeather, spread_evenly
+from hydroke_torch.experiments.weather import YEAR_DAYS, ExperimentWeather, spread_evenly
 from hydroke_torch.metrics import draw_years
 
 STORES = ("slow", "soil", "snow")
