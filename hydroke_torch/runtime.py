@@ -1,7 +1,6 @@
 """Devices, threads and seeds: what every long computation shares."""
 
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -69,10 +68,7 @@ def _without_tf32() -> Iterator[None]:
     try:
         # The newer switches alone would make `cudnn.flags` raise in a user's network.
         cudnn.allow_tf32 = False
-        with warnings.catch_warnings():
-            # torch says this of our own short-lived copies of a network.
-            warnings.filterwarnings("ignore", "RNN module weights are not part")
-            yield
+        yield
     finally:
         cudnn.allow_tf32 = before == ("tf32", "tf32")
         cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = before

@@ -26,6 +26,7 @@ from hydroke_torch.laws.checking import check_laws
 from hydroke_torch.laws.experiments import CLIMATES
 from hydroke_torch.laws.flow_unit import check_unit
 from hydroke_torch.networks.forecaster import Forecaster
+from hydroke_torch.networks.store_network import StoreNetwork
 from hydroke_torch.progress import Progress, silent
 from hydroke_torch.results.calibration import Calibration, rule_for
 from hydroke_torch.results.physics import Physics
@@ -117,8 +118,8 @@ class Experiments:
     def with_networks(
         self, recorded: RecordedNetworks, declarations: Mapping[str, tuple[str, int]], gives_mm: bool
     ) -> "Experiments":
-        """`gives_mm` is for our own networks, whose inputs and units are certain."""
-        if gives_mm and recorded.store_network:
+        """`gives_mm` is for a study's networks, whose inputs and units are certain."""
+        if gives_mm and isinstance(recorded.networks[0], StoreNetwork):
             seeds: list[Any] = list(recorded.networks)
             networks = ModelUnderTest(TITLE, [StoreSimulator(seed, recorded.inputs) for seed in seeds])
         else:

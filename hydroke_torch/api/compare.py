@@ -15,6 +15,7 @@ from hydroke_torch.errors import HydrokeError, require_within
 from hydroke_torch.metrics import interval, resampled_scores, skill_with_intervals
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
+from hydroke_torch.results.examination import DEFAULT_NAME, Examination
 from hydroke_torch.results.fitness import fitness_row
 from hydroke_torch.results.study import Study
 from hydroke_torch.verdict.tables import STORM_FIGURES
@@ -24,13 +25,14 @@ FEWEST_DAYS = 60
 SCORES = ("nse", "kge", "bias")
 _VERDICT_COLUMNS = ["component", "verdict", "marginal", *STORM_FIGURES, "seeds_tested"]
 
-Runs = dict[str, Study | Calibration]
-Sources = dict[str, tuple[Study | Calibration, str]]
+Run = Study | Examination | Calibration
+Runs = dict[str, Run]
+Sources = dict[str, tuple[Run, str]]
 """For each model that is compared, its run and its column there."""
 
 
 def compare(*runs: Any, seed: int = 0) -> Comparison:
-    """Compare studies or calibrations of one basin, on the test days that they all have.
+    """Compare studies, examinations or calibrations of one basin, on the test days that they all have.
 
     Args:
         *runs: Two to twelve results or their folders, or one list of them, or a dictionary that names them.
@@ -49,7 +51,7 @@ def compare(*runs: Any, seed: int = 0) -> Comparison:
     observed = _shared_flow(named)
     sources = _sources(named, observed.index)
     flows = pd.DataFrame(
-        {name: run.series.loc[observed.index, model] for name, (run, model) in sources.items()}
+        {name: _series(run).loc[observed.index, model] for name, (run, model) in sources.items()}
     )
     metrics = pd.DataFrame(
         {"model": name, **skill_with_intervals(observed, flow, seed)} for name, flow in flows.items()
@@ -89,8 +91,15 @@ def _named(given: Any) -> Runs:
     sources = list(given.values() if isinstance(given, Mapping) else given)
     runs = [load_study(one) if isinstance(one, str | Path) else one for one in sources]
     for run in runs:
-        if not isinstance(run, Study | Calibration):
-            raise HydrokeError(f"Only studies and calibrations can be compared, not {type(run).__name__}.")
+        if not isinstance(run, Run):
+            raise HydrokeError(
+                f"Only studies, examinations and calibrations can be compared, not {type(run).__name__}."
+            )
+        if isinstance(run, Examination) and (run.series is None or not run.calibrations):
+            raise HydrokeError(
+                f"{run.name} has no flow in mm/day to be compared by. Examine it again, with a calibration as the "
+                "components and with `observed`."
+            )
     names = (
         [str(name) for name in given]
         if isinstance(given, Mapping)
@@ -103,10 +112,17 @@ def _named(given: Any) -> Runs:
     }
 
 
-def _default_name(source: Any, run: Study | Calibration) -> str:
+def _default_name(source: Any, run: Run) -> str:
     if isinstance(source, str | Path):
         return Path(source).resolve().name
-    return run.design if isinstance(run, Study) else run.model.title
+    if isinstance(run, Examination) and run.name != DEFAULT_NAME:
+        return run.name
+    return run.model.title if isinstance(run, Calibration) else run.design
+
+
+def _series(run: Run) -> pd.DataFrame:
+    assert run.series is not None
+    return run.series
 
 
 def _shared_flow(runs: Runs) -> pd.Series:
@@ -116,7 +132,7 @@ def _shared_flow(runs: Runs) -> pd.Series:
                 f"{name} was fitted to its whole record, so it has no test days to be compared on."
             )
     tested = pd.DataFrame(
-        {name: run.series["observed"][run.series["period"] == "test"] for name, run in runs.items()}
+        {name: _series(run).query("period == 'test'")["observed"] for name, run in runs.items()}
     )
     shared = tested.dropna()
     if len(shared) < FEWEST_DAYS:
@@ -138,13 +154,14 @@ def _shared_flow(runs: Runs) -> pd.Series:
 def _sources(runs: Runs, days: pd.Index) -> Sources:
     """Each run's own model, and then the studies' water-balance models that are not there yet."""
     sources = {
-        name: (run, "network" if isinstance(run, Study) else run.model.name) for name, run in runs.items()
+        name: (run, run.model.name if isinstance(run, Calibration) else "network")
+        for name, run in runs.items()
     }
-    studies = {name: run for name, run in runs.items() if isinstance(run, Study)}
+    studies = {name: run for name, run in runs.items() if not isinstance(run, Calibration)}
     for name, study in studies.items():
         for model in (calibration.model for calibration in study.calibrations):
-            flow = study.series.loc[days, model.name]
-            if not any(flow.equals(run.series.loc[days, other]) for run, other in sources.values()):
+            flow = _series(study).loc[days, model.name]
+            if not any(flow.equals(_series(run).loc[days, other]) for run, other in sources.values()):
                 title = f"{model.title} of {name}" if model.title in sources else model.title
                 sources[title] = study, model.name
     return sources
@@ -153,7 +170,7 @@ def _sources(runs: Runs, days: pd.Index) -> Sources:
 def _fitness(sources: Sources, observed: pd.Series, flows: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for name, (run, model) in sources.items():
-        if isinstance(run, Study):
+        if not isinstance(run, Calibration):
             laws = run.laws.table if run.laws else None
             given_past_flow = model == "network" and run.takes_past_flow
         else:
@@ -174,7 +191,7 @@ def _differences(observed: pd.Series, flows: pd.DataFrame, scores: pd.DataFrame,
     return pd.DataFrame(rows, columns=["first", "second", "score", "difference", "low", "high", "clear"])
 
 
-def _description(name: str, run: Study | Calibration) -> dict[str, Any]:
+def _description(name: str, run: Run) -> dict[str, Any]:
     if isinstance(run, Calibration):
         return {
             "run": name,
@@ -183,7 +200,11 @@ def _description(name: str, run: Study | Calibration) -> dict[str, Any]:
             "train": str(run.train or ""),
             "seeds": 0,
         }
-    lags = Counter(column for column, _ in run.networks.forecaster.scaling.lags)
+    if isinstance(run, Study):
+        lags = Counter(column for column, _ in run.networks.forecaster.scaling.lags)
+    else:
+        lags = Counter(run.description.inputs if run.description else ())
+    assert run.seeds is not None
     return {
         "run": name,
         "model": run.design,
@@ -201,6 +222,6 @@ def _verdicts(runs: Runs) -> pd.DataFrame | None:
     tables = [
         run.opinions.assign(run=name)[["run", "yardstick", *_VERDICT_COLUMNS]]
         for name, run in runs.items()
-        if isinstance(run, Study)
+        if not isinstance(run, Calibration)
     ]
     return pd.concat(tables, ignore_index=True) if tables else None

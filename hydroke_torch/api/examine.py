@@ -14,19 +14,29 @@ from hydroke_torch.basin.periods import Period, PeriodLike, split_periods
 from hydroke_torch.basin.record import measured_table, numeric_table, same_river_record
 from hydroke_torch.errors import HydrokeError, require_within
 from hydroke_torch.experiments.declared_inputs import WEATHER_KINDS, Declaration, parse_declarations
-from hydroke_torch.hooks.network_inputs import Forward
+from hydroke_torch.hooks.layer_choice import Layers
 from hydroke_torch.hooks.recorded_networks import RecordedNetworks
-from hydroke_torch.hooks.recording import Layers, Recorder
+from hydroke_torch.hooks.recording import Recorder
+from hydroke_torch.metrics import skill_table
+from hydroke_torch.networks.calling import Forward
+from hydroke_torch.networks.inputs import SYMBOLS
 from hydroke_torch.progress import Progress, ProgressOption, reporting
 from hydroke_torch.results.calibration import Calibration, weather_of
-from hydroke_torch.results.examination import Examination, examination_of, examine_against_series
+from hydroke_torch.results.description import NetworkDescription
+from hydroke_torch.results.examination import (
+    DEFAULT_NAME,
+    Examination,
+    examination_of,
+    examine_against_series,
+    seed_skill,
+)
 from hydroke_torch.results.settings import check_controls
-from hydroke_torch.results.study import Study
+from hydroke_torch.results.study import Study, scored_days
 from hydroke_torch.results.yardsticks import model_yardstick, yardsticks_of
 from hydroke_torch.runtime import exact_inference
 from hydroke_torch.stores.rules import LEAST_NSE, check_least_nse
 from hydroke_torch.verdict.evidence import INPUT, MAIN, Yardstick
-from hydroke_torch.verdict.judging import MOST_CONTROLS, judge
+from hydroke_torch.verdict.judging import judge
 
 MOST_MEAN_RATIO = 4.0
 SAME_RANKS, MOST_RESCALING = 0.9999, 1.25
@@ -51,10 +61,10 @@ def examine(
     alternatives: Mapping[str, pd.DataFrame] | None = None,
     least_nse: float | None = LEAST_NSE,
     comparisons: int | None = None,
-    controls: int = MOST_CONTROLS,
+    controls: int = 0,
     laws: bool = True,
     seed: int = 0,
-    name: str = "Your network",
+    name: str = DEFAULT_NAME,
     progress: ProgressOption = None,
 ) -> Examination:
     """Judge what a trained network has learned of a river's stores.
@@ -68,8 +78,10 @@ def examine(
         train: The days that the network was trained on, such as "1960:1972".
         test: Days that neither the network nor the calibration was fitted to.
         observed: What the network was trained on. Beside a calibration, it and the forecast are in mm/day.
-        layer: The name of the layer to judge, or several. "lstm:cell" means an LSTM's cell states.
-        window: For a network that maps (batch, window, inputs) to the flow of each window's last day.
+        layer: The name of the layer to judge, or several. "lstm:cell" means an LSTM's cell states. By default, the
+            last hidden layer that can be recorded. A network with none still gets its stores and its laws.
+        window: The days that the network sees for each day's flow. It gets (batch, window, inputs), and returns a flow
+            for each of those days or for the last. Without it, it gets the whole record, and returns a flow a day.
         declare: What the columns are, as {"Q1": ("flow", 1), "radiation": "weather"}: a kind, or a kind and
             its days back. The kinds are rain, pet, et, temperature, flow, weather, calendar and state. Constant
             columns, and those named as the first four kinds or as by `lagged_inputs`, need no declaring.
@@ -81,14 +93,14 @@ def examine(
         alternatives: Other estimates of the components, by name.
         least_nse: A network that fits worse than this gets no verdict, and is not tested for stores.
         comparisons: The number of tests to correct for, in place of the number of components.
-        controls: The most untrained networks of each kind. With 0, `encoded` is not asked.
+        controls: The most untrained networks of each kind, such as 200. They are slow, and only `encoded` needs them.
         laws: Beside a calibration, check the laws of water too.
         seed: For the controls and the resampling.
         name: The report's title.
         progress: True for bars, or a function of a stage's name, the steps done and the steps in all.
 
     Returns:
-        An `Examination`, whose `verdicts` has a row for each component.
+        An `Examination`, whose `verdicts` has a row for each component, and `metrics` the skill.
 
     Example:
         >>> fit = hk.calibrate(basin, train="1960:1972", test="1977:1989")
@@ -139,19 +151,44 @@ def examine(
             "seed": seed,
             "progress": report,
         }
-        if not calibrations:
+        if calibrations:
+            for one in calibrations:
+                _check_unseen(one, periods[1])
+            experiments = Experiments.on_calibrations(calibrations, flow, periods)
+            experiments = experiments.with_networks(recorded, declarations, gives_mm=False)
+            found = examine_against_models(
+                recorded, experiments, calibrations, name, periods, days, others, laws=laws, **judging
+            )
+        else:
             measured, notes = measured_table(components, "components")
             weather = _weather_among(table)
-            return examine_against_series(
+            found = examine_against_series(
                 recorded, measured, name, periods, days, notes, others, weather=weather, **judging
             )
-        for one in calibrations:
-            _check_unseen(one, periods[1])
-        experiments = Experiments.on_calibrations(calibrations, flow, periods)
-        experiments = experiments.with_networks(recorded, declarations, gives_mm=False)
-        return examine_against_models(
-            recorded, experiments, calibrations, name, periods, days, others, laws=laws, **judging
-        )
+        if network is not None:
+            description = NetworkDescription.of(recorded, _takes_past_flow(table, declarations))
+            found = replace(found, description=description, notes=(*found.notes, *description.notes))
+    return _with_skill(replace(found, calibrations=tuple(calibrations)), recorded)
+
+
+def _with_skill(found: Examination, recorded: RecordedNetworks) -> Examination:
+    """With every model's flow, scored on the days that they all have."""
+    if recorded.observed is None or recorded.recordings[0].forecast is None:
+        return found
+    observed = recorded.observed.asfreq("D")
+    flows = {one.model.name: one.series[one.model.name] for one in found.calibrations}
+    flows |= {"network": recorded.forecast(), "persistence": observed.shift(1)}
+    series = observed.to_frame("observed").assign(period="", **flows).rename_axis("date")
+    scored = series.notna().all(axis=1) & series.index.isin(recorded.usable_days())
+    for one in found.calibrations:
+        scored &= series.index.isin(one.components.index)
+    for name, period in (("train", found.train), ("test", found.test)):
+        series.loc[scored & period.covers(series.index), "period"] = name
+    days = scored_days(series)
+    if not all(map(len, days)):
+        return found
+    metrics = skill_table(series, list(flows))
+    return replace(found, series=series, metrics=metrics, seeds=seed_skill(recorded, *days))
 
 
 def examine_against_models(
@@ -225,6 +262,11 @@ def _check_gaps_stay_local(recorded: RecordedNetworks) -> None:
             f"The inputs have a gap on {recorded.dates[complete.argmin()].date()}, and the network carries that NaN on "
             "through the days after it. Fill the gap, or cut the inputs short."
         )
+
+
+def _takes_past_flow(inputs: pd.DataFrame | None, declarations: Mapping[str, tuple[str, int]]) -> bool:
+    by_name = inputs is not None and any(name.startswith(f"{SYMBOLS['flow']}(t-") for name in inputs)
+    return by_name or any(kind == "flow" for kind, _ in declarations.values())
 
 
 def _weather_among(inputs: pd.DataFrame | None) -> pd.DataFrame | None:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from hydroke_torch.api._experiments import Experiments
 from hydroke_torch.api.calibrate import fit_calibration, settings_for_each, split_for
@@ -17,20 +19,26 @@ from hydroke_torch.basin.split import Split
 from hydroke_torch.disk.claiming import claimed
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.hooks.recorded_networks import RecordedNetworks
-from hydroke_torch.hooks.recording import record
-from hydroke_torch.metrics import skill, skill_table
+from hydroke_torch.hooks.recording import Recorder, unit_table
+from hydroke_torch.hooks.recurrent import CELL
+from hydroke_torch.metrics import skill_table
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.models.registry import ModelOption, resolve_models
+from hydroke_torch.networks import own
 from hydroke_torch.networks.forecaster import Forecaster
 from hydroke_torch.networks.inputs import lagged_inputs, sample_days, training_table
+from hydroke_torch.networks.sequence_or_rows import as_sequence
+from hydroke_torch.networks.shapes import TRIAL_DAYS
 from hydroke_torch.probes.ablation import neuron_statistics
 from hydroke_torch.probes.correlation import correlate
 from hydroke_torch.progress import Progress, ProgressOption, reporting
 from hydroke_torch.results.calibration import Calibration
+from hydroke_torch.results.description import NetworkDescription
+from hydroke_torch.results.examination import seed_skill
 from hydroke_torch.results.settings import SHARED_WITH_NETWORKS, Settings
 from hydroke_torch.results.study import Study, TrainedNetworks, record_forecaster, scored_days
 from hydroke_torch.runtime import exact_inference, one_thread, resolve_device
-from hydroke_torch.training.seeds import fit_forecaster, search_sizes
+from hydroke_torch.training.seeds import TrainingSetup, fit_forecaster, search_sizes
 from hydroke_torch.training.train import Training
 
 FORECASTS = ("network", "persistence", "linear")
@@ -39,6 +47,7 @@ FORECASTS = ("network", "persistence", "linear")
 def run_study(
     basin: Basin,
     *,
+    network: str | own.Build | None = None,
     model: ModelOption = None,
     calibration: Calibration | Study | None = None,
     components: pd.DataFrame | pd.Series | None = None,
@@ -50,6 +59,8 @@ def run_study(
 
     Args:
         basin: From `read_basin`.
+        network: "mlp" (the default), "lstm", "gru" or "stores". Or your own, as a function `build(inputs, seed)` from the
+            number of inputs and a seed to a new module, which takes (batch, days, inputs): see docs/own-network.md.
         model: "awbm" (the default), "gr4j", "hbv" or a `WaterBalanceModel`. Of several, as in "awbm,gr4j", the first
             is the yardstick and the others give second opinions.
         calibration: An earlier calibration of this record, or a study's, to use in place of a new one. It brings
@@ -57,8 +68,8 @@ def run_study(
         components: Measured series to judge the networks against as well, as by `Study.examine`.
         progress: True for bars, or a function of a stage's name, the steps done and the steps in all.
         checkpoints: A folder in which training is saved as it goes, and from which it resumes.
-        **options: `train` and `test`, such as "1960:1972"; `network`, `hidden`, `seeds`, `paper` and the others
-            of docs/reference.md.
+        **options: `train` and `test`, such as "1960:1972"; `hidden`, `seeds`, `paper` and the others of
+            docs/reference.md. Your own network takes `layer`, `window`, `scaled` and `learning_rate`.
 
     Returns:
         A `Study`, with its `verdicts`, its `metrics`, and its `series` in mm/day.
@@ -70,6 +81,10 @@ def run_study(
     require_basin(basin)
     if options.get("regional"):
         raise HydrokeError("A regional network needs many basins: use run_batch.")
+    build = None if network is None or isinstance(network, str) else network
+    if build is not None:
+        own.check_build(build)
+    options["network"] = network if build is None else own.OWN
     measured = None if components is None else numeric_table(components, "The measured series")
     folder = Path(checkpoints).expanduser() if checkpoints else None
     claim = claimed(folder, inside=True) if folder else nullcontext()
@@ -80,11 +95,11 @@ def run_study(
             settings, calibrations = _reuse_calibration(
                 basin, calibration, options | ({"model": _names(model)} if model else {})
             )
-        study = _train_and_judge(settings, calibrations, report, folder)
+        study = _train_and_judge(settings, build, calibrations, report, folder)
         if measured is not None:
             study = replace(study, measured=study.examine(measured, progress=report))
-    for network in study.networks.forecaster.networks:
-        network.cpu()
+    for trained in study.networks.forecaster.networks:
+        trained.cpu()
     return study
 
 
@@ -140,17 +155,35 @@ def _reuse_calibration(
 
 
 def _train_and_judge(
-    settings: Settings, calibrations: list[Calibration], progress: Progress, checkpoints: Path | None
+    settings: Settings,
+    build: own.Build | None,
+    calibrations: list[Calibration],
+    progress: Progress,
+    checkpoints: Path | None,
 ) -> Study:
     split = calibrations[0].split
     assert split is not None
     setup, sizes = settings.for_training(split), None
+    if build is not None:
+        _try_out(build, setup, len(split.basin.table))
+        setup = replace(setup, recipe=own.with_build(setup.recipe, build))
     if settings.try_hidden:
         sizes = search_sizes(split, setup, settings.try_hidden, progress)
         setup = replace(setup, hidden=(int(sizes["hidden"][sizes["chosen"]].item()),))
     forecaster, trainings = fit_forecaster(split, setup, progress, checkpoints)
     study = judge_networks(settings, calibrations, forecaster, trainings, progress)
     return replace(study, networks=replace(study.networks, size_search=sizes))
+
+
+@exact_inference()
+def _try_out(build: own.Build, setup: TrainingSetup, record_days: int) -> None:
+    """Refuse before the training a network that could not be judged after it."""
+    network = own.try_out(build, len(setup.lags), setup.window, record_days)
+    weather = torch.rand(
+        (setup.window or 0) + TRIAL_DAYS, len(setup.lags), generator=torch.Generator().manual_seed(0)
+    )
+    forward = partial(as_sequence, None)
+    Recorder.of(network, weather, setup.layers or (), forward=forward, window=setup.window).run(network)
 
 
 def judge_networks(
@@ -163,7 +196,7 @@ def judge_networks(
     """The study of networks that are trained: their skill, the experiments, the probes and the verdicts."""
     split = calibrations[0].split
     assert split is not None and split.test is not None
-    lags, recipe = forecaster.scaling.lags, settings.recipe
+    lags = forecaster.scaling.lags
     table = split.stitch(lambda basin: forecaster.scaling.record_of(basin, split.rule))
     with exact_inference():
         recorded = record_forecaster(forecaster, split)
@@ -188,7 +221,10 @@ def judge_networks(
             shown_inputs=raw_inputs,
             compared=compared,
         )
-        networks = _describe_networks(forecaster, recorded, trainings, compared, days, recipe.hidden_states)
+        networks = _describe_networks(forecaster, recorded, trainings, compared, days)
+        if settings.network == own.OWN:
+            description = NetworkDescription.of(recorded, takes_past_flow=settings.flow_lags > 0)
+            examination = replace(examination, description=description)
     metrics = skill_table(series, [*settings.model, *FORECASTS])
     return Study(settings, tuple(calibrations), networks, series, metrics, examination)
 
@@ -228,39 +264,19 @@ def _describe_networks(
     trainings: list[Training],
     compared: pd.DataFrame,
     days: tuple[pd.Index, pd.Index],
-    hidden_layer: str | None,
 ) -> TrainedNetworks:
-    assert recorded.recorder is not None
+    outputs = recorded.recordings[recorded.shown].outputs
+    hidden_states = {layer.replace(CELL, ""): values for layer, values in outputs.items() if CELL in layer}
+    stops = [(len(run.history), run.optimizer, run.stop_reason) for run in trainings]
     histories = [run.history.assign(seed=seed) for seed, run in enumerate(trainings)]
     return TrainedNetworks(
         forecaster=forecaster,
-        seeds=_seed_table(recorded, trainings, *days),
+        seeds=seed_skill(recorded, *days).join(
+            pd.DataFrame(stops, columns=["epochs", "optimizer", "stop_reason"])
+        ),
         history=pd.concat(histories, ignore_index=True),
         size_search=None,
-        neurons=neuron_statistics(forecaster.network, recorded.recorder, days[0]),
+        neurons=neuron_statistics(recorded, days[0]),
         training_correlations=correlate(recorded.activations(), compared.loc[days[0]]),
-        hidden_states=record(forecaster.network, recorded.inputs, hidden_layer) if hidden_layer else None,
+        hidden_states=unit_table(hidden_states, recorded.dates) if hidden_states else None,
     )
-
-
-def _seed_table(
-    recorded: RecordedNetworks, trainings: list[Training], train: pd.Index, test: pd.Index
-) -> pd.DataFrame:
-    assert recorded.observed is not None
-    rows = []
-    for seed, (network, training) in enumerate(zip(recorded.recordings, trainings, strict=True)):
-        flow = pd.Series(network.forecast, recorded.dates)
-        fitted, tested = (skill(observed=recorded.observed[days], simulated=flow) for days in (train, test))
-        rows.append(
-            {
-                "seed": seed,
-                "central": seed == recorded.shown,
-                "train_nse": fitted["nse"],
-                "test_nse": tested["nse"],
-                "test_bias": tested["bias"],
-                "epochs": len(training.history),
-                "optimizer": training.optimizer,
-                "stop_reason": training.stop_reason,
-            }
-        )
-    return pd.DataFrame(rows)

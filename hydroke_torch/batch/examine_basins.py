@@ -16,9 +16,9 @@ from hydroke_torch.batch.run_batch import Batch, carry_out, checked_settings
 from hydroke_torch.disk.claiming import default_folder, digest, folder_name
 from hydroke_torch.errors import HydrokeError, require_choice, require_extra
 from hydroke_torch.experiments.declared_inputs import Declaration
-from hydroke_torch.hooks.network_inputs import Forward
-from hydroke_torch.hooks.recording import Layers, layer_names
+from hydroke_torch.hooks.layer_choice import Layers, layer_names
 from hydroke_torch.hooks.user_network import UserNetwork
+from hydroke_torch.networks.calling import Forward
 from hydroke_torch.networks.inputs import extra_columns_for
 from hydroke_torch.progress import ProgressOption
 from hydroke_torch.readers.basin_tables import READING_OPTIONS, read_list

@@ -18,12 +18,12 @@ from hydroke_torch.batch.region import BasinNetworks, Region
 from hydroke_torch.disk.staging import patiently, staged
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.hooks.user_network import UserNetwork
-from hydroke_torch.metrics import skill_table
+from hydroke_torch.networks.calling import copy_of
 from hydroke_torch.progress import Progress, silent
 from hydroke_torch.readers.attributes import AttributeTables
 from hydroke_torch.results.result import Result
 from hydroke_torch.results.settings import Settings
-from hydroke_torch.run_folder.format import examination_tree_for_batch, to_tree
+from hydroke_torch.run_folder.format import to_tree
 from hydroke_torch.run_folder.tree import Tree, reference_to, with_reference
 from hydroke_torch.runtime import one_thread
 
@@ -160,14 +160,16 @@ class UserNetworkPlan(Plan):
 
 def _examination(basin: Basin, settings: Settings, network: UserNetwork) -> tuple[Result, Tree]:
     assert settings.train is not None and settings.test is not None
-    flow = basin.table["flow"]
+    networks = network.networks
+    if settings.device != "cpu":
+        networks = [copy_of(one).to(settings.device) for one in networks]
     with one_thread():
         _, calibrations = calibrate_for_study(basin, settings.model, asdict(settings), silent)
         found = examine(
-            network.networks,
+            networks,
             network.inputs,
             calibrations,
-            observed=flow,
+            observed=basin.table["flow"],
             train=settings.train,
             test=settings.test,
             layer=network.layers,
@@ -179,9 +181,8 @@ def _examination(basin: Basin, settings: Settings, network: UserNetwork) -> tupl
             seed=settings.seed,
             name=basin.name,
         )
-        flows = {one.model.name: one.series[one.model.name] for one in calibrations}
-        flows |= {"network": network.forecast(network.inputs), "persistence": flow.shift(1)}
-    series = calibrations[0].series[["observed", "period"]].assign(**flows)
-    series["period"] = series["period"].where(series.notna().all(axis=1), "")
-    metrics = skill_table(series, list(flows))
-    return found, examination_tree_for_batch(found, settings, calibrations, series, metrics)
+    if found.metrics is None:
+        raise HydrokeError(
+            "No training day or no test day has the flow of the river, the network and every model."
+        )
+    return found, to_tree(found) | {"settings": asdict(settings)}

@@ -126,6 +126,11 @@ def run_batch(
 
 def checked_settings(options: Mapping[str, Any]) -> Settings:
     """The settings, checked once so that a bad option is one error and not one for each basin."""
+    if callable(options.get("network")):
+        raise HydrokeError(
+            "A batch trains our networks only. For your own, call run_study in each basin, or train it and give it "
+            "to examine_basins."
+        )
     settings = Settings.of(options)
     settings_for_each(resolve_models(settings.model), settings.for_calibration())
     return settings

@@ -35,6 +35,7 @@ class Scenario:
         changes: To the `rain`, `et` or `temperature` of those days.
         borrowed: (runs, days): the dates whose weather they get, if not their own.
         in_one_piece: A network on past flow gets all the days at once, as it did the record, with that flow held still.
+        lead: The first days only lead up to the others, and a simulator may leave them out of its answer.
     """
 
     eves: pd.DatetimeIndex
@@ -42,6 +43,7 @@ class Scenario:
     changes: Mapping[str, Change] = field(default_factory=dict)
     borrowed: np.ndarray | None = None
     in_one_piece: bool = False
+    lead: int = 0
 
     def rows(self, calendar: pd.DatetimeIndex) -> np.ndarray:
         """Where each day's weather stands in a table of every day, as (runs, days)."""
@@ -125,9 +127,10 @@ class ModelUnderTest:
         return self.seeds[0].abilities if self.seeds else Abilities()
 
     def flows(self, scenario: Scenario) -> np.ndarray:
-        """Every seed's flow, as (seeds, runs, days)."""
-        shape = len(scenario.eves), -1, scenario.days
-        each = [one.run(scenario).flow.reshape(shape) for one in self.together or self.seeds]
+        """Every seed's flow, as (seeds, runs, days after the lead)."""
+        days = scenario.days - scenario.lead
+        flows = (one.run(scenario).flow[:, -days:] for one in self.together or self.seeds)
+        each = [flow.reshape(len(scenario.eves), -1, days) for flow in flows]
         return np.concatenate(each, 1).swapaxes(0, 1)
 
     def lacks(self, variable: str, in_units: bool = True) -> str | None:

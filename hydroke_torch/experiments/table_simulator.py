@@ -15,6 +15,8 @@ from hydroke_torch.experiments.scenario import Abilities, Flows, Scenario, rows_
 CHUNK_NUMBERS = 4_000_000
 MOST_REMEMBERED = 500
 """The most runs whose state is kept at once. They go through the network in one call, so this bounds the memory."""
+PAST_IN_STEPS_OF = 73
+"""A long past is rounded down to fifths of a year, so that runs can share a batch."""
 MOST_FLOW = 1e6
 """The flow in mm/day at which a model that runs away on its own forecasts is stopped, short of infinity.
 
@@ -29,7 +31,8 @@ Forecast = Callable[[np.ndarray, int, bool], Flows]
 class TableSimulator:
     """A simulator that writes a scenario into the `declared` inputs, and calls `forecast` on them.
 
-    `forecast` is given `memory` days of inputs before the first day that it is asked for.
+    `forecast` is given `memory` days of inputs before the first day that it is asked for. With a `long_memory`, it
+    is given up to that many, as far as the record goes back.
     Within `remembering`, it goes on from where its last call ended, and so needs only the new day.
     Where it stands for several `seeds`, each run comes that many times in a row, once for each.
     """
@@ -41,6 +44,7 @@ class TableSimulator:
     with_terms: bool = True
     window: int | None = None
     seeds: int = 1
+    long_memory: int = 0
 
     @property
     def abilities(self) -> Abilities:
@@ -64,23 +68,40 @@ class TableSimulator:
         return table.index[usable]
 
     def run(self, scenario: Scenario) -> Flows:
-        future = self._future(scenario)
-        values = self.declared.table.to_numpy()
-        past_rows = rows_of(self.declared.table.index, scenario.eves)[:, None] + np.arange(1 - self.memory, 1)
-        runs = max(1, CHUNK_NUMBERS // ((self.memory + scenario.days) * values.shape[1] * self.seeds))
+        future, eves = self._future(scenario), rows_of(self.declared.table.index, scenario.eves)
+        if not self.long_memory:
+            return self._after(eves[:, None] + np.arange(1 - self.memory, 1), future, scenario)
+        # As on the whole record, the network runs on across any earlier gap.
+        known = np.flatnonzero(self.declared.table.notna().all(axis=1))
+        days_known = np.searchsorted(known, eves, side="right")
+        pasts = np.minimum(days_known // PAST_IN_STEPS_OF * PAST_IN_STEPS_OF, self.long_memory)
+        groups = {past: np.flatnonzero(pasts == past) for past in np.unique(pasts)}
+        parts = [
+            self._after(known[days_known[runs, None] + np.arange(-past, 0)], future[runs], scenario)
+            for past, runs in groups.items()
+        ]
+        flows, order = _joined(parts, axis=0), np.concatenate(list(groups.values())).argsort()
+        return Flows(flows.flow[order], None if flows.terms is None else flows.terms[order])
+
+    def _after(self, past_rows: np.ndarray, future: np.ndarray, scenario: Scenario) -> Flows:
+        """The flow in each `future`, after those rows of the record."""
+        values, days = self.declared.table.to_numpy(), scenario.days
+        runs = max(1, CHUNK_NUMBERS // ((past_rows.shape[1] + days) * values.shape[1] * self.seeds))
         runs = min(runs, MOST_REMEMBERED) if self.remembering else runs
         step = self._day_by_day if self.declared.takes_past_flow else self._checked
         if scenario.in_one_piece and self.memory:
             is_flow = [one.variable == "flow" for one in self.declared.inputs]
             future[..., is_flow] = future[:, :1, is_flow]
             step = self._checked
+        # Windows that end in the lead are needed by no other day, unless their flow is fed back.
+        skipped = scenario.lead if self.window and step == self._checked else 0
         parts = []
         for first in range(0, len(future), runs):
             chunk = slice(first, first + runs)
             stretches = np.concatenate([values[past_rows[chunk]], future[chunk]], axis=1)
             if self.declared.takes_past_flow and not self.memory:  # a day's runs lie together in memory
                 stretches = stretches.T.repeat(self.seeds, -1).T
-            parts.append(step(stretches, scenario.days))
+            parts.append(step(stretches[:, skipped:], days - skipped))
         return _joined(parts, axis=0)
 
     def _future(self, scenario: Scenario) -> np.ndarray:
@@ -101,14 +122,14 @@ class TableSimulator:
         return Flows(flows.flow.clip(-MOST_FLOW, MOST_FLOW), flows.terms)
 
     def _day_by_day(self, stretches: np.ndarray, days: int) -> Flows:
-        inputs = enumerate(self.declared.inputs)
+        inputs, past = enumerate(self.declared.inputs), stretches.shape[1] - days
         fed_back = [
             (n, one.lag, one.transform) for n, one in inputs if one.variable == "flow" and one.transform
         ]
         parts: list[Flows] = []
         with self.remembering() if self.remembering else nullcontext():
-            for today in range(self.memory, self.memory + days):
-                first = today if parts and self.remembering else today - self.memory
+            for today in range(past, past + days):
+                first = today if parts and self.remembering else today - past
                 parts.append(self._checked(stretches[:, first : today + 1], 1))
                 for position, lag, transform in fed_back:
                     if today + lag < stretches.shape[1]:

@@ -117,8 +117,8 @@ def run_climates(
         raise NotTestable("no test year has two unbroken years of record before its end")
     eves = starts - (lead + 1) * DAY
     rows = Scenario(eves, lead + YEAR_DAYS).rows(calendar)
-    scenario = Scenario(eves.repeat(len(climates)), lead + YEAR_DAYS, _changes(weather, climates, rows))
-    flows = model.flows(scenario)[..., lead:]
+    changes = _changes(weather, climates, rows)
+    flows = model.flows(Scenario(eves.repeat(len(climates)), lead + YEAR_DAYS, changes, lead=lead))
     by_climate = flows.reshape(len(flows), len(starts), len(climates), YEAR_DAYS).swapaxes(1, 2)
     dates = calendar[rows[:, lead:].ravel()]
     kept = ~dates.duplicated() & dates.isin(weather.test)

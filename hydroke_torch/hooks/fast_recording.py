@@ -14,11 +14,11 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from hydroke_torch.hooks.network_inputs import Windows, batch_size
 from hydroke_torch.hooks.recording import Intervention, Recorder, Units, visiting
 from hydroke_torch.hooks.recurrent import CELL, is_simple
-from hydroke_torch.hooks.shapes import off_mps, time_axis
 from hydroke_torch.networks.lstm import LSTM
+from hydroke_torch.networks.network_inputs import Windows, batch_size
+from hydroke_torch.networks.shapes import off_mps, time_axis
 
 STRIDES_A_WINDOW = 24
 CHECKED_WINDOWS, TOLERANCE = 12, 0.01

@@ -1,6 +1,5 @@
 """Taking one unit out of a network, by holding its output still."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -11,11 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from hydroke_torch.hooks.network_inputs import NetworkInputs
 from hydroke_torch.hooks.recording import Recorder, visiting
 from hydroke_torch.hooks.recurrent import CELL, freeze_feedback, is_simple
-from hydroke_torch.hooks.shapes import off_mps
+from hydroke_torch.networks.calling import copy_of
 from hydroke_torch.networks.lstm import LSTM
+from hydroke_torch.networks.network_inputs import NetworkInputs
+from hydroke_torch.networks.shapes import off_mps
 from hydroke_torch.training.layerwise_jacobian import plain_stack_weights
 
 FEWEST_TO_BATCH = 8
@@ -30,7 +30,7 @@ def flows_holding_each(
     network: nn.Module, recorder: Recorder, label: str, values: Tensor
 ) -> Iterator[Tensor]:
     """`flow_holding` for each unit of the layer, at its own of the `values`."""
-    if len(values) >= FEWEST_TO_BATCH and not recorder.inputs.is_batched:
+    if len(values) >= FEWEST_TO_BATCH and recorder.inputs.is_table:
         flows = _in_one_batch(network, recorder, label, values)
         if flows is not None:
             return iter(flows)
@@ -71,7 +71,7 @@ def flow_holding(network: nn.Module, recorder: Recorder, label: str, unit: int, 
     """The flow with one unit of the layer `label` held at `value`, in a recurrent layer's feedback too."""
     name, _, wanted_call = label.replace(CELL, "").partition("#")
     if is_simple(network.get_submodule(name)):
-        network = copy.deepcopy(network)
+        network = copy_of(network)
         freeze_feedback(network.get_submodule(name), unit, value)
 
     def holding(batch: NetworkInputs) -> AbstractContextManager:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.hooks.recording import Recorder, unit_names
 from hydroke_torch.hooks.recurrent import CELL
-from hydroke_torch.hooks.shapes import by_day, off_mps
+from hydroke_torch.networks.shapes import by_day, off_mps
 
 TOLERANCE = 1e-4
 COMPARED_DAYS = 1000
@@ -43,7 +43,7 @@ def find_readout(network: nn.Module, recorder: Recorder) -> Readout | None:
             if type(layer) is nn.Linear and layer.out_features == 1:
                 hook = layer.register_forward_hook(lambda one, given, _: calls.append((one, given[0])))
                 hooks.enter_context(hook)
-        flow, layers = recorder.sample(recorder.dates).passed_on(network)
+        flow, _, layers = recorder.sample(recorder.dates).run_with_outputs(network)
     if not calls:
         return None
     layer, given = calls[-1]

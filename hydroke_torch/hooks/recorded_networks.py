@@ -16,11 +16,15 @@ from hydroke_torch.networks.store_network import StoreNetwork
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """One network's units, (days, units) for each layer, with their names and its forecast if known."""
+    """One network's units, (days, units) for each layer, with their names and its forecast if known.
+
+    `outputs` are what the units pass on. They differ from the units only for an LSTM's cells.
+    """
 
     layers: Units
     names: dict[str, list[str]]
     forecast: np.ndarray | None
+    outputs: Units
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +60,11 @@ class RecordedNetworks:
     ) -> "RecordedNetworks":
         recordings: list[Recording] = []
         for network in networks:
-            flow, layers = recorder.run(network)
+            flow, layers, outputs = recorder.run_with_outputs(network)
             names = {layer: unit_names(layer, units.shape[1]) for layer, units in layers.items()}
             if recordings and names != recordings[0].names:
                 raise HydrokeError("The networks must be seeds of one architecture.")
-            recordings.append(Recording(layers, names, flow.cpu().numpy()))
+            recordings.append(Recording(layers, names, flow.cpu().numpy(), outputs))
         return cls(recordings, recorder.dates, observed, networks, recorder, inputs, window, shown)
 
     @classmethod
@@ -69,7 +73,7 @@ class RecordedNetworks:
     ) -> "RecordedNetworks":
         flow = None if forecast is None else forecast.reindex(activations.index).to_numpy(dtype=float)
         layers = {"activations": torch.tensor(activations.to_numpy(dtype=float).copy())}
-        recording = Recording(layers, {"activations": list(map(str, activations))}, flow)
+        recording = Recording(layers, {"activations": list(map(str, activations))}, flow, layers)
         return cls([recording], activations.index, observed)
 
     @property
@@ -77,6 +81,10 @@ class RecordedNetworks:
         """The store network that the first network is or holds, whose stores are then built in."""
         layers = self.networks[0].modules() if self.networks else ()
         return next((layer for layer in layers if isinstance(layer, StoreNetwork)), None)
+
+    @property
+    def has_units(self) -> bool:
+        return bool(self.recordings[0].layers)
 
     def usable_days(self) -> pd.Index:
         """The days with every unit, every forecast and the observed flow."""
@@ -100,5 +108,7 @@ class RecordedNetworks:
         """The units of the network `shown`, by date."""
         shown = self.recordings[self.shown]
         names = [name for layer_names in shown.names.values() for name in layer_names]
+        if not names:
+            return pd.DataFrame(index=self.dates)
         values = torch.cat([units.double() for units in shown.layers.values()], 1)
         return pd.DataFrame(values.cpu().numpy(), self.dates, names)

@@ -13,36 +13,30 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.hooks.network_inputs import Forward, NetworkInputs
+from hydroke_torch.hooks.layer_choice import Layers, last_hidden_layer, layer_names
 from hydroke_torch.hooks.recurrent import CELL, cell_states, with_sequence
-from hydroke_torch.hooks.shapes import (
+from hydroke_torch.networks.calling import Forward
+from hydroke_torch.networks.network_inputs import NetworkInputs
+from hydroke_torch.networks.shapes import (
     by_day,
+    day_axis,
     ending_on_the_day,
     find_unit_axis,
     first_tensor,
-    flow_by_day,
     off_mps,
     repacked,
     unpacked,
     width_of,
 )
 
-Layers = str | Sequence[str] | None
 Units = dict[str, Tensor]
 """(days, units) for each layer, or for each call of a layer that runs more than once."""
 LayerVisitor = Callable[[str, Tensor, int], Tensor | None]
 Intervention = Callable[[NetworkInputs], AbstractContextManager]
 """A change to a network: it sets hooks of its own for the length of one call."""
 
-
-def layer_names(network: nn.Module, layers: Layers) -> tuple[str, ...]:
-    """The layers asked for, checked. Our own networks know their hidden layers."""
-    layers = getattr(network, "hidden_layers", ()) if layers is None else layers
-    names = (layers,) if isinstance(layers, str) else tuple(layers)
-    known = [name for name, _ in network.named_modules(remove_duplicate=False) if name]
-    if not names or not {name.removesuffix(CELL) for name in names} <= set(known):
-        raise HydrokeError(f"Name a layer of the network, not {layers!r}. It has: {', '.join(known)}.")
-    return names
+FEWEST_STEPS, MOST_CALLS = 3, 64
+"""A layer that runs once for each of more steps than the first is a loop over days. Any other may run up to the second."""
 
 
 def unit_names(layer: str, width: int) -> list[str]:
@@ -52,6 +46,8 @@ def unit_names(layer: str, width: int) -> list[str]:
 
 def unit_table(units: Units, dates: pd.Index) -> pd.DataFrame:
     names = [name for label, values in units.items() for name in unit_names(label, values.shape[1])]
+    if not names:
+        return pd.DataFrame(index=dates)
     values = torch.cat([values.double() for values in units.values()], 1)
     return pd.DataFrame(values.cpu().numpy(), dates, names)
 
@@ -81,7 +77,7 @@ def visiting(
             given["input"] = unpacked(given["input"], batch_first)
         values = first_tensor(output, f"Layer {name!r}")
         if name.endswith(CELL):
-            values = cell_states(layer, given["input"], given.get("hx"), values)
+            values = cell_states(layer, given["input"], given.get("hx"), output, days if reading else None)
         elif reading:
             values = ending_on_the_day(values, days, layer, given.get("input"))
         axis = find_unit_axis(values, days, layer, last_of_known_width) if unit_axis is None else unit_axis
@@ -109,6 +105,7 @@ class Recorder:
     inputs: NetworkInputs
     layers: tuple[str, ...]
     unit_axis: int | None = None
+    is_layer_chosen: bool = False
 
     @classmethod
     def of(
@@ -122,8 +119,16 @@ class Recorder:
         unit_axis: int | None = None,
         window: int | None = None,
     ) -> "Recorder":
+        """Without `layer`, it records the last hidden layer that it can, or none."""
         layers = layer_names(network, layer)
-        return cls(NetworkInputs.of(network, inputs, dates, forward, window), layers, unit_axis)
+        given = NetworkInputs.of(network, inputs, dates, forward, window)
+        if layers is not None:
+            return cls(given, layers, unit_axis)
+        sample = given.sample(given.dates)
+        layers = last_hidden_layer(
+            network, sample, given.steps, lambda name: cls(sample, (name,), unit_axis).units(network)
+        )
+        return cls(given, layers, unit_axis, is_layer_chosen=True)
 
     @property
     def dates(self) -> pd.Index:
@@ -153,7 +158,7 @@ class Recorder:
         for batch, count in self.inputs.batches():
             with intervention(batch) if intervention else nullcontext():
                 output, units = self._record(network, batch, count)
-            flow = off_mps(flow_by_day(output, len(batch.dates)))[:count].double() if with_flow else None
+            flow = batch.flow_in(output)[:count].clone() if with_flow else None
             yield flow, units
 
     def _record(self, network: nn.Module, batch: NetworkInputs, count: int) -> tuple[Any, Units]:
@@ -161,28 +166,49 @@ class Recorder:
         calls: dict[str, list[Tensor]] = {name: [] for name in self.layers}
 
         def keep(name: str, values: Tensor, axis: int) -> None:
-            # A copy, since a later in-place operation would change the values.
-            calls[name].append(off_mps(by_day(values, days, axis, f"Layer {name!r}"))[:count].clone())
+            # Copies, since a later in-place operation would change the values.
+            if day_axis(values, days, skip=axis) is None and values.numel() == values.shape[axis]:
+                calls[name].append(off_mps(values).flatten().clone())
+            else:
+                calls[name].append(off_mps(by_day(values, days, axis, f"Layer {name!r}"))[:count].clone())
 
         with visiting(network, self.layers, days, self.unit_axis, keep, reading=True):
             output = batch.call(network)
         units: Units = {}
-        for name, tables in calls.items():
-            if not tables:
-                raise HydrokeError(f"Layer {name!r} never ran, so there is nothing to record.")
+        for name, each_call in calls.items():
+            tables = _tables_of(name, each_call, days, batch.steps)
             units |= {f"{name}#{n}" if len(tables) > 1 else name: table for n, table in enumerate(tables, 1)}
         return output, units
 
-    def passed_on(self, network: nn.Module) -> tuple[Tensor, Units]:
-        """The flow, and what each unit passes on: for an LSTM's cell, that is its hidden state."""
+    def run_with_outputs(self, network: nn.Module) -> tuple[Tensor, Units, Units]:
+        """The flow, the units, and what each unit passes on: for an LSTM's cell, that is its hidden state."""
         plain_names = {name: name.removesuffix(CELL) for name in self.layers}
-        flow, units = replace(self, layers=tuple(dict.fromkeys(plain_names.values()))).run(network)
-        return flow, {
-            name + label.removeprefix(plain): values
-            for name, plain in plain_names.items()
-            for label, values in units.items()
-            if label.partition("#")[0] == plain
-        }
+        both = tuple(dict.fromkeys([*plain_names, *plain_names.values()]))
+        flow, units = replace(self, layers=both).run(network)
+        own = {label: values for label, values in units.items() if label.partition("#")[0] in plain_names}
+        return flow, own, {label: units[label.replace(CELL, "")] for label in own}
+
+
+def _tables_of(name: str, calls: list[Tensor], days: int, steps: int | None) -> list[Tensor]:
+    """A layer's tables of (days, units). Each of its `calls` gave such a table, or one row of units."""
+    if not calls:
+        raise HydrokeError(f"Layer {name!r} never ran, so there is nothing to record.")
+    are_rows = calls[0].ndim == 1
+    if are_rows and len(calls) == days:
+        return [torch.stack(calls)]
+    if not are_rows and steps and len(calls) == steps > FEWEST_STEPS:  # it steps through each window
+        return calls[-1:]
+    if are_rows and len(calls) == 1:
+        raise HydrokeError(
+            f"Layer {name!r} gives one row for the whole record, so its units have no value for each day. "
+            "Name another layer, or leave `layer` out."
+        )
+    if are_rows or len(calls) > MOST_CALLS:
+        raise HydrokeError(
+            f"Layer {name!r} runs {len(calls):,} times for {days if are_rows else steps or days:,} days, so its "
+            "calls cannot be matched to the days. Name a layer that runs once a day."
+        )
+    return calls
 
 
 def _joined(batches: Sequence[Units]) -> Units:
@@ -208,7 +234,8 @@ def record(
         network: Any torch module.
         inputs: A dated table, or anything that the network takes together with its `dates`. Each day may be a row,
             a window, or a step of one long sequence.
-        layer: The name of a layer, or several. "lstm:cell" gives an LSTM's cell states. Our own networks know theirs.
+        layer: The name of a layer, or several. "lstm:cell" gives an LSTM's cell states. By default, the last
+            hidden layer that can be recorded. The columns bear its name.
         dates: The day of each row or window, where `inputs` is no dated table.
         forward: `forward(network, inputs)` replaces the plain call.
         unit_axis: The axis of the layer's units, where its shape leaves that open.
@@ -223,4 +250,6 @@ def record(
     recorder = Recorder.of(
         network, inputs, layer, dates=dates, forward=forward, unit_axis=unit_axis, window=window
     )
+    if not recorder.layers:
+        raise HydrokeError("The network has no hidden layer whose units have a value for each day.")
     return unit_table(recorder.units(network), recorder.dates)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.hooks.shapes import time_axis
+from hydroke_torch.networks.shapes import time_axis
 
 CELL = ":cell"
 """After an LSTM layer's name, this asks for its cell states."""
@@ -32,10 +32,18 @@ def _leaky_sum(keep: Tensor, add: Tensor) -> Tensor:
     return result
 
 
-def cell_states(layer: nn.Module, inputs: Tensor, start: Any, hidden: Tensor) -> Tensor:
-    """The last layer's cell states, shaped like `hidden`, rebuilt from the gates that its outputs imply."""
+def cell_states(layer: nn.Module, inputs: Tensor, start: Any, output: tuple, windows: int | None) -> Tensor:
+    """The last layer's cell states, rebuilt from the gates that its `output` implies, and shaped like that.
+
+    Of a batch of so many `windows` only the last step is wanted, which the layer returns itself.
+    """
+    if isinstance(layer, nn.LSTMCell):
+        return output[1]
     if not isinstance(layer, nn.LSTM) or not is_simple(layer):
         raise HydrokeError("Cell states need an nn.LSTM that has biases, one direction and no projection.")
+    hidden, (_, last_cells) = output
+    if hidden.ndim == 3 and last_cells.shape[1] == windows != hidden.shape[time_axis(layer, hidden)]:
+        return last_cells[-1]
 
     def days_first(values: Tensor) -> Tensor:
         if values.ndim == 2:

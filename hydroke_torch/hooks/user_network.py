@@ -8,8 +8,8 @@ import pandas as pd
 from torch import nn
 
 from hydroke_torch.basin.record import numeric_table
-from hydroke_torch.hooks.network_inputs import Forward
-from hydroke_torch.hooks.recording import Recorder
+from hydroke_torch.networks.calling import Forward
+from hydroke_torch.networks.network_inputs import NetworkInputs
 from hydroke_torch.runtime import exact_inference
 
 _TRIAL_DAYS = 45
@@ -21,7 +21,7 @@ class UserNetwork:
 
     networks: Sequence[nn.Module]
     inputs: pd.DataFrame
-    layers: tuple[str, ...]
+    layers: tuple[str, ...] | None
     window: int | None
     declare: Mapping[str, Any]
     forward: Forward | None = None
@@ -30,9 +30,8 @@ class UserNetwork:
     def forecast(self, inputs: pd.DataFrame) -> pd.Series:
         """The forecast of the first network, which is the one that an examination shows."""
         table = numeric_table(inputs, "inputs")
-        recorder = Recorder.of(self.networks[0], table, self.layers, forward=self.forward, window=self.window)
-        flow = Recorder(recorder.inputs, ()).run(self.networks[0])[0]
-        return pd.Series(flow.cpu().numpy(), recorder.dates)
+        given = NetworkInputs.of(self.networks[0], table, forward=self.forward, window=self.window)
+        return pd.Series(given.flow(self.networks[0]).cpu().numpy(), given.dates)
 
     def fingerprint(self) -> bytes:
         """Bytes that change with the weights, the inputs or the options. A `forward` is known by what it gives on a few days."""

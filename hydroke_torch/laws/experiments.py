@@ -40,11 +40,16 @@ def foresight_days(models: Sequence[ModelUnderTest], weather: ExperimentWeather)
 
 
 def add_later_storm(model: ModelUnderTest, days: pd.DatetimeIndex) -> list[Foresight]:
-    """Each seed's flow before a small storm, set against that before none."""
+    """Each seed's flow before a small storm, set against that before none.
+
+    A window ends on its day, and cannot hold a later storm. So of a network of windows, the eve alone is run.
+    """
     rain = np.zeros((2 * len(days), DAYS_BEFORE + 1))
     rain[1::2, -1] = SMALL_STORM_MM
     eves = (days - (DAYS_BEFORE + 1) * DAY).repeat(2)
-    flows = model.flows(Scenario(eves, rain.shape[1], {"rain": Change(added=rain)}, in_one_piece=True))
+    lead = DAYS_BEFORE - 1 if model.abilities.window else 0
+    changes = {"rain": Change(added=rain)}
+    flows = model.flows(Scenario(eves, rain.shape[1], changes, in_one_piece=True, lead=lead))
     return [Foresight(days, np.abs(flow[1::2] - flow[::2]).sum(1), flow.mean()) for flow in flows[..., :-1]]
 
 

@@ -1,6 +1,7 @@
 """Calling any network without changing it: its mode, and inputs of its own dtype and device."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,6 +9,23 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
+
+Forward = Callable[[Any, Any], Any]
+"""From a network and its inputs to its flow, in place of the plain call."""
+
+
+def call_network(network: nn.Module, forward: Forward | None, inputs: Any) -> Any:
+    with in_mode(network):
+        return forward(network, inputs) if forward else network(inputs)
+
+
+def copy_of(network: nn.Module) -> nn.Module:
+    """A deep copy. cuDNN needs a recurrent layer's weights in one block, which copying takes apart."""
+    copied = copy.deepcopy(network)
+    for layer in copied.modules():
+        if isinstance(layer, nn.RNNBase):
+            layer.flatten_parameters()
+    return copied
 
 
 @contextmanager

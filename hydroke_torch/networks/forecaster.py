@@ -1,6 +1,5 @@
 """Networks together with the scaling that connects them to a river."""
 
-import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +10,10 @@ from torch import Tensor, nn
 from hydroke_torch.basin.forcing import LONGEST_FILL_DAYS, ForcingRule
 from hydroke_torch.basin.record import Basin
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.networks.calling import as_tensor
+from hydroke_torch.networks.calling import as_tensor, copy_of
 from hydroke_torch.networks.inputs import input_name, lagged_inputs, network_record
+from hydroke_torch.networks.network_inputs import NetworkInputs
+from hydroke_torch.networks.shapes import first_tensor
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Scaling:
 
     The power is 1 for a column that is not in `powers`. A network that `has_memory` cannot skip a day, so for a month
     the last known flow stands in for a missing one. Interpolating would give away the next.
+
+    One that `takes_batches` is given the record as a batch of one sequence, or a `window` of days for each day.
     """
 
     lags: tuple[tuple[str, int], ...]
@@ -30,6 +33,8 @@ class Scaling:
     flow_mean: float
     flow_spread: float
     has_memory: bool = False
+    takes_batches: bool = False
+    window: int | None = None
 
     @classmethod
     def fit(
@@ -67,7 +72,9 @@ class Scaling:
 
     def forecast(self, network: nn.Module, inputs: Tensor) -> Tensor:
         """Flow in mm/day, never below zero, from scaled inputs."""
-        return self.to_flow(network(inputs).squeeze(-1).double())
+        if self.takes_batches and inputs.ndim == 2:
+            inputs = inputs[None]
+        return self.to_flow(first_tensor(network(inputs), "The network").squeeze(-1).double())
 
     def to_flow(self, outputs: Tensor) -> Tensor:
         return (outputs * self.flow_spread + self.flow_mean).clamp(min=0) ** (1 / self.powers.get("flow", 1))
@@ -80,11 +87,16 @@ class Scaling:
 
     def unscale_output(self, network: nn.Module, arguments: tuple, output: Tensor) -> Tensor:
         """A hook after the network's call, which turns its output into mm/day."""
-        return self.to_flow(output)
+        return self.to_flow(first_tensor(output, "The network"))
 
     @torch.no_grad()
     def predict(self, network: nn.Module, inputs: pd.DataFrame) -> pd.Series:
-        return pd.Series(self.forecast(network, as_tensor(inputs, network)).cpu().numpy(), inputs.index)
+        """The flow on each day of the scaled `inputs`. It is missing on a day that has no whole window."""
+        given = NetworkInputs(as_tensor(inputs, network), inputs.index, self.forecast)
+        if self.window:
+            given = given.in_windows(network, self.window)
+        flow = pd.Series(given.flow(network).cpu().numpy(), given.dates)
+        return flow.reindex(inputs.index) if self.window else flow
 
 
 def _powered(table: pd.DataFrame, powers: dict[str, float]) -> pd.DataFrame:
@@ -93,11 +105,15 @@ def _powered(table: pd.DataFrame, powers: dict[str, float]) -> pd.DataFrame:
 
 @dataclass(frozen=True, eq=False)
 class Forecaster:
-    """A study's trained networks, one for each seed, with their scaling. `central` is the index of the central seed."""
+    """A study's trained networks, one for each seed, with their scaling. `central` is the index of the central seed.
+
+    `layers` are those to record, if the user named any.
+    """
 
     scaling: Scaling
     networks: tuple[nn.Module, ...]
     central: int
+    layers: tuple[str, ...] | None = None
 
     @property
     def network(self) -> nn.Module:
@@ -105,7 +121,7 @@ class Forecaster:
 
     def in_river_units(self) -> nn.Module:
         """A copy of the central network that does its own scaling. Hooks keep its layers' names as they are."""
-        network = copy.deepcopy(self.network)
+        network = copy_of(self.network)
         network.register_forward_pre_hook(self.scaling.scale_inputs)
         network.register_forward_hook(self.scaling.unscale_output)
         return network

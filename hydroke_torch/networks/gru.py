@@ -63,5 +63,4 @@ RECIPE = replace(
     lstm.RECIPE,
     title="GRU",
     build=lambda inputs, hidden, _, seed: GRU(inputs, *hidden, seed=seed),
-    hidden_states=None,
 )

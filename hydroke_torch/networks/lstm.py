@@ -64,6 +64,5 @@ RECIPE = Recipe(
     powers={"flow": 0.5},
     defaults={"weather_only": True, "hidden": 32, "rain_lags": 1, "seeds": 3},
     has_memory=True,
-    hidden_states="lstm",
     baseline_lags=PAPER_LAGS,
 )

@@ -24,7 +24,8 @@ class Recipe:
         defaults: The study's options whose defaults it changes.
         has_memory: It takes the record as one sequence, so gaps in its inputs are filled.
         is_made_of_stores: Its neurons hold water. It takes the weather and the season unscaled, and has its own training.
-        hidden_states: A layer to record beside those that are judged.
+        is_scaled: Its inputs and its flow are standardised. Otherwise they are in mm/day and °C.
+        takes_batches: It takes (batch, days, inputs) and no other shape.
         baseline_lags: The inputs of the linear model beside it, where its own would say little.
         optimizer: The one it must be trained with, if any.
         regularised: Whether Levenberg-Marquardt is Bayesian, and stops short.
@@ -39,7 +40,8 @@ class Recipe:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     has_memory: bool = False
     is_made_of_stores: bool = False
-    hidden_states: str | None = None
+    is_scaled: bool = True
+    takes_batches: bool = False
     baseline_lags: Lags | None = None
     optimizer: str | None = None
     regularised: bool = True

@@ -197,4 +197,5 @@ RECIPE = Recipe(
     has_memory=True,
     baseline_lags=PAPER_LAGS,
     is_made_of_stores=True,
+    is_scaled=False,
 )

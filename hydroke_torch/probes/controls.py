@@ -1,6 +1,5 @@
 """Controls: untrained networks, which show what any network of this shape holds by chance."""
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -12,10 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from hydroke_torch.hooks.fast_recording import sequence_for_stepping, strided_units, units_in_step
-from hydroke_torch.hooks.network_inputs import NetworkInputs
 from hydroke_torch.hooks.recorded_networks import RecordedNetworks
 from hydroke_torch.hooks.recording import Recorder, Units
-from hydroke_torch.hooks.shapes import day_axis
+from hydroke_torch.networks.calling import copy_of
+from hydroke_torch.networks.network_inputs import NetworkInputs
+from hydroke_torch.networks.shapes import day_axis
 from hydroke_torch.probes.probe_set import ProbeSet
 from hydroke_torch.progress import Progress
 from hydroke_torch.runtime import seeded, spawn_seeds
@@ -102,7 +102,7 @@ def _drafts(
     network: nn.Module, draw: Callable[[nn.Module], None], seeds: list[int]
 ) -> Iterator[dict[str, Tensor]]:
     """Untrained weights for each seed. They are drawn on the CPU, so that every device has the same controls."""
-    draft = copy.deepcopy(network).cpu()
+    draft = copy_of(network).cpu()
     state = draft.state_dict()
     trained = {name: value.clone() for name, value in state.items()}
     for seed in seeds:
@@ -119,7 +119,7 @@ def _load(state: dict[str, Tensor], values: dict[str, Tensor]) -> None:
 
 def fresh_controls(network: nn.Module, recorder: Recorder, seeds: list[int]) -> Iterator[Units]:
     """The units of networks initialised as their layers do it themselves."""
-    drafts, control = _drafts(network, _reinitialise, seeds), copy.deepcopy(network)
+    drafts, control = _drafts(network, _reinitialise, seeds), copy_of(network)
     if (sequence := sequence_for_stepping(network, recorder)) is not None:
         yield from units_in_step(list(drafts), sequence, recorder.layers)
         return
@@ -136,7 +136,7 @@ def matched_controls(
     Linear and convolutional layers are rescaled over the days `train`, or over one batch of their windows.
     Recurrent layers keep their biases and the lengths of their weights, and so the trained gates' time scales.
     """
-    drafts, control = _drafts(network, _redirect, seeds), copy.deepcopy(network)
+    drafts, control = _drafts(network, _redirect, seeds), copy_of(network)
     if (sequence := sequence_for_stepping(network, recorder)) is not None:  # no layer before it is rescaled
         yield from units_in_step(list(drafts), sequence, recorder.layers)
         return

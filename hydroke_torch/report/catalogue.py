@@ -56,6 +56,8 @@ def plots_of(run: Result) -> Plots:
             yield from _verdict_plots(run, _UNITS if run.stores else {})
             yield from _law_plots(run.laws)
             yield from _unit_plots(run)
+            if run.series is not None:
+                yield from _flow_plots(run)
         case Stores():
             yield from _store_plots(run)
         case Physics():
@@ -94,6 +96,8 @@ def _verdict_plots(found: Examination, units: dict[str, str], prefix: str = "") 
 
 
 def _unit_plots(found: Examination) -> Plots:
+    if found.correlations.empty:
+        return
     roles = neuron_section.shown_roles(found)
     if roles is not None and roles["cost"].notna().all() and found.sensitivities is not None:
         components = found.correlations[neuron_section.components(found)]
@@ -104,11 +108,14 @@ def _unit_plots(found: Examination) -> Plots:
     yield "correlations", neuron_section.heat_map(neuron_section.leading_columns(found, shown))
 
 
+def _flow_plots(run: river_plots.Modelled) -> Plots:
+    yield "hydrographs", river_plots.hydrographs(run)
+    yield "flow_duration", river_plots.flow_duration(run)
+
+
 def _river_plots(run: Calibration | Study) -> Plots:
-    model = run.calibrations[0].model
-    yield "hydrographs", river_plots.hydrographs(run, model)
-    yield "flow_duration", river_plots.flow_duration(run, model)
-    yield "components", river_plots.components(run, model)
+    yield from _flow_plots(run)
+    yield "components", river_plots.components(run, run.calibrations[0].model)
 
 
 def _law_plots(laws: Physics | None) -> Plots:

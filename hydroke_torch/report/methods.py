@@ -3,15 +3,19 @@
 from collections import Counter
 from importlib.resources import files
 
+from hydroke_torch.experiments.network_caller import STRIDE_TOLERANCE
 from hydroke_torch.laws import experiments
 from hydroke_torch.laws.climate_response import RECORD
 from hydroke_torch.networks.forecaster import Scaling
 from hydroke_torch.networks.inputs import SEASON
+from hydroke_torch.networks.recipe import WINDOW_DAYS
 from hydroke_torch.report import regional, simulation, tables
 from hydroke_torch.report.page import made_with
+from hydroke_torch.report.river_plots import Modelled
 from hydroke_torch.report.style import listed
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
+from hydroke_torch.results.description import NetworkDescription
 from hydroke_torch.results.examination import Examination
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.regional import Regional
@@ -22,6 +26,7 @@ from hydroke_torch.results.stores import Stores
 from hydroke_torch.results.study import Study
 from hydroke_torch.stores.rules import CLEAR_SNOW, FLOORS, LEAST_LATE_SHARE
 from hydroke_torch.training.regional import STEPS_AN_EPOCH
+from hydroke_torch.training.train import LEARNING_RATE
 from hydroke_torch.verdict.rules import BUILT_IN
 
 CITATIONS = {
@@ -82,7 +87,8 @@ class Methods:
             case Calibration():
                 sentences += self._record(run) + self._calibration(run) + self._skill(run)
             case Examination():
-                sentences += self._examination(run)
+                sentences += self._record(run) + self._models(run) if run.calibrations else []
+                sentences += _examined(run) + self._skill(run) + self._examination(run)
             case Stores():
                 sentences += _stores(run)
             case Physics():
@@ -112,7 +118,7 @@ class Methods:
         authors, year = CITATIONS[key].rsplit(", ", 1)
         return f"{authors} ({year})" if in_text else f"({authors}, {year})"
 
-    def _record(self, run: Study | Calibration) -> list[str]:
+    def _record(self, run: Modelled) -> list[str]:
         rule, area = run.calibrations[0].rule, run.basin.area_km2
         uses = {"training": run.train, "testing": run.test}
         periods = [f"{_dates(period)} for {use}" for use, period in uses.items() if period]
@@ -128,10 +134,14 @@ class Methods:
             record += " No period was held out."
         return [record, evaporation]
 
-    def _models(self, study: Study) -> list[str]:
-        sentences = [sentence for one in study.calibrations for sentence in self._calibration(one)]
-        if len(study.calibrations) > 1:
-            yardstick = study.calibration.model.title
+    def _models(self, run: Study | Examination) -> list[str]:
+        sentences = []
+        for one in run.calibrations:
+            sentences += self._calibration(one)
+            if one.train and one.train != run.train and one.fit.history is not None:
+                sentences.append(f"It was fitted on {_dates(one.train)}.")
+        if len(run.calibrations) > 1:
+            yardstick = run.calibrations[0].model.title
             sentences.append(f"Components are those of {yardstick}, unless another model is named.")
         return sentences
 
@@ -173,17 +183,24 @@ class Methods:
             optimizer = f"Adam {self._cite('kingma2015')} with weight decay, dropout and one cycle of the learning rate"
         else:
             optimizer = f"Adam {self._cite('kingma2015')}, stopping on the last 15% of the training days"
-        design = self._cite(_SOURCES.get(settings.network)) or f"({settings.activation} units)"
         networks = "networks" if len(seeds) > 1 else "network"
+        if own := study.examination.description:
+            design = f"{networks} of our own design ({own.design})"
+            inputs += f", in random windows of {settings.window or WINDOW_DAYS} days,"
+            optimizer += f", from a learning rate of {settings.learning_rate or LEARNING_RATE:g}"
+        else:
+            source = self._cite(_SOURCES.get(settings.network)) or f"({settings.activation} units)"
+            design = f"{study.design} {networks} {source}"
         fewest, most = seeds["epochs"].agg(["min", "max"])
         epochs = f"{most} epochs" if fewest == most else f"{fewest} to {most} epochs"
         if settings.regional:
             epochs += f" of {STEPS_AN_EPOCH} steps"
         transformed = f", with {listed(powers)}" if powers else ""
+        scaled = f"Inputs and flow were standardised on the training days{transformed}."
         sentences = [
-            f"We trained {len(seeds)} {study.design} {networks} {design} on {inputs} "
+            f"We trained {len(seeds)} {design} on {inputs} "
             f"by {optimizer}, for {epochs} (seed {settings.seed}).",
-            study.networks.region or f"Inputs and flow were standardised on the training days{transformed}.",
+            study.networks.region or (scaled if settings.scaled else "Inputs and flow were not scaled."),
         ]
         if study.networks.size_search is not None:
             sentences.append(
@@ -216,10 +233,11 @@ class Methods:
         )
         return [networks, run.description, scoring, *regional.findings(run)]
 
-    def _skill(self, run: Study | Calibration) -> list[str]:
-        if not len(run.metrics):
+    def _skill(self, run: Modelled) -> list[str]:
+        metrics = tables.metrics_of(run)
+        if metrics.empty:
             return []
-        resampled = "nse_low" in run.metrics and run.metrics["nse_low"].notna().all()
+        resampled = "nse_low" in metrics and metrics["nse_low"].notna().all()
         intervals = ", with 90% intervals from resampling whole years" if resampled else ""
         return [
             f"Skill is given as the Nash-Sutcliffe efficiency {self._cite('nash1970')} and the Kling-Gupta efficiency "
@@ -231,11 +249,14 @@ class Methods:
         if count := found.findings.control_count:
             controls = f", and against up to {count} untrained networks of each of two kinds"
             encoded = "encoded if the units beat the untrained networks and the forecast, "
-        sentences = _stores(found.stores) if found.stores else []
-        sentences += [
-            "Each component was read from the hidden units by ridge regression, fitted on training days and scored on test "
-            f"days, and tested against the same season of other years{controls}."
-        ]
+        own, has_units = found.description, len(found.correlations) > 0
+        sentences = [_how_it_ran(own, found.stores is not None), *own.notes] if own else []
+        sentences += _stores(found.stores) if found.stores else []
+        if has_units:
+            sentences.append(
+                "Each component was read from the hidden units by ridge regression, fitted on training days and scored on "
+                f"test days, and tested against the same season of other years{controls}."
+            )
         is_built_in = found.verdicts["verdict"].eq(BUILT_IN).any()
         if is_built_in:
             sentences.append("The networks' stores are built in, and are no evidence of the river's own.")
@@ -245,9 +266,10 @@ class Methods:
                 "is no evidence of the river's own stores."
             )
         others = "Any other component" if is_built_in else "A component that is not learned"
-        sentences.append(
-            f"{others} is {encoded}tracked if the units only follow it, and otherwise not found."
-        )
+        if has_units:
+            sentences.append(
+                f"{others} is {encoded}tracked if the units {'only ' if encoded else ''}follow it, and otherwise not found."
+            )
         return sentences + self._laws(found.laws) if found.laws else sentences
 
     def _laws(self, laws: Physics) -> list[str]:
@@ -283,6 +305,32 @@ class Methods:
         if laws.table.groupby("model")["holds"].count().get("network") == 0:
             sentences.append("None of this could be tested on the network.")
         return sentences
+
+
+def _examined(found: Examination) -> list[str]:
+    """A network that was trained elsewhere."""
+    own = found.description
+    if own is None:
+        return []
+    count = 1 if found.seeds is None else len(found.seeds)
+    networks = f"{count} seeds of a trained network" if count > 1 else "a trained network"
+    inputs = f", whose inputs are {listed(own.inputs)}" if own.inputs else ""
+    sentences = [f"We examined {networks} ({own.design}){inputs}."]
+    if not found.calibrations:
+        sentences.append(f"It was trained on {_dates(found.train)}, and tested on {_dates(found.test)}.")
+    return [*sentences, "We scored the first seed."] if count > 1 else sentences
+
+
+def _how_it_ran(own: NetworkDescription, has_experiments: bool) -> str:
+    if not own.window:
+        return "The network was run on the whole record at once."
+    sentence = f"Each day's flow came from the window of {own.window} days that ends on it."
+    if has_experiments:
+        sentence += (
+            " In the experiments, one longer run stood for several days wherever a sample showed that it gave the "
+            f"windows' flow to within {STRIDE_TOLERANCE:.1%}."
+        )
+    return sentence
 
 
 def _inputs(scaling: Scaling) -> str:

@@ -1,6 +1,7 @@
 """A report's tables and figures of the hidden units. Of a large network they show the leading few."""
 
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -126,7 +127,7 @@ def heat_map(correlations: pd.DataFrame) -> Plot:
     for (row, column), r in np.ndenumerate(correlations.to_numpy()):
         text = "–" if np.isnan(r) else f"{r:.2f}"
         axes.text(column, row, text, ha="center", va="center", color="white" if abs(r) > 0.6 else "black")
-    labels = [name_of(name).replace(" ", "\n") for name in correlations]
+    labels = [re.sub("[ _]", "\n", name_of(name)) for name in correlations]
     axes.set_xticks(range(len(labels)), labels)
     axes.set_yticks(range(len(correlations)), correlations.index)
     figure.colorbar(image, label="r")

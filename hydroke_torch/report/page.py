@@ -112,7 +112,7 @@ def made_with(run: Result | None) -> str:
     if run is None:
         return f"hydroke_torch {__version__}"
     parts = {}
-    if isinstance(run, Study):
+    if isinstance(run, Study | Examination):
         parts = {f"the {one.model.title} calibration": one.release for one in run.calibrations}
     if isinstance(run, Comparison) and "release" in run.runs:
         parts = {f"the run {row.run}": row.release for row in run.runs.itertuples()}
@@ -139,7 +139,9 @@ def _notebook_parts(run: Result) -> list[str | pd.DataFrame]:
             return [*skill, tables.parameters(run)]
         case Examination():
             laws = [law_section.grid(run.laws)] if run.laws else []
-            return [" ".join(answer.opening(run)), tables.at_a_glance(run), *laws]
+            skill = [] if run.metrics is None else [tables.main_skill(run)]
+            opening = [*answer.opening(run), *(run.description.notes if run.description else ())]
+            return [" ".join(opening), tables.at_a_glance(run), *laws, *skill]
         case Stores():
             return [" ".join(store_section.opening(run)), store_section.in_full(run)]
         case Physics():

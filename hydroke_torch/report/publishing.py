@@ -23,9 +23,9 @@ from hydroke_torch.report import (
 )
 from hydroke_torch.report.catalogue import plots_of
 from hydroke_torch.report.methods import Methods
+from hydroke_torch.report.river_plots import Modelled
 from hydroke_torch.report.store_section import draw_effect
 from hydroke_torch.report.style import GREY, Plot, blank, styled
-from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.examination import Examination
 from hydroke_torch.results.physics import Physics
@@ -149,7 +149,7 @@ def compact_table(run: Result) -> pd.DataFrame:
             return store_section.in_full(run)
         case Physics():
             return law_section.grid(run)
-    parts = [_skill_rows(run)] if isinstance(run, Study | Calibration) else []
+    parts = [_skill_rows(run)] if isinstance(run, Modelled) else []
     found = run.examination if isinstance(run, Study) else run
     if isinstance(found, Examination):
         parts.append(tables.at_a_glance(found).set_index("Component")["Verdict"].to_frame("Network"))
@@ -162,12 +162,13 @@ def compact_table(run: Result) -> pd.DataFrame:
     return table[network_first].rename_axis("Measure").reset_index()
 
 
-def _skill_rows(run: Study | Calibration) -> pd.DataFrame:
-    if not len(run.metrics):
+def _skill_rows(run: Modelled) -> pd.DataFrame:
+    metrics = tables.metrics_of(run)
+    if metrics.empty:
         return pd.DataFrame()
     period = "test" if run.test else "train"
     titles = {one.model.name: one.model.title for one in run.calibrations} | {"network": "Network"}
-    scores = run.metrics[(run.metrics["period"] == period) & run.metrics["model"].isin(titles)]
+    scores = metrics[(metrics["period"] == period) & metrics["model"].isin(titles)]
     scores = scores.set_index("model")
     label = style.name_of(period)
     interval = " (90% interval)" if "nse_low" in scores and scores["nse_low"].notna().any() else ""

@@ -23,33 +23,42 @@ from hydroke_torch.report.style import (
     name_of,
 )
 from hydroke_torch.results.calibration import Calibration
+from hydroke_torch.results.examination import Examination
 from hydroke_torch.results.study import Study, TrainedNetworks
 
+Modelled = Calibration | Study | Examination
+"""A result with `series` of flow. An examination may have no water-balance model."""
 
-def _flows(run: Calibration | Study, model: WaterBalanceModel) -> list[tuple[str, str, pd.Series]]:
+
+def _series(run: Modelled) -> pd.DataFrame:
+    assert run.series is not None
+    return run.series
+
+
+def _flows(run: Modelled) -> list[tuple[str, str, pd.Series]]:
     """Each flow's label, colour and values in the user's unit."""
     lines = [
         ("Observed", "observed", "observed"),
-        (model.title, "model", model.name),
+        *((one.model.title, "model", one.model.name) for one in run.calibrations[:1]),
         ("Network", "network", "network"),
     ]
-    known = run.series.dropna(axis=1, how="all")
+    known = _series(run).dropna(axis=1, how="all")
     return [
-        (label, COLOURS[role], known[column] * run.basin.flow_factor)
+        (label, COLOURS[role], known[column] * run.unit[1])
         for label, role, column in lines
         if column in known
     ]
 
 
-def _periods(run: Calibration | Study) -> dict[str, pd.DatetimeIndex]:
-    period = run.series["period"]
+def _periods(run: Modelled) -> dict[str, pd.DatetimeIndex]:
+    period = _series(run)["period"]
     scored = {name: period.index[period == name] for name in ("train", "test") if (period == name).any()}
     return scored or {"whole record": period.index}
 
 
-def close_up(run: Calibration | Study) -> slice:
+def close_up(run: Modelled) -> slice:
     *_, last_period = _periods(run).values()
-    return typical_year(run.series["observed"][last_period])
+    return typical_year(_series(run)["observed"][last_period])
 
 
 def typical_year(observed: pd.Series) -> slice:
@@ -62,19 +71,19 @@ def typical_year(observed: pd.Series) -> slice:
     return slice(first, first + pd.Timedelta(days=364))
 
 
-def hydrographs(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
+def hydrographs(run: Modelled) -> Plot:
     spans = {f"{name_of(name)} period": slice(days[0], days[-1]) for name, days in _periods(run).items()}
     spans["A typical year in close-up"] = close_up(run)
     figure, panels = blank(2.2 * len(spans), len(spans), margins=Margins(bottom=0.3))
     for axes, (title, span) in zip(panels.flat, spans.items(), strict=True):
-        for label, colour, flow in _flows(run, model):
+        for label, colour, flow in _flows(run):
             width = 1.4 if label == "Observed" else 0.8
             axes.plot(flow.loc[span], color=colour, label=label, linewidth=width)
-        axes.set(title=title, ylabel=flow_label(run.basin.flow_unit), ylim=(0, None), xmargin=0)
+        axes.set(title=title, ylabel=flow_label(run.unit[0]), ylim=(0, None), xmargin=0)
         date_axis(axes)
     panels[0, 0].legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 0.97))
     reading = "The closer a coloured line stays to the black one, the better the model."
-    if run.test is not None:
+    if run.test is not None and not isinstance(run, Examination):
         reading += " No fit saw the test period."
     return Plot(figure, "Hydrographs", reading)
 
@@ -113,8 +122,8 @@ def draw_duration(axes: Any, flow: pd.Series, **look: Any) -> None:
     axes.set(xlabel="Days on which the flow is exceeded, %", xlim=(0, 100))
 
 
-def flow_duration(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
-    flows, periods = _flows(run, model), _periods(run)
+def flow_duration(run: Modelled) -> Plot:
+    flows, periods = _flows(run), _periods(run)
     figure, panels = blank(3.4, 1, len(periods), margins=Margins(across=0.35), sharey=True)
     for axes, (period, days) in zip(panels.flat, periods.items(), strict=True):
         for label, colour, flow in flows:
@@ -125,7 +134,7 @@ def flow_duration(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
         highest = max(flow.max() for _, _, flow in flows)
         panels[0, 0].set_ylim(reference[reference > 0].quantile(0.002) / 3, 1.5 * highest)
         log_scale(panels[0, 0])
-    panels[0, 0].set_ylabel(flow_label(run.basin.flow_unit))
+    panels[0, 0].set_ylabel(flow_label(run.unit[0]))
     panels[0, 0].legend()
     reading = "Floods are on the left and droughts on the right. A gap between curves shows which flows a model gets wrong."
     return Plot(figure, "Flow-duration curves", reading)

@@ -5,6 +5,7 @@ import pandas as pd
 from hydroke_torch.metrics import THRESHOLDS
 from hydroke_torch.models.extensions import ADDED
 from hydroke_torch.report.answer import title_of, yardstick_title
+from hydroke_torch.report.river_plots import Modelled
 from hydroke_torch.report.style import name_of, unit_label
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.examination import Examination
@@ -76,17 +77,22 @@ def scores(metrics: pd.DataFrame, flow_unit: str, flow_factor: float) -> pd.Data
     )
 
 
-def skill(run: Calibration | Study) -> pd.DataFrame:
-    metrics = run.metrics.sort_values("period", ascending=False, kind="stable")
+def metrics_of(run: Modelled) -> pd.DataFrame:
+    """It is empty where nothing was scored."""
+    return pd.DataFrame() if run.metrics is None else run.metrics
+
+
+def skill(run: Modelled) -> pd.DataFrame:
+    metrics = metrics_of(run).sort_values("period", ascending=False, kind="stable")
     titles = {one.model.name: one.model.title for one in run.calibrations}
     labels = {
         "Period": metrics["period"].map(name_of),
         "Model": metrics["model"].map(lambda name: titles.get(name) or name_of(name)),
     }
-    return pd.DataFrame(labels).join(scores(metrics, run.basin.flow_unit, run.basin.flow_factor))
+    return pd.DataFrame(labels).join(scores(metrics, *run.unit))
 
 
-def main_skill(run: Calibration | Study) -> pd.DataFrame:
+def main_skill(run: Modelled) -> pd.DataFrame:
     return skill(run).drop(columns=FINER_THRESHOLDS)
 
 
@@ -96,16 +102,17 @@ def with_interval(metrics: pd.DataFrame, score: str, digits: int) -> pd.Series:
     return numbers(metrics[score], digits) + ends.where(low.notna(), "")
 
 
-def skill_intervals(run: Calibration | Study) -> pd.DataFrame:
-    intervals = {score.upper(): with_interval(run.metrics, score, 3) for score in ("nse", "kge")}
+def skill_intervals(run: Modelled) -> pd.DataFrame:
+    metrics, seeds = metrics_of(run), None if isinstance(run, Calibration) else run.seeds
+    intervals = {score.upper(): with_interval(metrics, score, 3) for score in ("nse", "kge")}
     table = skill(run)[["Period", "Model"]].assign(**intervals)
-    if isinstance(run, Study) and len(run.seeds) > 1:
+    if seeds is not None and len(seeds) > 1:
         ranges = {
-            period: " to ".join(numbers(run.seeds[f"{period}_nse"].agg(["min", "max"]), 3))
+            period: " to ".join(numbers(seeds[f"{period}_nse"].agg(["min", "max"]), 3))
             for period in ("train", "test")
         }
-        is_network = run.metrics["model"] == "network"
-        table["NSE, range over seeds"] = run.metrics["period"].map(ranges).where(is_network, "–")
+        is_network = metrics["model"] == "network"
+        table["NSE, range over seeds"] = metrics["period"].map(ranges).where(is_network, "–")
     return table
 
 
@@ -125,8 +132,8 @@ def verdict_grid(verdicts: pd.DataFrame, labels: pd.Series, heading: str) -> pd.
     return grid.fillna("–").rename(columns=name_of).rename_axis(heading).reset_index(allow_duplicates=True)
 
 
-def days_scored(run: Calibration | Study) -> str:
-    periods = run.metrics.drop_duplicates("period")
+def days_scored(run: Modelled) -> str:
+    periods = metrics_of(run).drop_duplicates("period")
     text = " and ".join(f"{row.days:,} {name_of(row.period).lower()} days" for row in periods.itertuples())
     dry = " and ".join(f"{count:,}" for count in periods["zero_flow_days"])
     left_out = f" AARE and TSx leave out {dry} days of zero flow." if periods["zero_flow_days"].any() else ""

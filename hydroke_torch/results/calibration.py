@@ -67,6 +67,11 @@ class Calibration(Result):
         return (self,)
 
     @property
+    def unit(self) -> tuple[str, float]:
+        """The unit of the report's flows, and the factor from mm/day to it."""
+        return self.basin.flow_unit, self.basin.flow_factor
+
+    @property
     def split(self) -> Split | None:
         if self.train is None:
             return None

@@ -7,13 +7,21 @@ from typing import Any
 import pandas as pd
 
 from hydroke_torch.basin.periods import Period
+from hydroke_torch.basin.record import Basin
+from hydroke_torch.errors import HydrokeError
 from hydroke_torch.hooks.recorded_networks import RecordedNetworks
+from hydroke_torch.metrics import skill
 from hydroke_torch.probes.correlation import correlate, sensitivities
+from hydroke_torch.results.calibration import Calibration
+from hydroke_torch.results.description import NetworkDescription
+from hydroke_torch.results.fitness import fitness_table
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.result import Result
 from hydroke_torch.results.stores import Stores
 from hydroke_torch.verdict.evidence import MAIN, Yardstick
 from hydroke_torch.verdict.judging import Findings, judge
+
+DEFAULT_NAME = "Your network"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +40,12 @@ class Examination(Result):
         notes: What was and was not checked.
         stores: The store experiments, where there was a calibration to give the weather.
         laws: The laws of water, likewise.
+        description: What the network is, and which of its layers were judged. None for a study's built-in networks.
+        series: By date: `observed`, the flow of the `network` that is shown and of each model, and the `period` in
+            which a day was scored. None without observed flow and a forecast, and within a study, which has its own.
+        metrics: Skill on those days, by `model` and `period`, as from `skill`.
+        seeds: Each network's skill.
+        calibrations: The water-balance models that it was set beside. With any, flows are in mm/day.
         versions: Those of Python, hydroke_torch and the libraries that made it.
 
     Example:
@@ -49,6 +63,11 @@ class Examination(Result):
     notes: tuple[str, ...]
     stores: Stores | None = None
     laws: Physics | None = None
+    description: NetworkDescription | None = None
+    series: pd.DataFrame | None = None
+    metrics: pd.DataFrame | None = None
+    seeds: pd.DataFrame | None = None
+    calibrations: tuple[Calibration, ...] = ()
 
     kind = "Examination"
 
@@ -59,6 +78,60 @@ class Examination(Result):
     def verdicts(self) -> pd.DataFrame:
         """A row for each `component`, with its `verdict`, the `reason` and the figures behind it."""
         return self.findings.verdicts
+
+    @property
+    def basin(self) -> Basin:
+        if not self.calibrations:
+            raise HydrokeError(
+                f"{self.name} was not examined beside a calibration by this release, so its basin and its unit of flow "
+                "are not known. Give hk.examine a calibration as the components."
+            )
+        return self.calibrations[0].basin
+
+    @property
+    def unit(self) -> tuple[str, float]:
+        """Without a calibration, flows stay in the unit that they were given in."""
+        return self.calibrations[0].unit if self.calibrations else ("as given", 1.0)
+
+    @property
+    def design(self) -> str:
+        return self.description.design if self.description else self.name
+
+    @property
+    def takes_past_flow(self) -> bool:
+        return bool(self.description and self.description.takes_past_flow)
+
+    @property
+    def opinions(self) -> pd.DataFrame:
+        """The verdicts against each of the `calibrations`, whose title is in `yardstick`."""
+        return opinions_of(self.findings, self.calibrations)
+
+    @property
+    def fitness(self) -> pd.DataFrame | None:
+        """As a study's. None without a calibration or without `series`."""
+        if self.series is None or not self.calibrations:
+            return None
+        return fitness_table(self.series, self.calibrations, self.laws, self.takes_past_flow)
+
+
+def opinions_of(findings: Findings, calibrations: Sequence[Calibration]) -> pd.DataFrame:
+    others, titles = findings.yardsticks, [one.model.title for one in calibrations]
+    tables = [
+        findings.verdicts.assign(yardstick=titles[0] if titles else ""),
+        *(others[others["yardstick"] == one] for one in titles[1:]),
+    ]
+    return pd.concat(tables, ignore_index=True).filter(["yardstick", *others.columns.drop("yardstick")])
+
+
+def seed_skill(recorded: RecordedNetworks, train: pd.Index, test: pd.Index) -> pd.DataFrame:
+    """A row for each network. The `central` one is shown."""
+    assert recorded.observed is not None
+    rows = []
+    for seed, network in enumerate(recorded.recordings):
+        flow = pd.Series(network.forecast, recorded.dates)
+        fitted, tested = (skill(observed=recorded.observed[days], simulated=flow) for days in (train, test))
+        rows.append((seed, seed == recorded.shown, fitted["nse"], tested["nse"], tested["bias"]))
+    return pd.DataFrame(rows, columns=["seed", "central", "train_nse", "test_nse", "test_bias"])
 
 
 def examination_of(
@@ -76,6 +149,8 @@ def examination_of(
         slopes = sensitivities(recorded.networks[recorded.shown], recorded.recorder, recorded.inputs, train)
     if (fit := recorded.median_nse(test)) is None:
         note = "Without observed flow and a forecast, the network's fit was not checked."
+    elif len(recorded.networks) > 1:
+        note = f"The networks have a median NSE of {fit:.2f} on test days."
     else:
         note = f"The forecast has an NSE of {fit:.2f} on test days."
     correlations = correlate(units.loc[test], compared.reindex(test))

@@ -1,12 +1,14 @@
 """What a model is fit for: its errors in what engineers design with, beside the laws that it breaks."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pandas as pd
 
 from hydroke_torch.laws.rules import LAWS
 from hydroke_torch.metrics import design_errors
+from hydroke_torch.results.calibration import Calibration
+from hydroke_torch.results.physics import Physics
 
 
 def law_marks(laws: pd.DataFrame | None, model: str, among: Collection[str] = LAWS) -> dict[str, Any]:
@@ -24,3 +26,16 @@ def fitness_row(
     observed: pd.Series, flow: pd.Series, laws: pd.DataFrame | None, model: str, given_past_flow: bool
 ) -> dict[str, Any]:
     return design_errors(observed, flow) | {"given_past_flow": given_past_flow} | law_marks(laws, model)
+
+
+def fitness_table(
+    series: pd.DataFrame, calibrations: Sequence[Calibration], laws: Physics | None, takes_past_flow: bool
+) -> pd.DataFrame:
+    """A row for the network and each water-balance model, on the test days of the `series`."""
+    days, table = series[series["period"] == "test"], laws.table if laws else None
+    titles = {"network": "Network"} | {one.model.name: one.model.title for one in calibrations}
+    return pd.DataFrame(
+        {"model": title}
+        | fitness_row(days["observed"], days[name], table, name, name == "network" and takes_past_flow)
+        for name, title in titles.items()
+    )

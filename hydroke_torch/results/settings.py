@@ -9,6 +9,7 @@ from hydroke_torch.basin.periods import parse_period
 from hydroke_torch.basin.split import Split
 from hydroke_torch.calibration.objective import OBJECTIVES
 from hydroke_torch.errors import HydrokeError, require_choice, require_within
+from hydroke_torch.networks import own
 from hydroke_torch.networks.inputs import SEASON, input_name
 from hydroke_torch.networks.mlp import ACTIVATIONS
 from hydroke_torch.networks.recipe import Recipe
@@ -22,6 +23,8 @@ from hydroke_torch.verdict.judging import MOST_CONTROLS
 
 SHARED_WITH_NETWORKS = {"seed", "device", "batched"}
 """The options that a study may set for itself when it reuses a calibration."""
+_OF_OWN_NETWORKS = ("layer", "window", "scaled", "learning_rate")
+_OF_OUR_NETWORKS = ("hidden", "try_hidden", "activation", "optimizer", "paper", "regional")
 _LIMITS = {
     "seed": (0, 2**32 - 1),
     "warmup_days": (0, 36_500),
@@ -32,6 +35,7 @@ _LIMITS = {
     "controls": (0, 9999),
     "rain_lags": (1, 730),
     "flow_lags": (0, 730),
+    "window": (1, 3650),
 }
 
 
@@ -98,10 +102,14 @@ class Settings(CalibrationSettings):
     epochs: int | None = None
     controls: int = MOST_CONTROLS
     laws: bool = True
+    layer: tuple[str, ...] | None = None
+    window: int | None = None
+    scaled: bool = True
+    learning_rate: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_choice("network", self.network, RECIPES)
+        self._check_own_network()
         require_choice("activation", self.activation, ACTIVATIONS)
         require_choice("optimizer", self.optimizer, OPTIMIZERS)
         check_controls(self.controls)
@@ -126,13 +134,25 @@ class Settings(CalibrationSettings):
             raise HydrokeError(
                 "A regional network is an LSTM or a store network of one given size, on weather alone, and trained by Adam."
             )
-        recipe = RECIPES[self.network]
-        if self.paper and not recipe.as_in_the_paper:
+        recipe = self.recipe
+        if self.paper and not RECIPES[self.network].as_in_the_paper:
             raise HydrokeError(f"The {recipe.title} is no part of --paper.")
         if recipe.is_made_of_stores:
             self._check_store_network()
         elif recipe.has_memory and (len(self.hidden) > 1 or self.activation != "logistic"):
             raise HydrokeError(f"The {recipe.title} has one layer and its own gates.")
+
+    def _check_own_network(self) -> None:
+        """Some options are for a user's own network alone, and those of our networks' design are not for it."""
+        is_own = self.network == own.OWN
+        if not is_own:
+            require_choice("network", self.network, RECIPES)
+        for name in _OF_OUR_NETWORKS if is_own else _OF_OWN_NETWORKS:
+            if getattr(self, name) != getattr(Settings, name):
+                whose = "the built-in networks" if is_own else "your own network, given as network=build"
+                raise HydrokeError(f"The option {name} is for {whose}.")
+        if self.learning_rate is not None:
+            require_within("learning_rate", self.learning_rate, 1e-6, 10)
 
     def _check_store_network(self) -> None:
         if self.flow_lags or self.rain_lags > 1 or self.extra_inputs or not self.weather_only:
@@ -151,6 +171,8 @@ class Settings(CalibrationSettings):
 
     @property
     def recipe(self) -> Recipe:
+        if self.network == own.OWN:
+            return own.RECIPE if self.scaled else own.UNSCALED_RECIPE
         recipe = LEARNERS[self.network].recipe if self.regional else RECIPES[self.network]
         return recipe.as_in_the_paper if self.paper and recipe.as_in_the_paper else recipe
 
@@ -187,6 +209,9 @@ class Settings(CalibrationSettings):
             epochs=self.epochs,
             device=self.device,
             side_by_side=self.batched or not self.device.startswith("cpu"),
+            layers=self.layer,
+            window=self.window,
+            learning_rate=self.learning_rate,
         )
 
     def for_calibration(self) -> CalibrationSettings:
@@ -203,8 +228,8 @@ class Settings(CalibrationSettings):
         if given.get("regional"):
             given = {"network": "lstm"} | given
             if learner := LEARNERS.get(given["network"]):
-                given = {**learner.recipe.defaults, **given}
-        if recipe := RECIPES.get(given.get("network", "")):
+                given = {**learner.recipe.defaults, "controls": 0, **given}
+        if recipe := (RECIPES | {own.OWN: own.RECIPE}).get(given.get("network", "")):
             given = {**recipe.defaults, **given}
         if given.get("weather_only"):
             given = {"rain_lags": 30, "flow_lags": 0} | given
@@ -262,6 +287,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "extra_inputs": lambda names: tuple(
         name.casefold() for name in ([names] if isinstance(names, str) else names)
     ),
+    "layer": lambda names: tuple(map(_text, [names] if isinstance(names, str) else names)),
+    "learning_rate": float,
     "declare": lambda kinds: {name.casefold(): kind for name, kind in kinds.items()},
     "fixed": lambda values: {name: float(value) for name, value in values.items()},
     "bounds": lambda ranges: {name: (float(low), float(high)) for name, (low, high) in ranges.items()},

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 from torch import nn
 
@@ -18,8 +19,8 @@ from hydroke_torch.networks.running import seed_flows, stores_fill_slowly
 from hydroke_torch.networks.store_network import StoreNetwork
 from hydroke_torch.progress import ProgressOption, reporting
 from hydroke_torch.results.calibration import Calibration, rule_for, weather_of
-from hydroke_torch.results.examination import Examination, examine_against_series
-from hydroke_torch.results.fitness import fitness_row
+from hydroke_torch.results.examination import Examination, examine_against_series, opinions_of
+from hydroke_torch.results.fitness import fitness_table
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.result import Result
 from hydroke_torch.results.settings import Settings
@@ -47,7 +48,9 @@ class TrainedNetworks:
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        return tuple(self.forecaster.network.sizes)  # type: ignore[arg-type]
+        """Those of its layers. Of a user's own network, only the inputs and the output are known."""
+        scaling = self.forecaster.scaling
+        return (len(scaling.lags), 1) if scaling.takes_batches else tuple(self.forecaster.network.sizes)  # type: ignore[arg-type]
 
     @property
     def catch_notes(self) -> list[str]:
@@ -71,8 +74,11 @@ def record_forecaster(forecaster: Forecaster, split: Split) -> RecordedNetworks:
 
 
 def record_on(forecaster: Forecaster, inputs: pd.DataFrame, flow: pd.Series) -> RecordedNetworks:
-    recorder = Recorder.of(forecaster.network, inputs, forward=forecaster.scaling.forecast)
-    return RecordedNetworks.of_networks(forecaster.networks, recorder, flow, inputs, shown=forecaster.central)
+    scaling, networks = forecaster.scaling, forecaster.networks
+    recorder = Recorder.of(
+        forecaster.network, inputs, forecaster.layers, forward=scaling.forecast, window=scaling.window
+    )
+    return RecordedNetworks.of_networks(networks, recorder, flow, inputs, scaling.window, forecaster.central)
 
 
 def scored_days(series: pd.DataFrame) -> tuple[pd.Index, pd.Index]:
@@ -121,17 +127,18 @@ class Study(Result):
     @property
     def design(self) -> str:
         """The network in a few characters, such as MLP 6-4-1."""
+        if own := self.examination.description:
+            return own.design
         return f"{self.settings.recipe.title} {'-'.join(map(str, self.networks.sizes))}"
 
     @property
     def opinions(self) -> pd.DataFrame:
         """The verdicts against each of the study's models, whose title is in `yardstick`."""
-        others, titles = self.findings.yardsticks, [one.model.title for one in self.calibrations]
-        tables = [
-            self.verdicts.assign(yardstick=titles[0]),
-            *(others[others["yardstick"] == one] for one in titles[1:]),
-        ]
-        return pd.concat(tables, ignore_index=True).filter(["yardstick", *others.columns.drop("yardstick")])
+        return opinions_of(self.findings, self.calibrations)
+
+    @property
+    def unit(self) -> tuple[str, float]:
+        return self.calibration.unit
 
     @property
     def basin(self) -> Basin:
@@ -151,6 +158,7 @@ class Study(Result):
         notes = list(dict.fromkeys(note for one in self.calibrations for note in one.notes))
         notes += [self.networks.region] if self.networks.region else []
         notes += self.networks.catch_notes
+        notes += self.examination.description.notes if self.examination.description else ()
         lost = ((self.calibration.series["period"] != "") & (self.series["period"] == "")).sum()
         if lost:
             notes.append(
@@ -216,15 +224,7 @@ class Study(Result):
     @property
     def fitness(self) -> pd.DataFrame:
         """By `model`, its `broken_laws`, and its percent errors in `volume`, `annual_floods`, `largest_flood` and `low_flow`."""
-        days, laws = self.series[self.series["period"] == "test"], self.laws.table if self.laws else None
-        titles = {"network": "Network"} | {one.model.name: one.model.title for one in self.calibrations}
-        return pd.DataFrame(
-            {"model": title}
-            | fitness_row(
-                days["observed"], days[name], laws, name, name == "network" and self.takes_past_flow
-            )
-            for name, title in titles.items()
-        )
+        return fitness_table(self.series, self.calibrations, self.laws, self.takes_past_flow)
 
     @property
     def takes_past_flow(self) -> bool:
@@ -304,3 +304,14 @@ class Study(Result):
                 seed=self.settings.seed,
                 progress=report,
             )
+
+
+def gives_its_flow(study: Study) -> bool:
+    """Whether the central network, run again, gives the study's flow. Of windows, those of the last year are run."""
+    forecaster, split = study.networks.forecaster, study.calibration.split
+    assert split is not None
+    scaling, saved = forecaster.scaling, study.series["network"].dropna()
+    inputs = _scaled_inputs(scaling, split)[: saved.index[-1]]
+    inputs = inputs.tail(scaling.window + 365) if scaling.window else inputs
+    flow = seed_flows(scaling, [forecaster.network], inputs)[0].dropna()
+    return bool(np.allclose(flow, saved[flow.index], rtol=1e-3, atol=1e-3 * saved.mean()))

@@ -1,10 +1,9 @@
 """Format version 3: one table of fields and files for each result. Changing a name here needs a new version."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
 from typing import Any, NoReturn
-
-import pandas as pd
 
 from hydroke_torch.basin.forcing import ForcingRule
 from hydroke_torch.basin.periods import parse_period
@@ -13,8 +12,10 @@ from hydroke_torch.calibration.fitting import ModelFit
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.models.model import Parameter, WaterBalanceModel
 from hydroke_torch.networks.forecaster import Forecaster, Scaling
+from hydroke_torch.networks.own import OWN, SavedWeights
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
+from hydroke_torch.results.description import NetworkDescription
 from hydroke_torch.results.examination import Examination
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.regional import Regional
@@ -162,8 +163,11 @@ EXAMINATION = SavedFields(
     values=("name", "shown", "notes"),
     periods=("train", "test"),
     files=_named_alike("activations", "correlations", "sensitivities"),
+    records={"description": NetworkDescription},
     parts={"stores": STORES, "laws": PHYSICS},
 )
+SKILL = SavedFields(dict, files=_named_alike("series", "metrics", "seeds"))
+"""Of an examination that is no part of a study."""
 FINDINGS = SavedFields(
     Findings,
     values=("control_count", "intervention"),
@@ -214,7 +218,7 @@ def to_tree(run: Result) -> Tree:
     if isinstance(run, Calibration):
         return tree | {"calibrations": [_calibration_tree(run, "", "")]}
     if isinstance(run, Examination):
-        return tree | {"examination": _examination_tree(run)}
+        return tree | _examination_alone_tree(run)
     return tree | _WITHOUT_PARTS[run.kind].write(run)
 
 
@@ -226,27 +230,10 @@ def from_tree(tree: Tree, models: Models) -> Result:
     elif tree["kind"] == "Calibration":
         run = calibrations_from(tree, models)[0]
     elif tree["kind"] == "Examination":
-        run = _examination(tree["examination"])
+        run = _examination_alone(tree, models)
     else:
         run = _WITHOUT_PARTS[tree["kind"]].read(tree)
     return _made_with(run, tree["versions"])
-
-
-def examination_tree_for_batch(
-    examination: Examination,
-    settings: Settings,
-    calibrations: Sequence[Calibration],
-    series: pd.DataFrame,
-    metrics: pd.DataFrame,
-) -> Tree:
-    """An examination, with what a batch's summary reads of a study."""
-    return {
-        **to_tree(examination),
-        **_made_from(calibrations[0].basin, settings),
-        "calibrations": [_calibration_tree(one, _place_of(one), _place_of(one)) for one in calibrations],
-        "series": File("series.csv", series),
-        "metrics": File("metrics.csv", metrics),
-    }
 
 
 def _made_from(basin: Basin, settings: CalibrationSettings) -> Tree:
@@ -290,15 +277,16 @@ def _study_tree(study: Study) -> Tree:
 
 def _study(tree: Tree, models: Models) -> Study:
     settings, saved = Settings(**tree["settings"]), {"region": "", **tree["networks"]}
+    restore = partial(settings.recipe.restored, saved["sizes"], settings.activation)
     networks = tuple(
-        settings.recipe.restored(saved["sizes"], settings.activation, weights["arrays"])
-        for weights in saved["weights"]
+        (SavedWeights if settings.network == OWN else restore)(one["arrays"]) for one in saved["weights"]
     )
     return STUDY.read(
         tree,
         calibrations=calibrations_from(tree, models),
         networks=NETWORKS.read(
-            saved, forecaster=Forecaster(Scaling(**saved["scaling"]), networks, saved["central"])
+            saved,
+            forecaster=Forecaster(Scaling(**saved["scaling"]), networks, saved["central"], settings.layer),
         ),
         examination=_examination(tree["examination"]),
         measured=tree["measured"] and _examination(tree["measured"]),
@@ -347,6 +335,27 @@ def _model(tree: Tree, models: Models) -> WaterBalanceModel:
     return WaterBalanceModel(
         tree["name"], tree["title"], parameters, (), ("flow",), refuse, tree["description"]
     )
+
+
+def _examination_alone_tree(examination: Examination) -> Tree:
+    """Its models and its skill lie where a study's do, for a batch's summary reads both."""
+    tree = {"examination": _examination_tree(examination), **SKILL.write(examination)}
+    if not examination.calibrations:
+        return tree
+    basin, fitness = examination.basin, examination.fitness
+    return tree | {
+        "input_hash": basin.fingerprint(),
+        "basin": BASIN.write(basin),
+        "calibrations": [
+            _calibration_tree(one, _place_of(one), _place_of(one)) for one in examination.calibrations
+        ],
+        "fitness": None if fitness is None else File("fitness.csv", fitness),
+    }
+
+
+def _examination_alone(tree: Tree, models: Models) -> Examination:
+    calibrations = calibrations_from(tree, models) if "basin" in tree else ()
+    return replace(_examination(tree["examination"]), calibrations=calibrations, **SKILL.read(tree))
 
 
 def _examination_tree(examination: Examination, place: str = "") -> Tree:

@@ -143,6 +143,8 @@ def _from_version_2(old: Tree) -> Tree:
     old = _with_versions(old)
     if old["kind"] == "Comparison" and old["verdicts"] is not None:
         return _comparison_without_transplants(old)
+    if old["kind"] == "Examination":  # only a batch's had its skill
+        old = {"series": None, "metrics": None, "seeds": None} | old
     return old | {key: _without_transplants(old[key]) for key in ("examination", "measured") if old.get(key)}
 
 
@@ -172,6 +174,7 @@ def _without_transplants(old: Tree) -> Tree:
         "saved_tables": {name: old[name] for name in ("carriers", "responses") if old[name] is not None},
         "carriers": None,
         "stores": None,
+        "description": None,
     }
 
 

@@ -13,6 +13,7 @@ from hydroke_torch.basin.periods import runs
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.networks.calling import in_mode
 from hydroke_torch.networks.lstm import LSTM
+from hydroke_torch.networks.shapes import first_tensor
 from hydroke_torch.runtime import seeded
 from hydroke_torch.training.jacobian import check_targets, trainable
 from hydroke_torch.training.lm_epochs import Epoch
@@ -22,26 +23,41 @@ def run_together(networks: Sequence[nn.Module], inputs: Tensor) -> Tensor:
     """Each network's output on its own slice of `inputs`. Several feed-forward ones run in one call."""
     first = networks[0]
     if len(networks) == 1 or isinstance(first, LSTM):
-        return torch.stack([network(own) for network, own in zip(networks, inputs, strict=True)])
+        return torch.stack(
+            [first_tensor(one(own), "The network") for one, own in zip(networks, inputs, strict=True)]
+        )
     stacked = {name: torch.stack([one.get_parameter(name) for one in networks]) for name in trainable(first)}
     return vmap(lambda weights, x: functional_call(first, weights, x))(stacked, inputs)
 
 
 @dataclass(frozen=True)
 class Minibatches:
-    """How Adam draws its batches: shuffled rows, or random windows of `window` consecutive days."""
+    """How Adam draws its batches: shuffled rows, or random windows of `window` consecutive days.
+
+    The network returns a flow for so many last days of a window: its `days_returned`.
+    """
 
     size: int
     window: int | None = None
+    days_returned: int = 0
 
     WINDOW_BATCHES = 10
 
     @property
     def spin_up(self) -> int:
-        """The days that only fill the memory, and are not scored: the first third of a window."""
-        return (self.window or 0) // 3
+        """The days that only fill the memory, and are not scored: the first third of a window, and any with no flow."""
+        window = self.window or 0
+        return max(window // 3, window - self.days_returned)
 
-    def starts(self, known: np.ndarray, follows: np.ndarray) -> np.ndarray:
+    def errors(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """Those of the days that are scored. `targets` is (networks, batch, ...), and a NaN gives no error."""
+        if self.window:
+            targets = targets[:, :, -self.days_returned :]
+        check_targets(outputs.shape, targets)
+        errors = (outputs.reshape_as(targets) - targets.nan_to_num()) * ~targets.isnan()
+        return errors[:, :, self.spin_up - self.window :] if self.window else errors
+
+    def starts(self, known: np.ndarray, follows: np.ndarray, days: str = "training") -> np.ndarray:
         """Where a window may start: it holds no break (`follows` is False after one) and has a target to score."""
         assert self.window
         unbroken = [np.arange(start, stop - self.window + 2) for start, stop in runs(follows[1:])]
@@ -50,9 +66,20 @@ class Minibatches:
         starts = starts[targets_before[starts + self.window] > targets_before[starts + self.spin_up]]
         if not len(starts):
             raise HydrokeError(
-                f"No unbroken window of {self.window} training days has a target to learn from."
+                f"No unbroken window of {self.window} days has a target among the {days} days."
             )
         return starts
+
+    def covering(self, first: int, known: np.ndarray, follows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Windows that score each row from `first` on once: their rows, and which of those count in each."""
+        assert self.window
+        windows, counted, covered_from = [], [], len(known)
+        for start in self.starts(known & (np.arange(len(known)) >= first), follows, "held-out")[::-1]:
+            if start + self.window <= covered_from:
+                windows.append(rows := start + np.arange(self.window))
+                covered_from = max(first, start + self.spin_up)
+                counted.append(rows >= covered_from)
+        return np.array(windows), np.array(counted)
 
     def draw(self, choices: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """One epoch's rows: (batches, size), or for windows (batches, size, window)."""
@@ -104,12 +131,9 @@ class Adam:
             for network in self.networks:
                 stack.enter_context(in_mode(network, training=True))
             for batch in torch.from_numpy(rows).to(self.inputs.device, non_blocking=True):
-                outputs, targets = run_together(self.networks, self.inputs[batch]), self.targets[batch]
-                check_targets(outputs.shape, targets)
-                known = ~targets.isnan()
-                errors = (outputs.reshape_as(targets) - targets.nan_to_num()) * known
-                if self.batches.window:
-                    errors = errors[:, :, self.batches.spin_up :]
+                errors = self.batches.errors(
+                    run_together(self.networks, self.inputs[batch]), self.targets[batch]
+                )
                 loss = errors.square().flatten(1).mean(1)
                 loss.sum().backward()
                 for network in self.networks:

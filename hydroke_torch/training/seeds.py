@@ -13,11 +13,11 @@ from hydroke_torch.metrics import nse
 from hydroke_torch.networks.calling import as_tensor
 from hydroke_torch.networks.forecaster import Forecaster, Scaling
 from hydroke_torch.networks.inputs import sample_days, training_table
-from hydroke_torch.networks.recipe import Recipe
+from hydroke_torch.networks.recipe import WINDOW_DAYS, Recipe
 from hydroke_torch.progress import Progress, silent
 from hydroke_torch.training.central_seed import choose_central_seed
 from hydroke_torch.training.store_fitting import train_store_networks
-from hydroke_torch.training.train import Training, choose_optimizer, train_together
+from hydroke_torch.training.train import LEARNING_RATE, Training, choose_optimizer, train_together
 
 EPOCHS, SHORT_EPOCHS = 200, 100
 """The most epochs by default. Regularised LM stops short, since its later epochs go into fitting single floods."""
@@ -39,6 +39,9 @@ class TrainingSetup:
     epochs: int | None
     device: str
     side_by_side: bool
+    layers: tuple[str, ...] | None = None
+    window: int | None = None
+    learning_rate: float | None = None
 
 
 def fit_forecaster(
@@ -52,10 +55,11 @@ def fit_forecaster(
     recipe, lags = setup.recipe, setup.lags
     table = training_table(split, lags, recipe.has_memory).loc[:last_day]
     days = sample_days(table, lags)
-    if recipe.is_made_of_stores:
-        scaling = Scaling.unscaled(lags)
-    else:
+    if recipe.is_scaled:
         scaling = Scaling.fit(table, days, lags, dict(recipe.powers), recipe.has_memory)
+    else:
+        scaling = Scaling.unscaled(lags)
+    scaling = replace(scaling, takes_batches=recipe.takes_batches, window=setup.window)
     inputs = scaling.inputs(table)
     networks: list[Any] = [
         recipe.build(len(lags), setup.hidden, setup.activation, seed).to(setup.device) for seed in setup.seeds
@@ -72,7 +76,7 @@ def fit_forecaster(
         if recipe.tidy:
             recipe.tidy(network, as_tensor(inputs.loc[days], network))
     central = choose_central_seed(networks, scaling, table, recipe.amplified)
-    return Forecaster(scaling, tuple(networks), central), trainings
+    return Forecaster(scaling, tuple(networks), central, setup.layers), trainings
 
 
 def place_for_judging(network: nn.Module, device: str) -> nn.Module:
@@ -96,6 +100,11 @@ def _train(
     options: dict[str, Any] = {"optimizer": optimizer, "epochs": setup.epochs or usual_epochs}
     if by_lm:  # it holds no days out, since it needs the few floods that there are
         options |= {"validation": 0, "bayesian": recipe.regularised}
+    if recipe.takes_batches:
+        options |= {
+            "window": setup.window or WINDOW_DAYS,
+            "learning_rate": setup.learning_rate or LEARNING_RATE,
+        }
     too_large_to_stack = by_lm and choose_optimizer(networks[0]) != "lm"
     at_once = len(seeds) if setup.side_by_side and not too_large_to_stack else 1
     trainings: list[Training] = []

@@ -15,8 +15,9 @@ from torch import Tensor, nn
 
 from hydroke_torch.basin.date_checks import on_plain_dates
 from hydroke_torch.errors import HydrokeError, require_choice, require_within
-from hydroke_torch.networks.calling import as_tensor, in_mode
+from hydroke_torch.networks.calling import as_tensor, call_network, in_mode
 from hydroke_torch.networks.lstm import LSTM
+from hydroke_torch.networks.shapes import days_returned, explaining_shape, first_tensor
 from hydroke_torch.runtime import Device, resolve_device
 from hydroke_torch.training.adam import Adam, Minibatches, run_together
 from hydroke_torch.training.checkpoint import Checkpoint, Weights
@@ -27,6 +28,7 @@ from hydroke_torch.training.lm_epochs import SingleLM, StackedLM
 
 OPTIMIZERS = ("auto", "lm", "adam")
 AUTO_LM_WEIGHTS = 600
+LEARNING_RATE = 0.01
 PLATEAU_EPOCHS, PLATEAU_CHANGE = 10, 1e-4
 EPOCHS_BETWEEN_READS = 10
 """How long several networks train before their figures are fetched from the device."""
@@ -119,7 +121,7 @@ def train_together(
     bayesian: bool = True,
     window: int | None = None,
     batch_size: int | None = None,
-    learning_rate: float = 0.01,
+    learning_rate: float = LEARNING_RATE,
     checkpoint: str | Path | None = None,
     device: Device | None = None,
 ) -> list[Training]:
@@ -135,9 +137,9 @@ def train_together(
         validation: The share of the last targets that is held out, unshuffled since neighbouring days are alike.
         patience: Stop after this many epochs with no better error there. By default 6 for LM, and 20 for Adam.
         bayesian: Regularise LM.
-        window: For a network that maps (batch, days, inputs) to a flow a day: the days in each random window.
-            Our LSTM and GRU have 540 by default.
-        batch_size: For Adam. By default 256 rows, or 16 windows.
+        window: For a network that takes (batch, days, inputs): the days in each random window. It returns a flow for
+            each of them, or for the last. Our LSTM and GRU have 540 by default.
+        batch_size: For Adam. By default 256 rows, or 16 windows, or 64 if each gives its last day alone.
         learning_rate: For Adam, at the start.
         checkpoint: A file in which training is saved as it goes, and from which it resumes.
         device: Move the networks to "cpu" or "cuda" first.
@@ -169,19 +171,24 @@ def train_together(
             network.to(resolve_device(device))
 
     # Settle the options that were left open.
+    takes_any_length = not window
     window = window or getattr(networks[0], "window_days", None)
     optimizer = choose_optimizer(networks[0], "adam" if window and optimizer == "auto" else optimizer)
     if window and optimizer == "lm":
         raise HydrokeError("Levenberg-Marquardt does not train on windows of days. Use Adam.")
     patience = patience or (6 if optimizer == "lm" else 20)
-    batches = Minibatches(batch_size or (16 if window else 256), window)
 
     # Hold out the rows from `cut` on.
     x, y, follows = _paired(networks[0], inputs, targets, bool(window))
+    batches = _minibatches(networks[0], x, y, window, batch_size)
     known = y.reshape(len(y), -1).isfinite().all(1).cpu().numpy()
     rows = np.flatnonzero(known)
     cut = rows[-math.ceil(validation * len(rows))] if validation else len(x)
-    validate = partial(_validation_loss, networks, x, y, cut, bool(window)) if validation else None
+    validate = None
+    if validation and takes_any_length:
+        validate = partial(_validation_loss, networks, x, y, cut, bool(window))
+    elif validation:
+        validate = partial(_loss_on_windows, networks, x, y, batches, batches.covering(cut, known, follows))
 
     trainer: Adam | SingleLM | StackedLM
     if optimizer == "adam":
@@ -203,6 +210,27 @@ def train_together(
         Training(optimizer, pd.DataFrame(run.history), run.reason or "epoch limit", run.best_epoch)
         for run in _run_epochs(networks, trainer, validate, epochs, patience, saved)
     ]
+
+
+@torch.no_grad()
+def _minibatches(
+    network: nn.Module, x: Tensor, y: Tensor, window: int | None, size: int | None
+) -> Minibatches:
+    """Batches that suit the network, which is tried on a small one."""
+    if not window:
+        try:
+            call_network(network, None, x[:2].clone())
+        except Exception as error:  # a network can refuse a shape in any way
+            raise HydrokeError(
+                f"The network fails on rows of shape {tuple(x[:2].shape)}: {error!r}. If it takes "
+                "(batch, days, inputs), give `window`."
+            ) from error
+        return Minibatches(size or 256)
+    require_within("window", window, 1, max(len(x), getattr(network, "window_days", 0)))
+    windows = x[:1].expand(3, window, *x.shape[1:]).clone()
+    with explaining_shape(windows):
+        days = days_returned(call_network(network, None, windows), windows, y[0].numel())
+    return Minibatches(size or (16 if days > 1 else 64), window, days)
 
 
 def _run_epochs(
@@ -272,7 +300,8 @@ def _check_batches_apart(network: nn.Module, pair: Tensor) -> None:
     if not any(isinstance(layer, nn.RNNBase | nn.MultiheadAttention) for layer in network.modules()):
         return
     with in_mode(network):
-        plain, moved = (network(batch) for batch in (pair.clone(), torch.stack([pair[0] + 1, pair[1]])))
+        batches = pair.clone(), torch.stack([pair[0] + 1, pair[1]])
+        plain, moved = (first_tensor(network(batch), "The network") for batch in batches)
     if len(plain) == 2 and not torch.allclose(plain[1], moved[1], rtol=1e-4, atol=1e-6):
         raise HydrokeError(
             "This network's memory runs across the batch, not along the days. Give `window` for a table "
@@ -291,6 +320,29 @@ def _validation_loss(networks: Sequence[nn.Module], x: Tensor, y: Tensor, cut: i
         outputs = run_together(networks, inputs.expand(len(networks), *inputs.shape))
     errors = outputs.reshape(len(networks), *y[cut - lead :].shape)[:, lead:] - y[cut:]
     return errors.square().flatten(1).nansum(1) / y[cut:].isfinite().sum()
+
+
+@torch.no_grad()
+def _loss_on_windows(
+    networks: Sequence[nn.Module],
+    x: Tensor,
+    y: Tensor,
+    batches: Minibatches,
+    held_out: tuple[np.ndarray, np.ndarray],
+) -> Tensor:
+    """The same, for a network that may take no other length than its window's."""
+    rows, counted = (torch.from_numpy(part).to(x.device) for part in held_out)
+    targets = y[rows].masked_fill(~counted.view(*counted.shape, *[1] * (y.ndim - 1)), torch.nan)
+    total = x.new_zeros(len(networks))
+    with ExitStack() as modes:
+        for network in networks:
+            modes.enter_context(in_mode(network))
+        for some, own in zip(rows.split(batches.size), targets.split(batches.size), strict=True):
+            outputs = run_together(networks, x[some].expand(len(networks), *x[some].shape))
+            total = total + batches.errors(outputs, own.expand(len(networks), *own.shape)).square().flatten(
+                1
+            ).sum(1)
+    return total / targets.isfinite().sum()
 
 
 def _paired(

@@ -28,6 +28,7 @@ from hydroke_torch.verdict.rules import FALSE_ALARMS, decide, unsettled_seeds
 
 MOST_CONTROLS = 200
 MOST_INPUTS_PROBED = 12
+NO_UNITS = "the network has no hidden layer to record"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,9 +91,12 @@ def judge(
         least_nse: The NSE that the networks need in both periods, or None if any will do.
     """
     tests = (comparisons or yardsticks[MAIN].components.shape[1]) * len(recorded.recordings[0].layers)
-    level = FALSE_ALARMS / tests
+    level = FALSE_ALARMS / max(tests, 1)
     series = _series_to_probe(yardsticks, shown_inputs)
-    probe_sets, obstacles = fit_probes(series, recorded, days, weather, level, seed)
+    if recorded.has_units:
+        probe_sets, obstacles = fit_probes(series, recorded, days, weather, level, seed)
+    else:
+        probe_sets, obstacles = [], dict.fromkeys(series, NO_UNITS)
     roles, intervention = _take_out_each_unit(recorded, days)
     costs = {} if roles is None else roles.set_index(["seed", "unit"])["cost"].to_dict()
     network_fits = _network_fits(recorded, days, least_nse)
@@ -148,9 +152,14 @@ def _take_out_each_unit(
 ) -> tuple[pd.DataFrame | None, str]:
     """The units' roles, and how a unit was taken out."""
     # A store cannot be held still without making or losing water.
-    if recorded.recorder is None or recorded.observed is None or recorded.store_network:
+    if (
+        recorded.recorder is None
+        or recorded.observed is None
+        or recorded.store_network
+        or not recorded.has_units
+    ):
         return None, ""
-    roles = ablate(recorded.networks, recorded.recorder, recorded.observed, *days)
+    roles = ablate(recorded, *days)
     return roles, reasons.intervention(feedback_is_held(recorded.networks[0], recorded.recorder))
 
 

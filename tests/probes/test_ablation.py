@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 import torch
 
+from hydroke_torch.hooks.recorded_networks import RecordedNetworks
 from hydroke_torch.hooks.recording import Recorder
 from hydroke_torch.probes.ablation import ablate, phases
 
@@ -26,13 +27,8 @@ def test_a_unit_that_fires_only_on_crests_has_that_role(fulda):
     crest = flow * (phases(flow, train) == "crest")
     network = torch.nn.Sequential(torch.nn.Identity(), torch.nn.Linear(3, 1, bias=False)).double()
     network[1].weight.copy_(torch.tensor([[1.0, 1, 0]]))
-    roles = ablate(
-        [network],
-        Recorder.of(network, pd.concat([crest, flow - crest, flow], axis=1), "0"),
-        flow,
-        train,
-        test,
-    )
+    recorder = Recorder.of(network, pd.concat([crest, flow - crest, flow], axis=1), "0")
+    roles = ablate(RecordedNetworks.of_networks([network], recorder, flow), train, test)
     assert roles["role"][0] == "crest" != roles["role"][1] and roles["role"][2] == "none"
     assert roles["cost"][0] == pytest.approx(
         ((crest[test] - crest[train].mean()) ** 2).mean() / flow[test].var(ddof=0)

@@ -1,5 +1,7 @@
 """Finding the days and the units in whatever shape a layer or a network returns."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -8,7 +10,30 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_
 
 from hydroke_torch.errors import HydrokeError
 
+_UNITS_LAST = (nn.Linear, nn.RNNBase, nn.RNNCellBase, nn.TransformerEncoder, nn.TransformerEncoderLayer)
 _WIDTHS = ("out_channels", "out_features", "hidden_size", "embed_dim")
+TRIAL_DAYS = 97
+"""The days on which a network is tried out. It is a prime, so that it is hardly the size of another axis."""
+
+
+def agree(first: Tensor | None, second: Tensor | None) -> bool:
+    """Whether two results are the same but for rounding."""
+    if first is None or second is None:
+        return first is second
+    return first.shape == second.shape and bool((first - second).abs().max() <= 1e-4 * first.abs().max())
+
+
+@contextmanager
+def explaining_shape(windows: Tensor, advice: str = "") -> Iterator[None]:
+    """Around a network's first call: if that fails, say what it was given."""
+    try:
+        yield
+    except HydrokeError:
+        raise
+    except Exception as error:  # a network can refuse a shape in any way
+        raise HydrokeError(
+            f"The network fails on (batch, days, inputs) of shape {tuple(windows.shape)}, in {windows.dtype}: {error!r}.{advice}"
+        ) from error
 
 
 def first_tensor(output: Any, what: str) -> Tensor:
@@ -60,7 +85,7 @@ def find_unit_axis(values: Tensor, days: int, layer: nn.Module, source: nn.Modul
     """The axis of a layer's units. `source` is the last layer of known width that ran, whose shape an activation keeps."""
     if isinstance(layer, nn.Conv1d):
         return values.ndim - 2
-    if isinstance(layer, nn.Linear | nn.RNNBase | nn.TransformerEncoder | nn.TransformerEncoderLayer):
+    if isinstance(layer, _UNITS_LAST):
         return values.ndim - 1
     axes = [axis for axis, size in enumerate(values.shape) if axis != day_axis(values, days) and size > 1]
     if len(axes) > 1 and source is not None:
@@ -100,10 +125,33 @@ def by_day(values: Tensor, days: int, unit_axis: int, what: str) -> Tensor:
     return table.flatten(2)[..., -1] if table.ndim > 2 else table
 
 
-def flow_by_day(output: Any, days: int) -> Tensor:
+def days_returned(output: Any, windows: Tensor, targets: int = 1) -> int:
+    """For how many last days of each of the `windows` a network gave its output. Each day has so many `targets`."""
+    flow, (count, days) = first_tensor(output, "The network"), windows.shape[:2]
+    returned = flow.numel() / (count * targets)
+    # A convolution without padding gives fewer days than it takes.
+    if flow.shape[:1] == (count,) and (
+        returned in (1, days) or (flow.shape[1:] == (returned, targets) and returned < days)
+    ):
+        return int(returned)
+    raise HydrokeError(
+        f"Given (batch, days, inputs) of shape {tuple(windows.shape)}, the network returns shape {tuple(flow.shape)}. "
+        f"It must return a flow for each day, {(count, days)}, or for each window's last day, {(count,)}."
+    )
+
+
+def flow_by_day(output: Any, days: int, steps: int | None = None) -> Tensor:
+    """One flow for each day. Where each has a window of `steps`, the network may give a flow for all, and the last counts."""
     flow = first_tensor(output, "The network")
     if flow.numel() == days:
         return flow.reshape(days)
+    if steps and flow.numel() == days * steps and len(flow) == days:
+        return flow.reshape(days, steps)[:, -1]
+    if flow.numel() == 1:
+        raise HydrokeError(
+            "The network returns one flow for all the days. If that is the last day's, give `window`: the number of "
+            "days that it takes at once."
+        )
     if flow.ndim != 3 or flow.shape[-1] != 1:
         raise HydrokeError(
             f"The network's output has shape {tuple(flow.shape)}. Give `forward`, a function of the network "

@@ -1,20 +1,21 @@
 """A network's inputs with their dates, cut into batches where each day has a window of its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
 
 from hydroke_torch.basin.periods import complete_over
 from hydroke_torch.errors import HydrokeError, require_within
-from hydroke_torch.hooks.shapes import first_tensor, width_of
-from hydroke_torch.networks.calling import as_tensor, in_mode
-
-Forward = Callable[[Any, Any], Any]
+from hydroke_torch.networks.calling import Forward, as_tensor, call_network
+from hydroke_torch.networks.sequence_or_rows import forward_for_table
+from hydroke_torch.networks.shapes import explaining_shape, first_tensor, flow_by_day, off_mps, width_of
 
 BATCH_NUMBERS = 4_000_000
 """A batch holds about this many of the widest layer's activations."""
@@ -54,17 +55,45 @@ class NetworkInputs:
         whole = cls(as_tensor(inputs, network), _dates_of(network, inputs, dates), forward)
         if window is not None:
             return whole.in_windows(network, window)
+        if whole.is_table:
+            return replace(whole, forward=forward_for_table(network, forward, whole.values))
         return whole._batched_if_windows(network)
 
     def call(self, network: nn.Module) -> Any:
-        with in_mode(network):
-            return self.forward(network, self.values) if self.forward else network(self.values)
+        return call_network(network, self.forward, self.values)
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the `values` have a row for each day."""
+        values = self.values
+        is_rows = isinstance(values, Tensor) and values.ndim == 2 and len(values) == len(self.dates)
+        return is_rows and values.is_floating_point()
+
+    @property
+    def steps(self) -> int | None:
+        """The days in each window, where each day has one."""
+        values = self.values
+        if isinstance(values, Windows):
+            return values.source.shape[1 - values.axis]
+        is_a_batch = isinstance(values, Tensor) and values.ndim == 3 and len(self.dates) in values.shape[:2]
+        return values.shape[:2].numel() // len(self.dates) if is_a_batch else None
+
+    def flow_in(self, output: Any) -> Tensor:
+        """The flow on each day, in what a call gave."""
+        return off_mps(flow_by_day(output, len(self.dates), self.steps)).double()
+
+    def flow(self, network: nn.Module) -> Tensor:
+        return torch.cat(
+            [batch.flow_in(batch.call(network))[:count].clone() for batch, count in self.batches()]
+        )
 
     def in_windows(self, network: nn.Module, window: int) -> "NetworkInputs":
         """From a table of days to the window that ends on each, where it has no gap."""
         table = self.values
         if not isinstance(table, Tensor) or table.ndim != 2:
             raise HydrokeError("With `window`, the inputs are a table with a row for each day.")
+        if not isinstance(window, Integral):
+            raise HydrokeError(f"window is a whole number of days, not {window!r}.")
         require_within("window", window, 1, len(table))
         unbroken = complete_over(table.isfinite().all(1).cpu().numpy(), 1 - window, 0)
         if isinstance(self.dates, pd.DatetimeIndex):
@@ -75,7 +104,13 @@ class NetworkInputs:
         source = table.unfold(0, window, 1).mT
         rows = np.flatnonzero(unbroken) - window + 1
         windows = Windows(source, rows, 0, batch_size(network, source, 0), table)
+        self._try_windows(network, source[rows[:3]].contiguous())
         return replace(self, values=windows, dates=self.dates[unbroken])
+
+    @torch.no_grad()
+    def _try_windows(self, network: nn.Module, windows: Tensor) -> None:
+        with explaining_shape(windows):
+            call_network(network, self.forward, windows)
 
     def _batched_if_windows(self, network: nn.Module) -> "NetworkInputs":
         """These inputs as `Windows`, if they are a tensor with a window for each day.
@@ -143,19 +178,27 @@ class NetworkInputs:
             yield batch, min(windows.batch_size, len(self.dates) - first)
 
 
-def batch_size(network: nn.Module, source: Tensor, axis: int) -> int:
-    """How many windows one call gets. That bounds the memory, and is the size of no other axis, so that the days can be found."""
+def batch_size(network: nn.Module, source: Tensor, axis: int, windows: int | None = None) -> int:
+    """How many windows one call gets. That bounds the memory, and is the size of no other axis, so that the days can be found.
+
+    `windows` is how many there are in all, if not those of `source`.
+    """
     widths = {width_of(layer) or 1 for layer in network.modules()}
     steps, features = (size for place, size in enumerate(source.shape) if place != axis)
     longest = max(steps, features) if any(isinstance(one, nn.Conv1d) for one in network.modules()) else steps
     numbers = longest * max(*widths, min(steps, features))
-    size = int(np.clip(BATCH_NUMBERS // numbers, 11, source.shape[axis] + 11))
+    size = int(np.clip(BATCH_NUMBERS // numbers, 11, (windows or source.shape[axis]) + 11))
     while size in widths or size in (steps, features):
         size += 1
     return size
 
 
 def _dates_of(network: nn.Module, inputs: Any, dates: Any) -> pd.Index:
+    if isinstance(inputs, PackedSequence):
+        raise HydrokeError(
+            "The inputs are a packed sequence, which cannot be cut into days. Give a table with a row for each day, "
+            "and pack it in `forward`."
+        )
     if dates is not None:
         return pd.Index(dates)
     if not isinstance(inputs, pd.DataFrame | Tensor | np.ndarray):

@@ -1,0 +1,83 @@
+"""What a user's network is, in plain values, so that a saved result can say so without its code."""
+
+from dataclasses import dataclass
+
+from torch import nn
+from torch.nn.modules.module import register_module_forward_pre_hook
+
+from hydroke_torch.hooks.recorded_networks import RecordedNetworks
+from hydroke_torch.hooks.recording import Recorder
+from hydroke_torch.hooks.recurrent import CELL
+from hydroke_torch.models.awbm.module import AWBM
+
+
+@dataclass(frozen=True)
+class NetworkDescription:
+    """A user's network.
+
+    Attributes:
+        title: The name of its class.
+        weights: How many it has.
+        inputs: Its columns, if it takes a table.
+        window: The days that it sees for each day's flow, if not the whole record.
+        layers: Those whose units were judged. It is empty if there are none to record.
+        is_layer_chosen: The user named no layer, and the last hidden one was taken.
+        takes_past_flow: One of its inputs is known to be past flow.
+        holds_awbm: It runs an AWBM.
+    """
+
+    title: str
+    weights: int
+    inputs: tuple[str, ...]
+    window: int | None
+    layers: tuple[str, ...]
+    is_layer_chosen: bool
+    takes_past_flow: bool
+    holds_awbm: bool
+
+    @classmethod
+    def of(cls, recorded: RecordedNetworks, takes_past_flow: bool) -> "NetworkDescription":
+        network, recorder = recorded.networks[0], recorded.recorder
+        assert recorder is not None
+        return cls(
+            title=type(network).__name__,
+            weights=sum(weight.numel() for weight in network.parameters()),
+            inputs=() if recorded.inputs is None else tuple(map(str, recorded.inputs)),
+            window=recorded.window and int(recorded.window),
+            layers=recorder.layers,
+            is_layer_chosen=recorder.is_layer_chosen,
+            takes_past_flow=takes_past_flow,
+            holds_awbm=_runs_awbm(network, recorder),
+        )
+
+    @property
+    def design(self) -> str:
+        return f"{self.title} of {self.weights:,} weights"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Which units were judged, and what its verdicts cannot show."""
+        named = " and ".join(
+            f"the cells of layer “{name.removesuffix(CELL)}”"
+            if name.endswith(CELL)
+            else f"those of layer “{name}”"
+            for name in self.layers
+        )
+        notes = [
+            f"The units are {named}{', the last hidden layer that can be recorded' if self.is_layer_chosen else ''}."
+        ]
+        if not self.layers:
+            notes = ["The network has no units to record, so only what it does with the weather was tested."]
+        if self.holds_awbm:
+            notes.append(
+                "The network runs an AWBM, and so was given its stores. “Learned” says only that it acts on them."
+            )
+        return tuple(notes)
+
+
+def _runs_awbm(network: nn.Module, recorder: Recorder) -> bool:
+    """An AWBM whose parameters a network supplies is made afresh in each call, and is none of its layers."""
+    kinds: set[type] = set()
+    with register_module_forward_pre_hook(lambda layer, _: kinds.add(type(layer))):
+        recorder.sample(recorder.dates).inputs.call(network)
+    return any(issubclass(kind, AWBM) for kind in kinds)
