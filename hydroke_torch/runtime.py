@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ Device = str | torch.device
 
 
 _GENERATOR_LOCK = threading.RLock()
+_CALLERS_THREADS = ContextVar("callers_threads", default=1)
 
 
 def resolve_device(device: Device) -> torch.device:
@@ -48,6 +50,27 @@ def one_thread() -> Iterator[None]:
         with threadpool_limits(1, user_api="blas"):
             torch.set_num_threads(1)
             yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def lending_threads() -> Iterator[None]:
+    """Around a single study: `every_core` may use the threads that torch has now. A batch's workers have one."""
+    token = _CALLERS_THREADS.set(torch.get_num_threads())
+    try:
+        yield
+    finally:
+        _CALLERS_THREADS.reset(token)
+
+
+@contextmanager
+def every_core() -> Iterator[None]:
+    """For batches of windows, which are large enough to share out, and in which nothing is summed across threads."""
+    threads = torch.get_num_threads()
+    try:
+        torch.set_num_threads(max(threads, _CALLERS_THREADS.get()))
+        yield
     finally:
         torch.set_num_threads(threads)
 

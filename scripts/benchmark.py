@@ -263,27 +263,11 @@ def study(table, device):
         )
 
 
-WINDOWS = """
-import sys, time, torch, hydroke_torch as hk
-torch.set_num_threads(1)
-basin = hk.read_basin(sys.argv[1], area_km2=1870, latitude=37.48)
-periods = {"train": "1960:1972", "test": "1977:1989"}
-fit, flow = hk.calibrate(basin, **periods), basin.table["flow"]
-inputs = basin.table[["rain", "pet", "temperature"]].interpolate()
-inputs = (inputs - inputs[:"1972"].mean()) / inputs[:"1972"].std()
-lstm = hk.LSTM(3, 64)
-hk.train(lstm, inputs[:"1972"], flow["1960":"1972"] ** 0.5, epochs=40)
-start = time.process_time()
-found = hk.examine(
-    lstm, inputs, fit, observed=flow, window=365, forward=lambda net, x: net(x)[:, -1].clamp(min=0) ** 2, **periods
-)
-print([time.process_time() - start, peak()])
-"""
-
-
 def windows(table, device):
-    seconds, megabytes = measured(WINDOWS, MOPEX / "03281500.dly")
-    print(f"\nJudging 64 cells on 365-day windows: {seconds:.0f} s of one core, {megabytes:.0f} MB")
+    for work, figures in against_release.judging_windows(MOPEX.resolve() / "03281500.dly"):
+        if "0.2.0" in figures:
+            show(work, figures.loc["seconds"])
+        print(f"{work}: {figures['ours'].round().to_dict()}", flush=True)
 
 
 REGION = """

@@ -71,7 +71,7 @@ class River:
 
     def examine(self, networks, components, **options):
         """One row for each component."""
-        options = {"observed": self.basin.table["flow"]} | options
+        options = {"observed": self.basin.table["flow"], "controls": 200} | options
         x = torch.tensor(self.inputs.to_numpy().copy())
         found = hk.examine(
             networks,

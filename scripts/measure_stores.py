@@ -74,7 +74,6 @@ def examined(fit, networks, scaling):
     inputs, flow = scaling.inputs(scaling.record_of(fit.basin, fit.rule)), fit.basin.table["flow"]
     options = {
         "forward": scaling.forecast,
-        "controls": 0,
         "laws": False,
         "train": fit.train,
         "test": fit.test,

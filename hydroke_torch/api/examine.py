@@ -33,7 +33,7 @@ from hydroke_torch.results.examination import (
 from hydroke_torch.results.settings import check_controls
 from hydroke_torch.results.study import Study, scored_days
 from hydroke_torch.results.yardsticks import model_yardstick, yardsticks_of
-from hydroke_torch.runtime import exact_inference
+from hydroke_torch.runtime import exact_inference, lending_threads
 from hydroke_torch.stores.rules import LEAST_NSE, check_least_nse
 from hydroke_torch.verdict.evidence import INPUT, MAIN, Yardstick
 from hydroke_torch.verdict.judging import judge
@@ -126,7 +126,7 @@ def examine(
     table = numeric_table(inputs, "inputs") if isinstance(inputs, pd.DataFrame) else None
     declarations = parse_declarations(declare or {}, pd.Index([]) if table is None else table.columns)
 
-    with exact_inference(), reporting(progress) as report:
+    with lending_threads(), exact_inference(), reporting(progress) as report:
         if network is None:
             predicted = None if forecast is None else numeric_table(forecast, "forecast").iloc[:, 0]
             recorded = RecordedNetworks.of_activations(

@@ -37,7 +37,7 @@ from hydroke_torch.results.description import NetworkDescription
 from hydroke_torch.results.examination import seed_skill
 from hydroke_torch.results.settings import SHARED_WITH_NETWORKS, Settings
 from hydroke_torch.results.study import Study, TrainedNetworks, record_forecaster, scored_days
-from hydroke_torch.runtime import exact_inference, one_thread, resolve_device
+from hydroke_torch.runtime import exact_inference, lending_threads, one_thread, resolve_device
 from hydroke_torch.training.seeds import TrainingSetup, fit_forecaster, search_sizes
 from hydroke_torch.training.train import Training
 
@@ -81,14 +81,15 @@ def run_study(
     require_basin(basin)
     if options.get("regional"):
         raise HydrokeError("A regional network needs many basins: use run_batch.")
-    build = None if network is None or isinstance(network, str) else network
+    build = network if callable(network) else None
     if build is not None:
         own.check_build(build)
     options["network"] = network if build is None else own.OWN
     measured = None if components is None else numeric_table(components, "The measured series")
     folder = Path(checkpoints).expanduser() if checkpoints else None
     claim = claimed(folder, inside=True) if folder else nullcontext()
-    with claim, one_thread(), reporting(progress) as report:
+    threads = nullcontext() if build is None else lending_threads()
+    with claim, threads, one_thread(), reporting(progress) as report:
         if calibration is None:
             settings, calibrations = calibrate_for_study(basin, model, options, report)
         else:

@@ -1,6 +1,6 @@
 """The ways to call a network in an experiment: on rows, on whole sequences, on windows, or in strides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +15,7 @@ from hydroke_torch.experiments.table_simulator import Forecast
 from hydroke_torch.hooks.readout import Readout
 from hydroke_torch.hooks.strides import Outputs, in_one_stride, strides_to_try
 from hydroke_torch.networks.calling import Forward, as_tensor, call_network
-from hydroke_torch.networks.network_inputs import batch_size
+from hydroke_torch.networks.network_inputs import batch_size, joined
 from hydroke_torch.networks.shapes import by_day, first_tensor, flow_by_day
 
 CHECKED_RUNS, CHECKED_DAYS = 24, 4
@@ -63,16 +63,16 @@ class NetworkCaller:
         return flow, terms
 
     def by_rows(self, stretches: Tensor, last: int) -> Outputs:
-        return _shaped([self.each_day(stretches.flatten(0, 1))], len(stretches), last)
+        return _shaped(self.each_day(stretches.flatten(0, 1)), len(stretches), last)
 
     def by_single_sequences(self, stretches: Tensor, last: int) -> Outputs:
         each = (self.each_day(stretch) for stretch in stretches)
-        ends = [(flow[-last:], None if terms is None else terms[-last:].clone()) for flow, terms in each]
-        return _shaped(ends, len(stretches), last)
+        ends = ((flow[-last:], None if terms is None else terms[-last:]) for flow, terms in each)
+        return _shaped(_joined(ends, len(stretches) * last), len(stretches), last)
 
     def by_batched_sequences(self, stretches: Tensor, last: int) -> Outputs:
         batches = stretches.split(batch_size(self.network, stretches, 0))
-        return _joined([self.in_one_call(batch, last) for batch in batches], 0)
+        return _joined((self.in_one_call(batch, last) for batch in batches), len(stretches))
 
     def in_one_call(self, stretches: Tensor, last: int) -> Outputs:
         output, terms = self.call(stretches)
@@ -84,21 +84,14 @@ class NetworkCaller:
         windows = _windows(stretches, last)
         distinct, copies = _distinct_windows(stretches, last)
         flows, terms = self._of_windows(windows, torch.from_numpy(distinct).to(stretches.device))
-        return _shaped([(flows[copies], None if terms is None else terms[copies])], len(stretches), last)
+        return _shaped((flows[copies], None if terms is None else terms[copies]), len(stretches), last)
 
     def _of_windows(self, windows: Tensor, places: Tensor) -> Outputs:
         """For the windows at those `places` of (runs, days), counted run by run."""
         days, size = windows.shape[1], batch_size(self.network, windows[:, 0], 0, len(places))
         padded = torch.cat([places, places.new_zeros(-len(places) % size)])
-        # Filled in place: a thousand small results, kept between the batches' large ones, fragment memory by gigabytes.
-        flows, terms = windows.new_empty(len(padded)), None
-        for first in range(0, len(padded), size):
-            rows, part = padded[first : first + size], slice(first, first + size)
-            flows[part], own_terms = self.each_day(windows[rows // days, rows % days].contiguous())
-            if own_terms is not None:
-                terms = own_terms.new_empty(len(padded), own_terms.shape[1]) if terms is None else terms
-                terms[part] = own_terms
-        return flows[: len(places)], None if terms is None else terms[: len(places)]
+        each = (self.each_day(windows[rows // days, rows % days].contiguous()) for rows in padded.split(size))
+        return _joined(each, len(places))
 
     def by_strides_or_windows(self, stretches: Tensor, last: int) -> Outputs:
         stride = self._longest_true_stride(stretches, last)
@@ -127,11 +120,13 @@ class NetworkCaller:
         past, strides = stretches.shape[1] - last, []
         for first in range(0, last, stride):
             days = min(stride, last - first)
-            own = stretches[:, first : first + past + days]
+            # The middle day gets its own window, so that the errors of too short a past and too long a one offset.
+            own = stretches[:, first + min(days // 2, past // 4) : first + past + days]
             batches = own.split(batch_size(self.network, own, 0))
             each = (in_one_stride(self.network, self.call, one.contiguous(), days) for one in batches)
-            strides.append(_joined([_copied(outputs) for outputs in each], 0))
-        return _joined(strides, 1)
+            strides.append(_joined(each, len(own)))
+        flows, terms = zip(*strides, strict=True)
+        return torch.cat(flows, 1), None if terms[0] is None else torch.cat(terms, 1)
 
 
 def _windows(stretches: Tensor, last: int) -> Tensor:
@@ -154,17 +149,12 @@ def _distinct_windows(stretches: Tensor, last: int) -> tuple[np.ndarray, np.ndar
     return np.unique(keys.ravel(), return_index=True, return_inverse=True)[1:]
 
 
-def _copied(outputs: Outputs) -> Outputs:
-    """Apart from the whole stretch's, which can then be freed."""
+def _joined(parts: Iterable[Outputs], rows: int) -> Outputs:
+    named = ({"flow": flow} | ({} if terms is None else {"terms": terms}) for flow, terms in parts)
+    whole = joined(named, rows)
+    return whole["flow"], whole.get("terms")
+
+
+def _shaped(outputs: Outputs, runs: int, days: int) -> Outputs:
     flow, terms = outputs
-    return flow.clone(), None if terms is None else terms.clone()
-
-
-def _joined(parts: list[Outputs], axis: int) -> Outputs:
-    terms = [terms for _, terms in parts if terms is not None]
-    return torch.cat([flow for flow, _ in parts], axis), torch.cat(terms, axis) if terms else None
-
-
-def _shaped(parts: list[Outputs], runs: int, days: int) -> Outputs:
-    flow, terms = _joined(parts, 0)
-    return flow.view(runs, days), None if terms is None else terms.view(runs, days, -1)
+    return flow.reshape(runs, days), None if terms is None else terms.reshape(runs, days, -1)

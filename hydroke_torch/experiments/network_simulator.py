@@ -115,16 +115,16 @@ def _drift(simulator: TableSimulator, forecast: pd.Series) -> float:
 
 
 def _with_enough_past(simulator: TableSimulator, forecast: pd.Series) -> TableSimulator:
-    """A simulator of whole sequences, with its past doubled until its restarts are true, or no past makes them so."""
+    """A simulator of whole sequences, with its past doubled until its restarts are true. If none does that, as it was."""
     if simulator.window or not simulator.memory:
         return simulator
-    best, least, past = simulator, _drift(simulator, forecast), simulator.memory
-    while least > SETTLED_DRIFT and past < len(simulator.declared.table):
+    longer, past = simulator, simulator.memory
+    while _drift(longer, forecast) > SETTLED_DRIFT:
+        if past > len(simulator.declared.table):
+            return simulator
         past *= 2
         longer = replace(simulator, long_memory=past)
-        if (drift := _drift(longer, forecast)) < 0.9 * least:
-            best, least = longer, drift
-    return best
+    return longer
 
 
 def _untrue_to_record(simulator: TableSimulator, forecast: pd.Series) -> str:

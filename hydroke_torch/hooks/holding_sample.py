@@ -19,7 +19,7 @@ from hydroke_torch.networks.network_inputs import NetworkInputs
 from hydroke_torch.networks.shapes import first_tensor
 
 YEAR = 365
-MOST_WINDOWS, MOST_STEPS = 20_000, 750_000
+MOST_WINDOWS, MOST_STEPS = 20_000, 620_000
 """For all units together: the windows that are run, or else the days that strides run through."""
 FEWEST_DAYS, FEWEST_DAYS_IN_STRIDES = YEAR, 3 * YEAR
 TOLERANCE = 0.02

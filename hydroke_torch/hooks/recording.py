@@ -16,7 +16,7 @@ from hydroke_torch.errors import HydrokeError
 from hydroke_torch.hooks.layer_choice import Layers, last_hidden_layer, layer_names
 from hydroke_torch.hooks.recurrent import CELL, cell_states, with_sequence
 from hydroke_torch.networks.calling import Forward
-from hydroke_torch.networks.network_inputs import NetworkInputs
+from hydroke_torch.networks.network_inputs import NetworkInputs, joined
 from hydroke_torch.networks.shapes import (
     by_day,
     day_axis,
@@ -35,6 +35,8 @@ LayerVisitor = Callable[[str, Tensor, int], Tensor | None]
 Intervention = Callable[[NetworkInputs], AbstractContextManager]
 """A change to a network: it sets hooks of its own for the length of one call."""
 
+_FLOW = "#flow"
+"""No layer has this label."""
 FEWEST_STEPS, MOST_CALLS = 3, 64
 """A layer that runs once for each of more steps than the first is a loop over days. Any other may run up to the second."""
 
@@ -145,21 +147,20 @@ class Recorder:
         return self.dates.get_indexer(days)
 
     def units(self, network: nn.Module, intervention: Intervention | None = None) -> Units:
-        return _joined([units for _, units in self._each_batch(network, intervention, with_flow=False)])
+        return joined(self._each_batch(network, intervention, with_flow=False), len(self.dates))
 
     def run(self, network: nn.Module, intervention: Intervention | None = None) -> tuple[Tensor, Units]:
         """The flow on each day, and the units."""
-        flows, units = zip(*self._each_batch(network, intervention, with_flow=True), strict=True)
-        return torch.cat(flows), _joined(units)
+        units = joined(self._each_batch(network, intervention, with_flow=True), len(self.dates))
+        return units.pop(_FLOW), units
 
     def _each_batch(
         self, network: nn.Module, intervention: Intervention | None, with_flow: bool
-    ) -> Iterator[tuple[Any, Units]]:
+    ) -> Iterator[Units]:
         for batch, count in self.inputs.batches():
             with intervention(batch) if intervention else nullcontext():
                 output, units = self._record(network, batch, count)
-            flow = batch.flow_in(output)[:count].clone() if with_flow else None
-            yield flow, units
+            yield units | {_FLOW: batch.flow_in(output)[:count]} if with_flow else units
 
     def _record(self, network: nn.Module, batch: NetworkInputs, count: int) -> tuple[Any, Units]:
         days = len(batch.dates)
@@ -209,12 +210,6 @@ def _tables_of(name: str, calls: list[Tensor], days: int, steps: int | None) -> 
             "calls cannot be matched to the days. Name a layer that runs once a day."
         )
     return calls
-
-
-def _joined(batches: Sequence[Units]) -> Units:
-    if len(batches) == 1:
-        return batches[0]
-    return {label: torch.cat([units[label] for units in batches]) for label in batches[0]}
 
 
 @torch.no_grad()

@@ -1,7 +1,7 @@
 """Strides: one long run of a network that stands for the windows of many days.
 
-A window for each day repeats nearly all of its work. In a stride, the first day has its own window as its past, and
-each later day has one day more. That is the same only if the network forgets, so whoever uses a stride checks it.
+A window for each day repeats nearly all of its work. In a stride, each day has one day more of past than
+the day before. That is the same only if the network forgets, so whoever uses a stride checks it.
 """
 
 from collections.abc import Callable, Iterator

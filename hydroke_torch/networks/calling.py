@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,20 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from hydroke_torch.runtime import every_core
+
+LEAST_DAYS_TO_SHARE = 4000
+"""A batch of so many days in all is worth sharing among the cores."""
+
 Forward = Callable[[Any, Any], Any]
 """From a network and its inputs to its flow, in place of the plain call."""
 
 
 def call_network(network: nn.Module, forward: Forward | None, inputs: Any) -> Any:
-    with in_mode(network):
+    is_large = (
+        isinstance(inputs, Tensor) and inputs.ndim == 3 and inputs.shape[:2].numel() >= LEAST_DAYS_TO_SHARE
+    )
+    with in_mode(network), every_core() if is_large and len(inputs) > 1 else nullcontext():
         return forward(network, inputs) if forward else network(inputs)
 
 

@@ -1,6 +1,6 @@
 """A network's inputs with their dates, cut into batches where each day has a window of its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -17,8 +17,8 @@ from hydroke_torch.networks.calling import Forward, as_tensor, call_network
 from hydroke_torch.networks.sequence_or_rows import forward_for_table
 from hydroke_torch.networks.shapes import explaining_shape, first_tensor, flow_by_day, off_mps, width_of
 
-BATCH_NUMBERS = 4_000_000
-"""A batch holds about this many of the widest layer's activations."""
+BATCH_NUMBERS, ON_A_GPU = 4_000_000, 16
+"""A batch holds about this many of the widest layer's activations, and so many times more on a GPU."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +83,8 @@ class NetworkInputs:
         return off_mps(flow_by_day(output, len(self.dates), self.steps)).double()
 
     def flow(self, network: nn.Module) -> Tensor:
-        return torch.cat(
-            [batch.flow_in(batch.call(network))[:count].clone() for batch, count in self.batches()]
-        )
+        each = ({"flow": batch.flow_in(batch.call(network))[:count]} for batch, count in self.batches())
+        return joined(each, len(self.dates))["flow"]
 
     def in_windows(self, network: nn.Module, window: int) -> "NetworkInputs":
         """From a table of days to the window that ends on each, where it has no gap."""
@@ -178,6 +177,25 @@ class NetworkInputs:
             yield batch, min(windows.batch_size, len(self.dates) - first)
 
 
+def joined(batches: Iterable[Mapping[str, Tensor]], rows: int) -> dict[str, Tensor]:
+    """Each name's tensors end to end, which makes so many `rows`.
+
+    They are filled in as they come. A thousand small results, kept between the batches' large ones, would fragment
+    memory by gigabytes.
+    """
+    whole: dict[str, Tensor] = {}
+    first = 0
+    for batch in batches:
+        count = 0
+        for name, part in batch.items():
+            if name not in whole:
+                whole[name] = part.new_empty(rows, *part.shape[1:])
+            count = min(len(part), rows - first)
+            whole[name][first : first + count] = part[:count]
+        first += count
+    return whole
+
+
 def batch_size(network: nn.Module, source: Tensor, axis: int, windows: int | None = None) -> int:
     """How many windows one call gets. That bounds the memory, and is the size of no other axis, so that the days can be found.
 
@@ -186,11 +204,20 @@ def batch_size(network: nn.Module, source: Tensor, axis: int, windows: int | Non
     widths = {width_of(layer) or 1 for layer in network.modules()}
     steps, features = (size for place, size in enumerate(source.shape) if place != axis)
     longest = max(steps, features) if any(isinstance(one, nn.Conv1d) for one in network.modules()) else steps
-    numbers = longest * max(*widths, min(steps, features))
-    size = int(np.clip(BATCH_NUMBERS // numbers, 11, (windows or source.shape[axis]) + 11))
+    inner = (_inner_width(layer, steps) for layer in network.modules())
+    numbers = longest * max(*widths, *inner, min(steps, features))
+    room = BATCH_NUMBERS * (ON_A_GPU if source.is_cuda else 1)
+    size = int(np.clip(room // numbers, 11, (windows or source.shape[axis]) + 11))
     while size in widths or size in (steps, features):
         size += 1
     return size
+
+
+def _inner_width(layer: nn.Module, steps: int) -> int:
+    """The numbers that a layer holds for each step and does not return: its gates, or its attention to other steps."""
+    if isinstance(layer, nn.MultiheadAttention):
+        return layer.num_heads * steps
+    return 3 * layer.hidden_size if isinstance(layer, nn.RNNBase) else 0
 
 
 def _dates_of(network: nn.Module, inputs: Any, dates: Any) -> pd.Index:

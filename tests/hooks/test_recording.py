@@ -35,7 +35,7 @@ def test_two_calls_of_one_module_are_kept_apart():
 
 def test_a_failing_forward_leaves_no_hook_and_the_modes_as_they_were():
     network = nn.Sequential(nn.Linear(3, 4), nn.Dropout().eval(), nn.Linear(5, 1))
-    with pytest.raises(RuntimeError):
+    with pytest.raises(hk.HydrokeError, match="cannot be multiplied"):
         hk.record(network, INPUTS, "0")
     assert not network[0]._forward_hooks
     assert [module.training for module in network] == [True, False, True]

@@ -89,7 +89,7 @@ def test_the_optimizer_follows_the_size(hidden, optimizer):
 
 def test_windows_cross_no_break_and_have_a_target():
     follows, known = np.arange(20) != 8, np.arange(20) < 13
-    assert Minibatches(1, 6).starts(known, follows).tolist() == [0, 1, 2, 8, 9, 10]
+    assert Minibatches(1, 6, 6).starts(known, follows).tolist() == [0, 1, 2, 8, 9, 10]
 
 
 def test_a_trained_network_goes_on_from_its_checkpoint_and_so_does_one_of_0_1_0(tmp_path):
