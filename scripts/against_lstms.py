@@ -16,7 +16,7 @@ PERIODS = {"train": "1960:1972", "test": "1977:1989"}
 BATCHES = (16, 64, 256)
 
 
-def training(data, device):
+def training(data, device, networks=(("ours", "stores"), ("our regional LSTM", "lstm"))):
     """One seed on the 278 basins: seconds of training alone, and of the whole call with its reading and scoring."""
     times, skill = (
         {"Training one seed on 278 basins": {}, "The same, with reading, scoring and saving": {}},
@@ -24,7 +24,7 @@ def training(data, device):
     )
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, data / "large" / "unpack.py", "mopex", folder], check=True)
-        for name, network in (("ours", "stores"), ("our regional LSTM", "lstm")):
+        for name, network in networks:
             marks, start = {}, time.perf_counter()
             regional = hk.train_regional(
                 Path(folder, "basins.csv"),

@@ -208,6 +208,11 @@ def gpu(table, device):
         works[name]["One LM step, 6-32-32-1"] = stepper("ours", (32, 32), 0, *samples(table, place))
     for work in works["ours"]:
         show(work, race({name: own[work] for name, own in works.items()}, 1))
+    seconds_in = {
+        name: next(iter(against_lstms.training(MOPEX.parent, place, [(name, "stores")])[0].values()))[name]
+        for name, place in (("ours", device), ("one core", "cpu"))
+    }
+    show("Training the store network on 278 basins", pd.Series(seconds_in))
 
 
 def regional_work(basins, settings):

@@ -49,6 +49,21 @@ def test_the_code_of_the_store_network_s_page_runs(tmp_path, monkeypatch):
     assert names["contents"].shape == (len(names["run"].flow), 8)
 
 
+def test_the_page_on_your_own_network_ends_in_a_comparison(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hydroke_torch.training.seeds.EPOCHS", 25)  # to be quick
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/own-network.md").read_text("utf-8"), re.S):
+        exec(block, names)
+    comparison = names["comparison"]
+    assert (
+        comparison.metrics["model"].tolist() == [*names["runs"], "AWBM"]
+        and comparison.metrics["nse"].min() > 0.5
+    )
+    assert comparison.fitness["laws_tested"].min() == 8
+    assert comparison.verdicts.groupby("run")["effect"].count().min() >= 2
+
+
 def test_the_code_of_the_first_release_runs_as_it_stands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

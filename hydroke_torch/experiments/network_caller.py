@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -95,11 +96,11 @@ class NetworkCaller:
 
     def by_strides_or_windows(self, stretches: Tensor, last: int) -> Outputs:
         stride = self._longest_true_stride(stretches, last)
-        return self._in_strides(stretches, last, stride) if stride else self.by_windows(stretches, last)
+        return self._in_strides(stretches, last, *stride) if stride else self.by_windows(stretches, last)
 
-    def _longest_true_stride(self, stretches: Tensor, last: int) -> int | None:
-        """The longest stride that gives the windows' own flow, on some days of some runs."""
-        strides = list(strides_to_try(last))
+    def _longest_true_stride(self, stretches: Tensor, last: int) -> tuple[int, bool] | None:
+        """The longest stride that gives the windows' own flow on some days of some runs, and whether it is centred."""
+        strides = list(product(strides_to_try(last), (True, False)))
         if not strides:
             return None
         random = np.random.default_rng(0)
@@ -109,19 +110,23 @@ class NetworkCaller:
         scale = exact.abs() + exact.abs().mean()
         for stride in strides:
             try:
-                flow = self._in_strides(sample, last, stride)[0].flatten()[places]
+                flow = self._in_strides(sample, last, *stride)[0].flatten()[places]
             except Exception:  # a network that is tied to its window's length can fail in any way
                 return None
             if ((flow - exact) / scale).square().mean().sqrt() <= STRIDE_TOLERANCE:
                 return stride
         return None
 
-    def _in_strides(self, stretches: Tensor, last: int, stride: int) -> Outputs:
+    def _in_strides(self, stretches: Tensor, last: int, stride: int, is_centred: bool) -> Outputs:
+        """A stride's first day has its own window as its past, or else a middle day has.
+
+        The first suits a memory that ends within the window. In the second, too short a past and too long a one offset.
+        """
         past, strides = stretches.shape[1] - last, []
         for first in range(0, last, stride):
             days = min(stride, last - first)
-            # The middle day gets its own window, so that the errors of too short a past and too long a one offset.
-            own = stretches[:, first + min(days // 2, past // 4) : first + past + days]
+            cut = min(days // 2, past // 4) if is_centred else 0
+            own = stretches[:, first + cut : first + past + days]
             batches = own.split(batch_size(self.network, own, 0))
             each = (in_one_stride(self.network, self.call, one.contiguous(), days) for one in batches)
             strides.append(_joined(each, len(own)))

@@ -58,7 +58,8 @@ def evidence_table(
                 answers = level, controls, *passes, one.cost >= LEAST_COST
                 rows.append((*key, layer, seed, one.probe.unit, *_figures(one).values(), *answers))
     columns = ["yardstick", "component", "layer", "seed", "unit", *FIGURES, *_ANSWERS]
-    return pd.DataFrame(rows, columns=columns)
+    labels = dict.fromkeys(("yardstick", "component", "layer", "unit"), str)
+    return pd.DataFrame(rows, columns=columns).astype({} if rows else dict.fromkeys(columns, float) | labels)
 
 
 def _storm_figures(storm: StormEvidence | None) -> dict[str, float]:
