@@ -167,7 +167,7 @@ def examine(
             )
         if network is not None:
             description = NetworkDescription.of(recorded, _takes_past_flow(table, declarations))
-            found = replace(found, description=description, notes=(*found.notes, *description.notes))
+            found = replace(found, description=description, notes=(*found.notes, description.units_note))
     return _with_skill(replace(found, calibrations=tuple(calibrations)), recorded)
 
 

@@ -15,13 +15,14 @@ from hydroke_torch.hooks.recording import Recorder
 from hydroke_torch.hooks.strides import in_one_stride, strides_to_try
 from hydroke_torch.networks.calling import Forward, call_network
 from hydroke_torch.networks.lstm import LSTM
-from hydroke_torch.networks.network_inputs import NetworkInputs
+from hydroke_torch.networks.network_inputs import NetworkInputs, batch_size, joined
 from hydroke_torch.networks.shapes import first_tensor
 
 YEAR = 365
-MOST_WINDOWS, MOST_STEPS = 20_000, 620_000
+MOST_WINDOWS, MOST_STEPS = 50_000, 620_000
 """For all units together: the windows that are run, or else the days that strides run through."""
-FEWEST_DAYS, FEWEST_DAYS_IN_STRIDES = YEAR, 3 * YEAR
+MORE_IN_STRIDES = 3
+"""Days in a row tell less than days that are spread out, so strides cover at least this many times more."""
 TOLERANCE = 0.02
 """How far the flow in strides may be from the recorded flow, in its standard deviations."""
 
@@ -35,8 +36,11 @@ def recorder_for_holding(recorded: RecordedNetworks, seed: int, days: pd.Index) 
         with suppress(Exception):  # a network that is tied to its window's length can fail in any way
             if strided := _in_strides(recorder, network, recording, days, units):
                 return strided
-    most = max(FEWEST_DAYS, MOST_WINDOWS // units)
-    return recorder.on(days[:: math.ceil(len(days) / most)])
+    return recorder.on(days[:: math.ceil(len(days) / _days_in_windows(units))])
+
+
+def _days_in_windows(units: int) -> int:
+    return max(YEAR, MOST_WINDOWS // units)
 
 
 def _could_stride(recorder: Recorder, network: nn.Module, recording: Recording) -> bool:
@@ -67,8 +71,8 @@ def _in_strides(
     inputs, exact = inputs.on(pd.date_range(days[0], days[-1])), pd.Series(recording.forecast, recorder.dates)
     for stride in strides_to_try(YEAR):
         strided = replace(recorder, inputs=_stretches(inputs, stride, units))
-        if strided.dates.isin(days).sum() < min(FEWEST_DAYS_IN_STRIDES, len(days)) / 2:
-            continue
+        if strided.dates.isin(days).sum() < 0.7 * min(MORE_IN_STRIDES * _days_in_windows(units), len(days)):
+            continue  # gaps leave too few whole strides
         errors = strided.inputs.flow(network).cpu().numpy() - exact[strided.dates].to_numpy()
         if np.sqrt(np.mean(errors**2)) <= TOLERANCE * exact[days].std():
             for label, values in recording.outputs.items():  # raises if the units cannot be found
@@ -86,7 +90,7 @@ def _stretches(inputs: NetworkInputs, stride: int, units: int) -> NetworkInputs:
         first += stride if is_unbroken else 1
     length = windows.source.shape[1] + stride - 1
     affordable = MOST_STEPS // (units * length)
-    fewest = (FEWEST_DAYS_IN_STRIDES if stride == YEAR else FEWEST_DAYS) // stride
+    fewest = MORE_IN_STRIDES * _days_in_windows(units) // stride
     drawn = np.sort(np.random.default_rng(0).permutation(firsts)[: max(affordable, fewest)]).astype(int)
     stretches = windows.table[windows.rows[drawn][:, None] + np.arange(length)]
     dates = inputs.dates[(drawn[:, None] + np.arange(stride)).ravel()]
@@ -97,4 +101,6 @@ def _flow_in_strides(forward: Forward | None, stride: int, network: nn.Module, s
     def call(inputs: Tensor) -> tuple[Tensor, None]:
         return first_tensor(call_network(network, forward, inputs), "The network"), None
 
-    return in_one_stride(network, call, stretches, stride)[0].flatten()
+    batches = stretches.split(batch_size(network, stretches, 0))
+    each = ({"flow": in_one_stride(network, call, batch, stride)[0]} for batch in batches)
+    return joined(each, len(stretches))["flow"].flatten()

@@ -48,6 +48,8 @@ def opening(found: Examination) -> list[str]:
         ]
     else:
         sentences = ["What the network does with a storm was not tested, so nothing here is called learned."]
+    if found.description and verdicts["verdict"].eq(LEARNED).any():
+        sentences = [*found.description.cautions, *sentences]
     if len(encoded := verdicts[verdicts["verdict"] == ENCODED]):
         sentences.append(
             f"Training made {_names(encoded)} easier to read from the neurons, which does not show that the network uses "

@@ -250,7 +250,7 @@ class Methods:
             controls = f", and against up to {count} untrained networks of each of two kinds"
             encoded = "encoded if the units beat the untrained networks and the forecast, "
         own, has_units = found.description, len(found.correlations) > 0
-        sentences = [_how_it_ran(own, found.stores is not None), *own.notes] if own else []
+        sentences = [_how_it_ran(own, found.stores is not None), own.units_note, *own.cautions] if own else []
         sentences += _stores(found.stores) if found.stores else []
         if has_units:
             sentences.append(
@@ -328,7 +328,7 @@ def _how_it_ran(own: NetworkDescription, has_experiments: bool) -> str:
     if has_experiments:
         sentence += (
             " In the experiments, one longer run stood for several days wherever a sample showed that it gave the "
-            f"windows' flow to within {STRIDE_TOLERANCE:.1%}."
+            f"windows' flow, with a typical error under {STRIDE_TOLERANCE:.1%}."
         )
     return sentence
 

@@ -140,7 +140,7 @@ def _notebook_parts(run: Result) -> list[str | pd.DataFrame]:
         case Examination():
             laws = [law_section.grid(run.laws)] if run.laws else []
             skill = [] if run.metrics is None else [tables.main_skill(run)]
-            opening = [*answer.opening(run), *(run.description.notes if run.description else ())]
+            opening = [*answer.opening(run), run.description.units_note if run.description else ""]
             return [" ".join(opening), tables.at_a_glance(run), *laws, *skill]
         case Stores():
             return [" ".join(store_section.opening(run)), store_section.in_full(run)]

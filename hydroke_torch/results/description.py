@@ -52,27 +52,27 @@ class NetworkDescription:
 
     @property
     def design(self) -> str:
-        return f"{self.title} of {self.weights:,} weights"
+        return f"{self.title} with {self.weights:,} weights"
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        """Which units were judged, and what its verdicts cannot show."""
+    def units_note(self) -> str:
+        """Which units were judged."""
+        if not self.layers:
+            lack = "The network has no units to record" if self.is_layer_chosen else "No units were recorded"
+            return f"{lack}, so only what it does with the weather was tested."
         named = " and ".join(
-            f"the cells of layer “{name.removesuffix(CELL)}”"
-            if name.endswith(CELL)
-            else f"those of layer “{name}”"
+            f"{'the cells' if name.endswith(CELL) else 'those'} of layer “{name.removesuffix(CELL)}”"
             for name in self.layers
         )
-        notes = [
-            f"The units are {named}{', the last hidden layer that can be recorded' if self.is_layer_chosen else ''}."
-        ]
-        if not self.layers:
-            notes = ["The network has no units to record, so only what it does with the weather was tested."]
-        if self.holds_awbm:
-            notes.append(
-                "The network runs an AWBM, and so was given its stores. “Learned” says only that it acts on them."
-            )
-        return tuple(notes)
+        why = ", the last hidden layer that can be recorded" if self.is_layer_chosen else ""
+        return f"The units are {named}{why}."
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        given = (
+            "The network runs an AWBM, and so was given its stores. “Learned” says only that it acts on them."
+        )
+        return (given,) if self.holds_awbm else ()
 
 
 def _runs_awbm(network: nn.Module, recorder: Recorder) -> bool:

@@ -158,7 +158,8 @@ class Study(Result):
         notes = list(dict.fromkeys(note for one in self.calibrations for note in one.notes))
         notes += [self.networks.region] if self.networks.region else []
         notes += self.networks.catch_notes
-        notes += self.examination.description.notes if self.examination.description else ()
+        if own := self.examination.description:
+            notes += [*own.cautions, own.units_note]
         lost = ((self.calibration.series["period"] != "") & (self.series["period"] == "")).sum()
         if lost:
             notes.append(

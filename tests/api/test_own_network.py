@@ -83,7 +83,7 @@ def test_a_saved_run_opens_without_its_code_and_runs_only_with_the_right_one(
         ["compare", "run", fit.save(tmp_path / "fit", report=False)],
     ):
         assert hydroke(*command)[0] == 0
-    assert "LastDay of 93 weights" in (tmp_path / "run/report.html").read_text("utf-8")
+    assert "LastDay with 93 weights" in (tmp_path / "run/report.html").read_text("utf-8")
     with pytest.raises(hk.HydrokeError, match="network=build"):
         opened.predict(fulda)
     assert any("network=build" in note for note in hk.simulate(opened, rain="+10%").notes)
@@ -175,7 +175,7 @@ def test_an_examination_has_skill_hydrographs_and_methods_and_is_compared(slow_r
     methods = (paper / "methods.txt").read_text("utf-8")
     for words in (
         "1985-01-01 to 1988-12-31",
-        "Conceptual of 8 weights",
+        "Conceptual with 8 weights",
         "Nash-Sutcliffe",
         "was given its stores",
     ):
