@@ -14,7 +14,12 @@ from hydroke_torch.experiments.weather import YEAR_DAYS, season
 from hydroke_torch.networks.inputs import SEASON, input_name, smoothed
 
 WEATHER_KINDS = ("rain", "pet", "et", "temperature")
-KINDS = (*WEATHER_KINDS, "flow", "weather", "calendar", "state")
+IN_OWN_UNITS = {"rain_mm": "rain", "temperature_c": "temperature"}
+"""Kinds for unscaled weather that is not the record's, such as a second rain product or the day's highest temperature.
+
+Each gets the whole of a storm or a warming, and its own values are what a factor multiplies.
+"""
+KINDS = (*WEATHER_KINDS, *IN_OWN_UNITS, "flow", "weather", "calendar", "state")
 ROUNDING = 1e-5
 """The error that is allowed in a column, as a share of its range. Inputs have often been through float32."""
 FLAT = 1e-3
@@ -24,6 +29,10 @@ FEWEST_DRY_DAYS = 0.02
 MOST_LIKE_RAIN = 0.7
 MOST_GAIN_FROM_PAST = 3.0
 """Past weather may leave this many times less of a column unexplained than the day's own weather does."""
+MOST_RAIN_RATIO, MOST_DEGREES_APART = 2.0, 15.0
+"""How far the mean of another product may be from the record's, if it is to be in the same unit."""
+MOST_ADDED_PERSISTENCE = 0.35
+"""Rain whose correlation with the day before's is this much above the record's has been averaged over days."""
 
 Declaration = str | tuple[str, int]
 
@@ -221,6 +230,7 @@ def declare(
 
 
 def _recovered(name: str, column: pd.Series, kind: str, lag: int, record: pd.DataFrame) -> Input:
+    in_own_unit, kind = kind in IN_OWN_UNITS, IN_OWN_UNITS.get(kind, kind)
     variable = {"pet": "et", "weather": None, "calendar": None}.get(kind, kind)
     if kind in record and (transform := recover_transform(record[kind].shift(lag), column)):
         if kind == "flow" and lag == 0:
@@ -235,6 +245,12 @@ def _recovered(name: str, column: pd.Series, kind: str, lag: int, record: pd.Dat
         if column.groupby(column.index.day_of_year).std().mean() > 0.1 * column.std():
             raise NotTestable(f"the input {name!r} does not follow from the day of the year")
         return Input(None, lag)
+    if in_own_unit and (unlike := unlike_the_record(kind, column, record)):
+        raise NotTestable(f"the input {name!r} is declared as {kind} in its own unit, but {unlike}")
+    if (
+        in_own_unit and kind == "rain"
+    ):  # products cut the day at different hours, so each holds some of another's past
+        return Input(variable, lag, Formula())
     if _carries_the_past(column, record.drop(columns="flow").shift(lag)):
         raise NotTestable(f"the input {name!r} carries earlier weather, as a running mean or a store does")
     if kind == "rain":
@@ -243,7 +259,25 @@ def _recovered(name: str, column: pd.Series, kind: str, lag: int, record: pd.Dat
         raise NotTestable(
             f"the input {name!r} follows the day's rain, and would bring it into a drought. Declare it as rain"
         )
-    return Input(variable, lag, in_units=False)
+    return Input(variable, lag, Formula()) if in_own_unit else Input(variable, lag, in_units=False)
+
+
+def unlike_the_record(kind: str, column: pd.Series, record: pd.DataFrame) -> str | None:
+    """Why a column cannot be the day's `rain` in mm/day, or its `temperature` in °C, if it cannot."""
+    both = pd.DataFrame({"own": column, "record": record.get(kind, np.nan)}).dropna()
+    if both.empty:
+        return f"the record has no {kind} to check it against"
+    own, usual = both.mean()
+    if kind == "temperature":
+        is_near = abs(own - usual) <= MOST_DEGREES_APART
+        return None if is_near else f"its mean is {own:.3g}, and the record's {usual:.3g} °C"
+    if not usual / MOST_RAIN_RATIO < own < usual * MOST_RAIN_RATIO:
+        return f"its mean is {own:.3g}, and the record's {usual:.3g} mm/day"
+    if column.min() < -0.01 * usual:
+        return f"it falls to {column.min():.3g}"
+    if both["own"].autocorr() > both["record"].autocorr() + MOST_ADDED_PERSISTENCE:
+        return "it changes as slowly as a running mean"
+    return None
 
 
 def _follows_rain(column: pd.Series, rain: pd.Series) -> bool:
