@@ -47,10 +47,10 @@ class _InMemory:
 
 
 def _judging_settings(options: Mapping[str, Any]) -> Settings:
-    """A network that is trained already has no options of training."""
+    """A network that is trained already has no options of training. Untrained controls are drawn only when asked for."""
     for name in options:
         require_choice("option", name, [*vars(CalibrationSettings()), "controls", "laws"])
-    return checked_settings(options)
+    return checked_settings({**options, "controls": options.get("controls") or 0})
 
 
 def examine_basins(
@@ -89,7 +89,7 @@ def examine_basins(
         forward: `forward(network, inputs)` replaces the plain call. Either must give flow in mm/day.
         extra_columns: Further columns to read from the basins' files.
         scheduler, workers, overwrite, reports, progress: As for `run_batch`.
-        **options: `controls`, `laws`, those of `calibrate`, and the units and columns of `read_basin`.
+        **options: `controls` (0 unless given), `laws`, those of `calibrate`, and the units and columns of `read_basin`.
 
     Returns:
         A `Batch`, with the pooled answer. Each basin's folder holds an `Examination`.
@@ -140,7 +140,15 @@ def examine_neuralhydrology(
     epoch: int | None = None,
     data_dir: str | Path | None = None,
     basin_file: str | Path | None = None,
+    test: PeriodLike | None = None,
     declare: Mapping[str, str] | None = None,
+    flow_unit: str | None = None,
+    rain_unit: str | None = None,
+    pet_unit: str | None = None,
+    temperature_unit: str | None = None,
+    area_km2: float | str | None = None,
+    latitude: float | str | None = None,
+    accept: Sequence[str] = (),
     scheduler: str | None = None,
     workers: int | None = None,
     overwrite: bool = False,
@@ -148,7 +156,7 @@ def examine_neuralhydrology(
     progress: ProgressOption = None,
     **options: Any,
 ) -> Batch:
-    """Judge a daily cudalstm, ealstm or gru, with the run's own scaler, weights, periods and basins.
+    """Judge a daily LSTM, EA-LSTM, GRU or MC-LSTM of neuralhydrology, with the run's own scaler, weights, periods and basins.
 
     In a script, call this under `if __name__ == "__main__":`, since local workers import the script again.
 
@@ -158,9 +166,14 @@ def examine_neuralhydrology(
         epoch: Whose weights. By default, the last.
         data_dir: The data set, if it is not where the configuration says.
         basin_file: The basins to judge, in place of the run's test basins.
-        declare: What inputs of unusual names are, as {"P": "rain"}. The kinds are those of `examine`.
+        test: The days to test on, in place of the run's own. The weights must not have been trained on them.
+        declare: What columns of unusual names are, as {"P": "rain", "Y": "flow"}. The kinds are those of `examine`.
+        flow_unit: The target's unit, where its name does not give it. A volume needs an area.
+        rain_unit, pet_unit, temperature_unit: Those of the data set, if not mm/day and °C.
+        area_km2, latitude: The name of the attribute that holds it, if that is unusual, or a number.
+        accept: The checks of a record to waive, as for `read_basin`.
         scheduler, workers, overwrite, reports, progress: As for `run_batch`.
-        **options: `controls`, `laws` and those of `calibrate`.
+        **options: `controls` (0 unless given), `laws`, `device`, and those of `calibrate` but `train`.
 
     Returns:
         A `Batch`, with the pooled answer. Each basin's folder holds an `Examination`.
@@ -168,15 +181,18 @@ def examine_neuralhydrology(
     Example:
         >>> hk.examine_neuralhydrology("runs/lstm_0101_120000", "runs/judged").pooled
     """
-    if {"train", "test"} & set(options):
-        raise HydrokeError("The periods are those of the run's configuration. Leave train and test out.")
+    if "train" in options:
+        raise HydrokeError("The training period is that of the run's configuration. Leave train out.")
     require_extra("neuralhydrology", "neuralhydrology")
+    from hydroke_torch.neuralhydrology.data_set import Stated
     from hydroke_torch.neuralhydrology.trained_run import TrainedRun
 
     folder = Path(run_dir).expanduser().resolve()
-    run = TrainedRun(folder, epoch, data_dir, basin_file, declare or {})
-    settings = _judging_settings(options | run.periods)
-    command = repr((folder, epoch, data_dir, basin_file, declare, settings))
+    units = {"flow": flow_unit, "rain": rain_unit, "pet": pet_unit, "temperature": temperature_unit}
+    stated = Stated.of(declare or {}, units, area_km2, latitude, accept)
+    run = TrainedRun(folder, epoch, data_dir, basin_file, test, stated)
+    settings = _judging_settings(options | {"train": str(run.periods.train), "test": str(run.periods.test)})
+    command = repr((folder, epoch, data_dir, basin_file, stated, settings))
     out = Path(out).expanduser() if out else default_folder(folder.name, f"-{digest(command)}")
     plan = UserNetworkPlan(run, settings, run.network_in, run.title)
     return carry_out(

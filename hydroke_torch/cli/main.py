@@ -13,6 +13,7 @@ import typer
 import hydroke_torch as hk
 from hydroke_torch.cli.options import (
     CALIBRATION,
+    DATA_SET,
     JUDGING,
     NETWORK,
     PLACE,
@@ -350,7 +351,7 @@ def train(
 
 
 @app.command()
-@with_options(JUDGING)
+@with_options(DATA_SET, JUDGING)
 def examine(
     run_dir: Annotated[Path, typer.Argument(help="A neuralhydrology run folder, with its config.yml.")],
     out: Annotated[
@@ -363,7 +364,9 @@ def examine(
     ] = None,
     declare: Annotated[
         list[str] | None,
-        typer.Option(help="What an input is, as 'PRCP=rain'. docs/networks.md lists the kinds. Repeatable."),
+        typer.Option(
+            help="What a column is, as 'P=rain' or 'Y=flow'. docs/networks.md lists the kinds. Repeatable."
+        ),
     ] = None,
     workers: Workers = None,
     overwrite: OverwriteBasins = False,
@@ -376,7 +379,8 @@ def examine(
     kinds = {name: kind for name, _, kind in pairs}
     where = {"epoch": epoch, "data_dir": data_dir, "basin_file": basin_file, "declare": kinds}
     cluster = {"scheduler": scheduler, "workers": workers, "overwrite": overwrite, "reports": reports}
-    _run_many(hk.examine_neuralhydrology, run_dir, out, **where, **cluster, **given(options, JUDGING))
+    settings = given(options, DATA_SET, JUDGING)
+    _run_many(hk.examine_neuralhydrology, run_dir, out, **where, **cluster, **settings)
 
 
 @app.command()

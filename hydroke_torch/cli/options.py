@@ -117,12 +117,26 @@ NETWORK = _group(
     seeds=(int, "Networks to train. Default: 10 for an MLP, or else 3."),
     epochs=(int, "Most epochs for each. Default: 100 for LM; 200 for Adam and --paper."),
     laws=(bool, "Check the laws of water. Default: on.", "--laws/--no-laws"),
-    controls=(int, "Most untrained networks of each kind, for a close call. Default: 200; 25 for stores."),
+    controls=(
+        int,
+        "Most untrained networks of each kind, for a close call. "
+        "Default: 200; 25 for stores; 0 for regional networks and in `examine`.",
+    ),
 )
 JUDGING = {
     name: (CALIBRATION | NETWORK)[name]
-    for name in ("model", "seed", "restarts", "generations", "controls", "laws")
-}
+    for name in ("model", "seed", "device", "restarts", "generations", "controls", "laws")
+} | _group("Run", test=(str, "Test period, as 1990:1999. Default: the run's own."))
+DATA_SET = _group(
+    "Reading",
+    flow_unit=(str, "The target's unit, if its name does not give it: mm/day, m3/s, cfs and others."),
+    area_km2=(
+        str,
+        "For flow as a volume: the attribute with the area in km², or one basin's area.",
+        "--area",
+    ),
+    latitude=(str, "For PET from temperature: the attribute with the latitude, or degrees north."),
+) | {name: READING[name] for name in ("rain_unit", "temperature_unit", "pet_unit", "accept")}
 TRAINING = {
     name: (CALIBRATION | NETWORK)[name]
     for name in ("train", "test", "seed", "device", "warmup_days", "extra_inputs")

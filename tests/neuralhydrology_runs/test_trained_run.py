@@ -1,148 +1,69 @@
-"""A run that neuralhydrology trains here gives us the forecast of its own evaluation."""
+"""A run's folder opens, wherever it has moved and whichever release wrote it, or is refused once with its cause."""
 
-import logging
 import pickle
+import re
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from conftest import ROOT
+from small_runs import (
+    FLOW,
+    GAUGES,
+    SCALER,
+    TrainedRun,
+    assert_same_forecasts,
+    edited,
+    fulda_as_camels,
+    our_forecast,
+    own_evaluation,
+    trained,
+)
 
 import hydroke_torch as hk
 
-pytest.importorskip("neuralhydrology")
-from neuralhydrology.evaluation import get_tester
-from neuralhydrology.training.train import start_training
-from neuralhydrology.utils.config import Config
-
-from hydroke_torch.neuralhydrology.trained_run import TrainedRun, river_record
-
-FLOW, GAUGES = "QObs(mm/d)", ("03439000", "09035900", "02064000")
-
-
-def write_data_set(folder, forcings, flows):
-    for files, place in ((forcings, "basin_mean_forcing/nldas/00"), (flows, "usgs_streamflow/00")):
-        (folder / place).mkdir(parents=True)
-        for name, text in files.items():
-            (folder / place / name).write_text(text)
-    (folder / "camels_attributes_v2.0").mkdir()
-    rows = [f"{gauge};1;{number + 1};{(number - 1.2) ** 2}" for number, gauge in enumerate(GAUGES)]
-    (folder / "camels_attributes_v2.0/camels_topo.txt").write_text(
-        "\n".join(["gauge_id;huc_02;slope;clay", *rows])
-    )
-    (folder / "basins.txt").write_text("\n".join(GAUGES[: len(flows)]))
-
-
-def trained(folder, first_year, **changes):
-    def day(years, which="01/01"):
-        return f"{which}/{first_year + years}"
-
-    options = {
-        "experiment_name": "run", "run_dir": folder / "runs" / changes["model"], "device": "cpu", "seed": 1, "verbose": 0,
-        "num_workers": 0, "dataset": "camels_us", "data_dir": folder, "forcings": ["nldas"], "log_tensorboard": False,
-        "train_basin_file": folder / "basins.txt", "test_basin_file": folder / "basins.txt",
-        "train_start_date": day(1), "train_end_date": day(1, "31/12"),
-        "test_start_date": day(2), "test_end_date": day(2, "31/12"),
-        "dynamic_inputs": ["SRAD(W/m2)", "PRCP(mm/day)", "Tmax(C)"], "static_attributes": ["slope", "clay"],
-        "target_variables": [FLOW], "head": "regression", "output_activation": "linear", "hidden_size": 5, "output_dropout": 0.2,
-        "seq_length": 20, "predict_last_n": 1, "optimizer": "Adam", "loss": "NSE", "learning_rate": {0: 0.05},
-        "batch_size": 256, "epochs": 2, "save_weights_every": 1,
-    }  # fmt: skip
-    config, handlers, hook = Config(options | changes), logging.root.handlers[:], sys.excepthook
-    with torch.random.fork_rng():
-        start_training(config)
-    logging.root.handlers[:], sys.excepthook = handlers, hook
-    return config.run_dir
-
-
-def own_evaluation(run):
-    results = get_tester(Config(run / "config.yml"), run, "test", True).evaluate(save_results=False)
-    return {
-        gauge: one["1D"]["xr"][f"{FLOW}_sim"].isel(time_step=-1).to_series() for gauge, one in results.items()
-    }
+NO_TEST = {"test_start_date": None, "test_end_date": None, "test_basin_file": None}
+YEAR_EARLIER = {"train_start_date": "01/01/1979", "train_end_date": "31/12/1979"}
 
 
 @pytest.fixture(scope="module")
-def fulda_as_camels(fulda, tmp_path_factory):
-    folder, table = tmp_path_factory.mktemp("camels"), fulda.table.loc[:"1981"]
-    radiation = 200 + np.random.default_rng(0).normal(0, 20, len(table))
-    rows = [
-        f"{day:%Y %m %d} 12 {rain} {sun:.2f} {warmth} {warmth}"
-        for day, rain, sun, warmth in zip(
-            table.index, table["rain"], radiation, table["temperature"], strict=True
-        )
-    ]
-    forcing = "\n".join(
-        ["50.8", "400", "100000000", "Year Mnth Day Hr PRCP(mm/day) SRAD(W/m2) Tmax(C) Tmin(C)", *rows]
-    )
-    cfs = table["flow"] * 1e5 / 86400 / 0.028316846592
-    flows = {
-        f"{gauge}_streamflow_qc.txt": "\n".join(
-            f"{gauge} {day:%Y %m %d} {size * flow:.4f} A" for day, flow in cfs.items()
-        )
-        for gauge, size in zip(GAUGES, (1, 1.3), strict=False)
-    }
-    write_data_set(folder, {f"{gauge}_lump_nldas_forcing_leap.txt": forcing for gauge in GAUGES[:2]}, flows)
-    return folder
+def camels(fulda, tmp_path_factory):
+    return fulda_as_camels(fulda, tmp_path_factory.mktemp("camels"))
 
 
 @pytest.fixture(scope="module")
-def run(fulda_as_camels):
-    return trained(fulda_as_camels, 1979, model="cudalstm")
+def run(camels):
+    return trained(camels)
 
 
-def assert_same_forecasts(run):
-    folder = TrainedRun(run, None, None, None, {})
-    for line, (gauge, theirs) in enumerate(own_evaluation(run).items()):
-        network = folder.network_in(basin := folder.read(line))
-        assert basin.name == gauge and theirs.std() > 0.01
-        np.testing.assert_allclose(network.forecast(network.inputs)[theirs.index], theirs, atol=1e-4)
+def assert_refused(folder, cause, **options):
+    """Once, before any basin is judged or any folder made."""
+    with pytest.raises(hk.HydrokeError, match=cause):
+        hk.examine_neuralhydrology(folder, folder.with_name("out"), workers=1, **options)
+    assert not folder.with_name("out").exists()
 
 
-EMBEDDING = {"type": "fc", "hiddens": [4], "activation": "tanh", "dropout": 0.1}
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [{"model": "ealstm", "statics_embedding": EMBEDDING}, {"model": "gru", "use_basin_id_encoding": True}],
-    ids=lambda changes: changes["model"],
-)
-def test_the_forecast_is_that_of_its_own_evaluation(fulda_as_camels, changes):
-    assert_same_forecasts(trained(fulda_as_camels, 1979, **changes))
-
-
-def test_so_it_is_on_three_camels_basins(data, tmp_path):
-    forcings, flows = {}, {}
-    for gauge in GAUGES:
-        lines = next(data.glob(f"formats/camels_us/{gauge}_lump*")).read_text().splitlines()
-        lines[3] = (
-            "Year Mnth Day Hr Dayl(s) PRCP(mm/day) SRAD(W/m2) SWE(mm) Tmax(C) Tmin(C) Vp(Pa)"  # as NLDAS spells them
-        )
-        forcings[f"{gauge}_lump_nldas_forcing_leap.txt"] = "\n".join(lines)
-        flows[f"{gauge}_streamflow_qc.txt"] = (
-            data / f"formats/camels_us/{gauge}_streamflow_qc.txt"
-        ).read_text()
-    write_data_set(tmp_path, forcings, flows)
-    assert_same_forecasts(trained(tmp_path, 2000, model="cudalstm", seq_length=365, epochs=1))
-
-
-def test_the_command_judges_each_basin_in_the_river_s_units(run, fulda, hydroke):
-    code, *_ = hydroke(
-        "examine", run, "--out=out", "--workers=1", "--restarts=1", "--generations=10", "--controls=0"
-    )
+def test_the_command_judges_each_basin_in_the_river_s_units(run, fulda, hydroke, tmp_path):
+    without_test = edited(run, tmp_path / "copy", **NO_TEST)
+    quick = "--workers=1", "--restarts=1", "--generations=10", "--no-reports"
+    code, *_ = hydroke("examine", without_test, "--out=out", "--test=1981:1981", "--device=cpu", *quick)
     assert code == 0 and pd.read_csv("out/summary.csv", dtype=str)["name"].tolist() == list(GAUGES[:2])
-    series, theirs = (
-        pd.read_csv("out/09035900/series.csv", index_col=0, parse_dates=True),
-        own_evaluation(run)["09035900"],
-    )
+    series = pd.read_csv("out/09035900/series.csv", index_col=0, parse_dates=True)
+    theirs = own_evaluation(run)["09035900"]
     np.testing.assert_allclose(series["network"][theirs.index], theirs, atol=1e-4)
     np.testing.assert_allclose(series["observed"], 1.3 * fulda.table["flow"][series.index], rtol=1e-4)
     found = hk.load_study("out/09035900")
     assert str(found.test) == "1981-01-01:1981-12-31"
     assert found.laws.table.set_index(["model", "law"])["holds"]["network", "causality"]
+    assert re.search(r'"controls": ?0\b', Path("out/09035900/study.json").read_text())
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_a_device_that_is_not_there_is_named(run, tmp_path):
+    assert_refused(edited(run, tmp_path / "copy"), "Device cuda is not available", device="cuda")
 
 
 class Touches:
@@ -160,56 +81,152 @@ def test_no_code_in_the_folder_is_run(run, tmp_path, file):
         torch.save(payload, copy / file)
     else:
         (copy / file).write_bytes(pickle.dumps(payload))
-        (copy / file).with_suffix(".yml").unlink()
-    with pytest.raises(hk.HydrokeError, match="plain weights|could run any code"):
-        hk.examine_neuralhydrology(copy, tmp_path / "out")
-    assert not (tmp_path / "ran").exists() and not (tmp_path / "out").exists()
+        (copy / SCALER).unlink()
+    assert_refused(copy, "plain weights|could run any code")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_opening_a_run_changes_neither_its_files_nor_the_random_state(run):
+    def state():
+        return {
+            path: path.read_bytes() for path in run.rglob("*") if path.is_file()
+        }, torch.get_rng_state().tolist()
+
+    before = state()
+    our_forecast(run)
+    assert state() == before
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "cause"),
+    ("changes", "cause"),
     [
-        ("model: cudalstm", "model: mtslstm", "mtslstm is not covered"),
-        ("head: regression", "head: cmal", "cmal is not covered"),
-        ("epochs:", "use_frequencies: [1h]\nepochs:", "only daily"),
-        ("epochs:", "per_basin_test_periods_file: days.p\nepochs:", "pickle"),
-        ("- QObs(mm/d)", "- QObs(cfs)", "flow in mm/day"),
-        ("- Tmax(C)", "- QObs(mm/d)_shift1", "Past flow"),
-        ("basins.txt", "gone.txt", "--basin-file"),
+        ({"model": "mtslstm"}, "mtslstm is not covered"),
+        ({"head": "quantile"}, "quantile is not covered"),
+        ({"head": "cmal"}, "lacks n_distributions"),
+        ({"seq_length": None, "hidden_size": None}, "lacks hidden_size, seq_length"),
+        ({"hidden_size": 6}, "weights of the model that config.yml describes"),
+        ({"use_frequencies": ["1D", "1h"]}, "1D, 1h, and only daily"),
+        ({"dataset": "hourly_camels_us"}, "only daily"),
+        ({"target_variables": ["qobs_mm_per_hour"]}, "only daily"),
+        ({"dataset": "pixel"}, "no data set named pixel"),
+        ({"per_basin_test_periods_file": "days.p"}, "pickle.*--test"),
+        ({"additional_feature_files": ["more.p"]}, "pickle"),
+        ({"dynamic_inputs": ["PRCP(mm/day)", f"{FLOW}_shift1"]}, "Past flow"),
+        ({"test_basin_file": "gone.txt"}, "gone.txt.*--basin-file"),
+        ({"data_dir": None}, "names no data set.*--data-dir"),
+        ({"data_dir": "."}, "None of the 2 basins.*cannot read 03439000"),
+        (NO_TEST, "no test periods.*--test.*trained on 1980-01-01:1980-12-31"),
+        ({"train_end_date": "1980-12-31"}, "Cannot read the train dates"),
+        (
+            {"zero_center_target": False, "log_target": True},
+            "older or altered.*: zero_center_target, log_target",
+        ),
+        ({"static_inputs": ["clay"]}, "evolving_attributes is not covered"),
     ],
 )
-def test_what_is_not_covered_is_refused_by_name(run, tmp_path, old, new, cause):
-    config = shutil.copytree(run, tmp_path / "copy") / "config.yml"
-    config.write_text(config.read_text().replace(old, new))
-    with pytest.raises(hk.HydrokeError, match=cause):
-        hk.examine_neuralhydrology(config.parent, tmp_path / "out")
+def test_what_cannot_be_judged_is_refused_by_name(run, tmp_path, changes, cause):
+    assert_refused(edited(run, tmp_path / "copy", **changes), cause)
 
 
-def test_a_finetuned_run_is_not_judged_on_its_base_run_s_training_years(run, tmp_path):
-    config = shutil.copytree(run, tmp_path / "copy") / "config.yml"
-    swapped = config.read_text().replace("/1980", "/1979").replace("/1981", "/1980")
-    config.write_text(f"{swapped}is_finetuning: true\nbase_run_dir: {run}\n")
-    with pytest.raises(hk.HydrokeError, match="also trained on 1980-01-01"):
-        hk.examine_neuralhydrology(config.parent, tmp_path / "out")
+@pytest.mark.parametrize(
+    ("file", "text", "cause"),
+    [
+        ("config.yml", "", "holds no settings"),
+        ("config.yml", "- model", "holds no settings"),
+        ("config.yml", "model: [", "not plain YAML"),
+        (SCALER, "", "empty or damaged"),
+        (SCALER, "xarray_feature_scale: 3", "empty or damaged"),
+        (SCALER, "attribute_means: {slope: 1}", "no scaling for SRAD.*clay"),
+        ("model_epoch002.pt", "", "plain weights"),
+    ],
+)
+def test_an_empty_or_damaged_file_is_named(run, tmp_path, file, text, cause):
+    (edited(run, tmp_path / "copy") / file).write_text(text)
+    assert_refused(tmp_path / "copy", cause)
+
+
+def test_the_keys_of_an_older_release_give_the_same_flow(run, tmp_path):
+    renamed = {"static_attributes": None, "camels_attributes": ["slope", "clay"]}
+    renamed |= {"target_variables": None, "target_variable": [FLOW]}
+    idle = {"cache_data": True, "h5_file": "None", "scaler_file": "a.p", "zero_center_target": True}
+    old = edited(run, tmp_path / "old", static_inputs=[], embedding_hiddens=[], **renamed, **idle)
+    assert_same_forecasts(run, opened=old)
+
+
+def test_so_do_values_that_are_given_for_a_daily_frequency(run, tmp_path):
+    by_frequency = {"seq_length": {"1D": 20}, "predict_last_n": {"1D": 1}}
+    assert_same_forecasts(run, opened=edited(run, tmp_path / "copy", use_frequencies=["1D"], **by_frequency))
+
+
+def test_the_docs_turn_an_old_scaler_into_one_that_opens(run, tmp_path, monkeypatch):
+    from neuralhydrology.datautils.utils import load_scaler
+
+    scaler, old = load_scaler(run), edited(run, tmp_path / "old")
+    scaler |= {"xarray_means": scaler.pop("xarray_feature_center")}
+    scaler |= {"xarray_stds": scaler.pop("xarray_feature_scale")}
+    (old / SCALER).with_suffix(".p").write_bytes(pickle.dumps(scaler))
+    (old / SCALER).unlink()
+    monkeypatch.chdir(old)
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/regional.md").read_text("utf-8"), re.S)[-1], {})
+    assert_same_forecasts(run, opened=old)
+
+
+def test_relative_paths_are_found_above_the_run(run, camels):
+    moved = edited(run, camels / "elsewhere/copy", test_basin_file="basins.txt")
+    assert TrainedRun(moved).names.tolist() == list(GAUGES[:2])
+
+
+@pytest.mark.parametrize("test", ["1980-12-31:1981", "1979:1981"])
+def test_a_test_period_of_one_s_own_may_not_overlap_the_training(run, tmp_path, test):
+    assert_refused(edited(run, tmp_path / "copy", **NO_TEST), "were trained on 1980-01-01", test=test)
+
+
+def test_every_stretch_of_a_split_training_period_is_kept_out_of_the_test(run, tmp_path):
+    split = {"train_start_date": ["01/06/1979", "01/01/1980"], "train_end_date": ["30/06/1979", "31/12/1980"]}
+    copy = edited(run, tmp_path / "copy", **split)
+    assert str(TrainedRun(copy).periods.train) == "1980-01-01:1980-12-31"
+    assert_refused(copy, "trained on 1979-06-01", test="1979:1979")
+
+
+@pytest.mark.parametrize("written", ["/scratch/someone/runs/base", r"C:\Users\me\runs\base", "runs/base/"])
+@pytest.mark.parametrize("place", ["tuned", "base/tuned", "finetuned/03439000/tuned"])
+def test_a_finetuned_run_finds_its_base_run_after_a_move(run, tmp_path, written, place):
+    edited(run, tmp_path / "base")
+    tuned = edited(run, tmp_path / place, is_finetuning=True, base_run_dir=written, **YEAR_EARLIER)
+    assert str(TrainedRun(tuned).periods.test) == "1981-01-01:1981-12-31"
+    assert_refused(tuned, "also trained on 1980-01-01", test="1980:1981")
+
+
+def test_a_run_that_neuralhydrology_finetuned_opens_beside_its_base_run_and_no_other(run, camels, tmp_path):
+    base = edited(run, tmp_path / "before/base")
+    tuned = trained(camels, is_finetuning=True, base_run_dir=base, finetune_modules=["head"], **YEAR_EARLIER)
+    base = base.rename(tuned.with_name("base"))
+    assert_same_forecasts(tuned)
+    (base / SCALER).write_text((base / SCALER).read_text().replace("data: ", "data: 1"))
+    assert_refused(tuned, "another scaler")
+    shutil.rmtree(base)
+    assert_refused(tuned, "not there. Put the base run in")
+
+
+@pytest.mark.parametrize(
+    "origin", [{"is_finetuning": True, "base_run_dir": "base"}, {"checkpoint_path": "base/a.pt"}]
+)
+def test_the_continued_training_of_an_earlier_run_counts_too(run, tmp_path, origin):
+    edited(run, tmp_path / "base")
+    edited(run, tmp_path / "base/continue_training_from_epoch002", train_end_date="30/06/1981")
+    assert_refused(edited(run, tmp_path / "later", **origin), "also trained on 1980-01-01:1981-06-30")
 
 
 def test_the_last_weights_are_those_of_continued_training(run, tmp_path):
     later = shutil.copytree(run, tmp_path / "copy") / "continue_training_from_epoch002"
     later.mkdir()
     shutil.copy(run / "model_epoch001.pt", later / "model_epoch003.pt")
-    assert TrainedRun(later.parent, None, None, None, {}).title.endswith("epoch002/model_epoch003.pt")
+    assert TrainedRun(later.parent).title.endswith("epoch002/model_epoch003.pt")
 
 
-def test_caravan_s_era5_land_pet_is_not_given_to_the_water_balance_model():
-    names = [
-        "total_precipitation_sum",
-        "potential_evaporation_sum",
-        "dewpoint_temperature_2m_mean",
-        "temperature_2m_mean",
-    ]
-    data = pd.DataFrame([[1, 2, 3, 4, 5]], columns=[*names, "streamflow"])
-    assert river_record(data, names, "streamflow", {}).iloc[0].to_dict() == {
-        "flow": 5,
-        "rain": 1,
-        "temperature": 4,
-    }
+def test_one_basin_that_cannot_be_read_does_not_stop_the_rest(run, tmp_path):
+    (tmp_path / "basins.txt").write_text(f"00000000\n{GAUGES[1]}")
+    opened = TrainedRun(run, basin_file=tmp_path / "basins.txt")
+    assert opened.read(1).name == GAUGES[1]
+    with pytest.raises(hk.HydrokeError, match="cannot read 00000000"):
+        opened.read(0)
