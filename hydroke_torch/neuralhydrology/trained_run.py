@@ -11,7 +11,7 @@ from hydroke_torch.basin.record import Basin
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.hooks.user_network import UserNetwork
 from hydroke_torch.neuralhydrology import files
-from hydroke_torch.neuralhydrology.columns import Columns
+from hydroke_torch.neuralhydrology.columns import Columns, days_back
 from hydroke_torch.neuralhydrology.config import checked_config, read_keys
 from hydroke_torch.neuralhydrology.data_set import BasinData, DataSet, Stated
 from hydroke_torch.neuralhydrology.mclstm import MCLSTMInBasin, departure
@@ -113,10 +113,15 @@ class TrainedRun:
                 f"These inputs are not known, so the stores and the laws are not tested: {', '.join(unknown)}. "
                 f"Declare each, as in --declare '{unknown[0]}=weather'."
             )
-        if len(rains := self.columns.named("rain", data.inputs)) > 1:
+        rains = [name for name in self.columns.named("rain", data.inputs) if days_back(name) == 0]
+        if in_doubt := [name for name in rains[1:] if data.declarations[name] != ("rain_mm", 0)]:
             notes.append(
-                f"Every experiment changes all the inputs of rain alike: {', '.join(rains)}. "
-                "The water-balance model gets the first."
+                f"In {data.basin.name}, these are not the day's rain in the unit of {rains[0]}, so no storm is added: "
+                f"{', '.join(in_doubt)}."
+            )
+        elif len(rains) > 1:
+            notes.append(
+                f"A storm is added to each of {', '.join(rains)}. The water-balance model gets the first."
             )
         return notes
 

@@ -187,6 +187,15 @@ def test_a_storm_falls_on_every_rain_product_and_all_laws_are_tested(two_product
     assert storm["added_flow"] == pytest.approx(added.sum(), abs=1e-3) and abs(added.sum()) > 0.1
 
 
+def test_a_product_in_another_unit_gets_no_storm(two_products, generic, tmp_path):
+    in_inches = changed_data(
+        generic, tmp_path, lambda table: table.assign(precip_radar=table["precip_radar"] / 25.4)
+    )
+    opened = TrainedRun(two_products, data_dir=in_inches)
+    assert opened.network_in(opened.read(0)).declare["precip_radar"] == ("rain", 0)
+    assert any("no storm is added: precip_radar" in note for note in opened.notes)
+
+
 def test_hourly_data_are_refused_at_the_start(two_products, generic, tmp_path):
     hourly = changed_data(
         generic, tmp_path / "data", lambda table: table.loc["1980-12"].resample("h").ffill()
