@@ -27,6 +27,7 @@ class MCLSTMInBasin(NetworkInBasin):
     """Each day, the rain is shared among the cells, they pass water to each other, and each lets a share go.
 
     Flow is what all but the first let go. The units, `cells`, are the water in them just before that.
+    It gives each day's flow, as (batch, days, 1), so that one long run can stand for many windows.
     """
 
     divisor: Tensor

@@ -17,7 +17,7 @@ from hydroke_torch.neuralhydrology.heads import (
 
 
 class NetworkInBasin(nn.Module):
-    """Maps (batch, days, inputs), as `BasinData` has them, to each day's flow in mm/day, as (batch, days, 1).
+    """Maps (batch, days, inputs), as `BasinData` has them, to flow in mm/day.
 
     It holds the run's scaling and the basin's attributes.
     """
@@ -51,7 +51,7 @@ class NetworkInBasin(nn.Module):
 
 
 class RecurrentInBasin(NetworkInBasin):
-    """An LSTM, an EA-LSTM or a GRU, with a regression, GMM or CMAL head."""
+    """An LSTM, an EA-LSTM or a GRU, with a regression, GMM or CMAL head. It gives each window's last day."""
 
     def __init__(self, model: Any, data: BasinData) -> None:
         super().__init__(model.cfg, data)
@@ -64,18 +64,18 @@ class RecurrentInBasin(NetworkInBasin):
         self.hidden_layers = ("memory:cell" if isinstance(self.memory, nn.LSTM) else "memory",)
 
     def forward(self, windows: Tensor) -> Tensor:
-        outputs = self.head(self._hidden(self.scaled(windows)))
+        outputs = self.head(self._hidden(self.scaled(windows))[:, -1])
         # Each output holds the values of all targets, one target after another.
         own = {name: values.chunk(self.targets, -1)[self.place] for name, values in outputs.items()}
         if self.kind_of_head == "regression":
-            return self.clipped(self.in_mm(own["y_hat"]))
+            return self.clipped(self.in_mm(own["y_hat"][:, 0]))
         weights = own["pi"] / own["pi"].sum(-1, keepdim=True)
         if self.kind_of_head == "gmm":
             mixture = gaussian_mixture(self.in_mm(own["mu"]), own["sigma"] * self.flow_scale, weights)
-            return self.negative_flow.mean(mixture)[..., None]
+            return self.negative_flow.mean(mixture)
         # Unlike a GMM's, a negative sample is drawn again from the same component.
         components = asymmetric_laplace(self.in_mm(own["mu"]), own["b"] * self.flow_scale, own["tau"])
-        return (weights * self.negative_flow.mean(components)).sum(-1, keepdim=True)
+        return (weights * self.negative_flow.mean(components)).sum(-1)
 
     def _hidden(self, batch: dict[str, Any]) -> Tensor:
         embedded = self.embedding(batch, concatenate_output=not self.entity_aware)
@@ -111,18 +111,19 @@ class UmalInBasin(RecurrentInBasin):
         if self.targets > 1:  # neuralhydrology's samples then mix the targets up
             raise HydrokeError("A UMAL head with several targets is not covered. Use hk.examine_basins.")
         for name, values in zip(("taus", "tau_weights"), quantile_grid(low, high), strict=True):
-            self.register_buffer(name, values.view(-1, 1, 1, 1))
+            self.register_buffer(name, values.view(-1, 1, 1))
         self.mean_hidden = Units(self.memory.hidden_size)
         self.hidden_layers = ("mean_hidden",)
 
     def forward(self, windows: Tensor) -> Tensor:
         batch = self.scaled(windows.repeat(len(self.taus), 1, 1))
-        batch["x_d"]["_tau"] = self.taus.expand(-1, *windows.shape[:2], 1).flatten(0, 1)
+        batch["x_d"]["_tau"] = self.taus.expand(-1, *windows.shape[:2]).flatten(0, 1)[..., None]
         hidden = self._hidden(batch).unflatten(0, (len(self.taus), -1))
-        mean = (self.tau_weights * hidden).sum(0)
-        own = self.head(hidden - mean + self.mean_hidden(mean))  # so that holding a unit reaches the flow
+        mean = (self.tau_weights[..., None] * hidden).sum(0)
+        held_by = self.mean_hidden(mean) - mean  # zero, unless a hook holds a unit
+        own = self.head(hidden[:, :, -1] + held_by[:, -1])
         components = asymmetric_laplace(self.in_mm(own["mu"]), own["b"] * self.flow_scale, self.taus)
-        return (self.tau_weights * self.negative_flow.mean(components)).sum(0)
+        return (self.tau_weights * self.negative_flow.mean(components)).sum(0)[:, 0]
 
 
 class Units(nn.Identity):
