@@ -90,7 +90,9 @@ if __name__ == "__main__":
         if not weights.exists():
             torch.save(trained(build, file, window, epochs=60).state_dict(), weights)
         network.load_state_dict(torch.load(weights))
-        examine, start = examination(network, file, window, None), time.process_time()
+        # However they fit, so that every store is measured.
+        examine = partial(examination(network, file, window, None), least_nse=None)
+        start = time.process_time()
         quick, middle = examine(), time.process_time()
         rows[name] = differences(quick, exactly(examine)) | {"quick s": middle - start}
         rows[name]["exact s"] = time.process_time() - middle

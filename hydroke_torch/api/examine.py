@@ -83,8 +83,8 @@ def examine(
         window: The days that the network sees for each day's flow. It gets (batch, window, inputs), and returns a flow
             for each of those days or for the last. Without it, it gets the whole record, and returns a flow a day.
         declare: What the columns are, as {"Q1": ("flow", 1), "radiation": "weather"}: a kind, or a kind and
-            its days back. The kinds are rain, pet, et, temperature, flow, weather, calendar and state. Constant
-            columns, and those named as the first four kinds or as by `lagged_inputs`, need no declaring.
+            its days back. The kinds are rain, pet, et, temperature, rain_mm, temperature_c, flow, weather, calendar
+            and state. Constant columns, and those named as the first four kinds or as by `lagged_inputs`, need no declaring.
         dates: The day of each row or window, where `inputs` is no dated table.
         forward: `forward(network, inputs)` replaces the plain call, and returns one flow a day.
         unit_axis: The axis of the layer's units, where its shape leaves that open.

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Protocol
@@ -185,4 +185,6 @@ def _examination(basin: Basin, settings: Settings, network: UserNetwork) -> tupl
         raise HydrokeError(
             "No training day or no test day has the flow of the river, the network and every model."
         )
+    if network.design and found.description:
+        found = replace(found, description=replace(found.description, design=network.design))
     return found, to_tree(found) | {"settings": asdict(settings)}

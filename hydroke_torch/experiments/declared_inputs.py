@@ -247,9 +247,8 @@ def _recovered(name: str, column: pd.Series, kind: str, lag: int, record: pd.Dat
         return Input(None, lag)
     if in_own_unit and (unlike := unlike_the_record(kind, column, record)):
         raise NotTestable(f"the input {name!r} is declared as {kind} in its own unit, but {unlike}")
-    if (
-        in_own_unit and kind == "rain"
-    ):  # products cut the day at different hours, so each holds some of another's past
+    # Products cut the day at different hours, so each holds some of another's past.
+    if in_own_unit and kind == "rain":
         return Input(variable, lag, Formula())
     if _carries_the_past(column, record.drop(columns="flow").shift(lag)):
         raise NotTestable(f"the input {name!r} carries earlier weather, as a running mean or a store does")

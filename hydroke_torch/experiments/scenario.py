@@ -139,7 +139,9 @@ class ModelUnderTest:
         if variable not in self.abilities.takes:
             return f"it has no input of {name}"
         if in_units and variable not in self.abilities.in_units:
-            return f"its {name} is not the basin's, so the unit is unknown"
+            kind = {"rain": "rain_mm", "temperature": "temperature_c"}.get(variable)
+            advice = f" (declare an unscaled product as {kind})" if kind else ""
+            return f"its {name} is not the basin's, so the unit is unknown{advice}"
         return None
 
 

@@ -17,7 +17,10 @@ _TRIAL_DAYS = 45
 
 @dataclass(frozen=True, eq=False)
 class UserNetwork:
-    """A user's networks in one basin, as the arguments of `examine` that describe them."""
+    """A user's networks in one basin, as the arguments of `examine` that describe them.
+
+    `design` says what they are, where their class would not.
+    """
 
     networks: Sequence[nn.Module]
     inputs: pd.DataFrame
@@ -25,6 +28,7 @@ class UserNetwork:
     window: int | None
     declare: Mapping[str, Any]
     forward: Forward | None = None
+    design: str | None = None
 
     @exact_inference()
     def forecast(self, inputs: pd.DataFrame) -> pd.Series:

@@ -47,6 +47,10 @@ class TrainedRun:
         self.model = files.read_model(config, weights)
         source = weights.relative_to(folder).as_posix()
         self.title = f"neuralhydrology's {config.model}, hidden size {config.hidden_size}, from {source}"
+        if config.model == "mclstm":
+            self.title += ", with the sum that normalises its cells held constant"
+        elif config.head.lower() != "regression":
+            self.title += f", by the mean of its {config.head.upper()} head"
 
         self.names = pd.Series(files.basin_names(folder, keys, basin_file), dtype=object)
         if isinstance(stated.area_km2, float) and len(self.names) > 1:
@@ -69,7 +73,9 @@ class TrainedRun:
         data = self._data(basin.name)
         network = self._network(data)
         window = self.config.seq_length
-        return UserNetwork([network], data.inputs, network.hidden_layers, window, data.declarations)
+        return UserNetwork(
+            [network], data.inputs, network.hidden_layers, window, data.declarations, design=self.title
+        )
 
     def _data(self, name: str) -> BasinData:
         if self._last.basin.name != name:

@@ -16,8 +16,7 @@ class NetworkDescription:
     """A user's network.
 
     Attributes:
-        title: The name of its class.
-        weights: How many it has.
+        design: Its class and its size, in words.
         inputs: Its columns, if it takes a table.
         window: The days that it sees for each day's flow, if not the whole record.
         layers: Those whose units were judged. It is empty if there are none to record.
@@ -26,8 +25,7 @@ class NetworkDescription:
         holds_awbm: It runs an AWBM.
     """
 
-    title: str
-    weights: int
+    design: str
     inputs: tuple[str, ...]
     window: int | None
     layers: tuple[str, ...]
@@ -39,9 +37,9 @@ class NetworkDescription:
     def of(cls, recorded: RecordedNetworks, takes_past_flow: bool) -> "NetworkDescription":
         network, recorder = recorded.networks[0], recorded.recorder
         assert recorder is not None
+        weights = sum(weight.numel() for weight in network.parameters())
         return cls(
-            title=type(network).__name__,
-            weights=sum(weight.numel() for weight in network.parameters()),
+            design=f"{type(network).__name__} with {weights:,} weights",
             inputs=() if recorded.inputs is None else tuple(map(str, recorded.inputs)),
             window=recorded.window and int(recorded.window),
             layers=recorder.layers,
@@ -49,10 +47,6 @@ class NetworkDescription:
             takes_past_flow=takes_past_flow,
             holds_awbm=_runs_awbm(network, recorder),
         )
-
-    @property
-    def design(self) -> str:
-        return f"{self.title} with {self.weights:,} weights"
 
     @property
     def units_note(self) -> str:
