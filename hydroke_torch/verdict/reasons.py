@@ -93,7 +93,10 @@ def _follows(evidence: ComponentEvidence, decision: Decision) -> str:
             text += f" Its R² is {r2:.2f} from the neurons, and {smoothed:z.2f} from smoothed weather."
         return text
     if seeds[0].controls is None:
-        return "The neurons follow it, but no untrained networks were drawn to tell that from coincidence. The option “controls” draws them."
+        return (
+            "The neurons follow it, but no untrained networks were drawn to tell that from coincidence. "
+            "The option “controls” draws them."
+        )
     if decision.stopped_at == 5:
         return f"The neurons follow it, but do better than chance in only {passed.beats_forecast} of {passed.seeds} seeds."
     if decision.stopped_at == 2:
