@@ -71,6 +71,13 @@ def compare(*runs: Any, seed: int = 0) -> Comparison:
         for name, run in named.items()
         if isinstance(run, Study) and run.stores is None
     ]
+    drawn = {
+        name: run.findings.control_count for name, run in named.items() if not isinstance(run, Calibration)
+    }
+    if any(drawn.values()) and (without := [name for name, count in drawn.items() if not count]):
+        notes.append(
+            f"No untrained networks were drawn for {', '.join(without)}, so nothing there could be “encoded”."
+        )
     basin = next(iter(named.values())).basin
     return Comparison(
         name=basin.name,

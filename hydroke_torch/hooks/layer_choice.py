@@ -1,7 +1,8 @@
 """Which layers of a network are recorded: those that the user names, or else its last hidden one."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.hooks.recurrent import CELL, is_simple
+from hydroke_torch.hooks.recurrent import CELL, is_output_and_state, is_simple
 from hydroke_torch.networks.network_inputs import NetworkInputs
 from hydroke_torch.networks.shapes import width_of
 
@@ -27,7 +28,8 @@ def layer_names(network: nn.Module, layers: Layers) -> tuple[str, ...] | None:
     known = [name for name, _ in network.named_modules(remove_duplicate=False) if name]
     if not {str(name).removesuffix(CELL) for name in names} <= set(known):
         raise HydrokeError(
-            f"Name a layer of the network, not {layers!r}. It has: {', '.join(known) or 'none'}."
+            f"Name a layer of the network, not {layers!r}. It has: {', '.join(known) or 'none'}. "
+            "To record any other tensor, pass it through an nn.Identity, and name that."
         )
     return names
 
@@ -43,40 +45,34 @@ def _own_choice(network: nn.Module) -> Layers:
 
 
 @torch.no_grad()
-def last_hidden_layer(
-    network: nn.Module, inputs: NetworkInputs, steps: int | None, record: Callable[[str], dict[str, Tensor]]
-) -> tuple[str, ...]:
-    """The layer that runs last, of those in which `record` finds several units that vary. Of an LSTM, its cells.
+def layers_to_try(network: nn.Module, inputs: NetworkInputs, steps: int | None) -> list[str]:
+    """The layers that may be hidden ones, the last to run first. Of an LSTM or a like cell, its cell states.
 
-    It is empty if there is none. `steps` are the days of a window, if the inputs are windows.
+    Left out are those before the first with weights, and those that give the output or a series, or only pass
+    something on. `steps` are the days of a window, if the inputs are windows.
     """
-    for name in reversed(_in_order_of_running(network, inputs, steps)):
-        layer = network.get_submodule(name)
-        has_cells = isinstance(layer, nn.LSTMCell) or (isinstance(layer, nn.LSTM) and is_simple(layer))
-        name += CELL if has_cells else ""
-        with suppress(HydrokeError):
-            units = list(record(name).values())[-1]
-            known = units[units.isfinite().all(1)]
-            if (known != known[:1]).any(0).sum() > 1:
-                return (name,)
-    return ()
-
-
-def _in_order_of_running(network: nn.Module, inputs: NetworkInputs, steps: int | None) -> list[str]:
-    """The layers from the first with weights on, but for those that give the output or a series, or pass something on."""
     outputs: dict[str, Any] = {}
+    calls: Counter[str] = Counter()
 
     def note(name: str, layer: nn.Module, _: tuple, output: Any) -> None:
         outputs.pop(name, None)
+        calls[name] += 1
         values = output[0] if isinstance(output, tuple) and output else output
         # One number for each day of a window, such as a model's flow, would pass for so many units.
         is_series = isinstance(values, Tensor) and values.shape[1:] == (steps,) and width_of(layer) != steps
         if not (is_series or isinstance(layer, _PASS_THROUGH)) and (outputs or list(layer.parameters())):
             outputs[name] = output
 
+    def has_cells(name: str) -> bool:
+        layer = network.get_submodule(name)
+        if isinstance(layer, nn.RNNBase):
+            return isinstance(layer, nn.LSTM) and is_simple(layer)
+        return is_output_and_state(outputs[name]) and calls[name] == (steps or len(inputs.dates))
+
     with ExitStack() as hooks:
         for name, layer in network.named_modules():
             hooks.enter_context(layer.register_forward_hook(partial(note, name)))
         inputs.call(network)
     result = outputs.pop("", None)
-    return [name for name, output in outputs.items() if output is not result]
+    hidden = [name for name, output in reversed(outputs.items()) if output is not result]
+    return [name + CELL if has_cells(name) else name for name in hidden]

@@ -13,11 +13,12 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.hooks.layer_choice import Layers, last_hidden_layer, layer_names
+from hydroke_torch.hooks.layer_choice import Layers, layer_names, layers_to_try
 from hydroke_torch.hooks.recurrent import CELL, cell_states, with_sequence
 from hydroke_torch.networks.calling import Forward
 from hydroke_torch.networks.network_inputs import NetworkInputs, joined
 from hydroke_torch.networks.shapes import (
+    agree,
     by_day,
     day_axis,
     ending_on_the_day,
@@ -37,6 +38,8 @@ Intervention = Callable[[NetworkInputs], AbstractContextManager]
 
 _FLOW = "#flow"
 """No layer has this label."""
+FEWEST_UNITS = (4, 2)
+"""Of a layer that is chosen, at first and then at least. A narrower one is often the output: a mean and a spread, say."""
 FEWEST_STEPS, MOST_CALLS = 3, 64
 """A layer that runs once for each of more steps than the first is a loop over days. Any other may run up to the second."""
 
@@ -127,10 +130,33 @@ class Recorder:
         if layers is not None:
             return cls(given, layers, unit_axis)
         sample = given.sample(given.dates)
-        layers = last_hidden_layer(
-            network, sample, given.steps, lambda name: cls(sample, (name,), unit_axis).units(network)
+        candidates = [cls(sample, (name,), unit_axis) for name in layers_to_try(network, sample, given.steps)]
+        worthy = (
+            one.layers
+            for least in FEWEST_UNITS
+            for one in candidates
+            if one._is_worth_judging(network, least)
         )
-        return cls(given, layers, unit_axis, is_layer_chosen=True)
+        return cls(given, next(worthy, ()), unit_axis, is_layer_chosen=True)
+
+    @torch.no_grad()
+    def _is_worth_judging(self, network: nn.Module, fewest_units: int) -> bool:
+        """Whether the one layer can be recorded, has so many units that vary, and bears on the output."""
+        plain, days = [self.layers[0].removesuffix(CELL)], len(self.dates)
+        try:
+            units = list(self.units(network).values())[-1]
+        except HydrokeError:
+            return False
+        units = units[units.isfinite().all(1)]
+        if (units != units[:1]).any(0).sum() < fewest_units:
+            return False
+        try:
+            usual = first_tensor(self.inputs.call(network), "The network")
+        except HydrokeError:  # `record` takes any output
+            return True
+        with visiting(network, plain, days, self.unit_axis, _shuffled, reading=False):
+            changed = first_tensor(self.inputs.call(network), "The network")
+        return not agree(usual.nan_to_num(), changed.nan_to_num())
 
     @property
     def dates(self) -> pd.Index:
@@ -188,6 +214,11 @@ class Recorder:
         flow, units = replace(self, layers=both).run(network)
         own = {label: values for label, values in units.items() if label.partition("#")[0] in plain_names}
         return flow, own, {label: units[label.replace(CELL, "")] for label in own}
+
+
+def _shuffled(name: str, values: Tensor, axis: int) -> Tensor:
+    """A change that neither a later normalisation nor a later sum undoes."""
+    return values.roll(1, axis) / 2
 
 
 def _tables_of(name: str, calls: list[Tensor], days: int, steps: int | None) -> list[Tensor]:

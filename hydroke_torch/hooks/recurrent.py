@@ -12,7 +12,7 @@ from hydroke_torch.errors import HydrokeError
 from hydroke_torch.networks.shapes import time_axis
 
 CELL = ":cell"
-"""After an LSTM layer's name, this asks for its cell states."""
+"""After an LSTM layer's name, this asks for its cell states. After that of another cell, for its second output."""
 
 
 def is_simple(layer: nn.Module) -> bool:
@@ -32,15 +32,24 @@ def _leaky_sum(keep: Tensor, add: Tensor) -> Tensor:
     return result
 
 
+def is_output_and_state(output: Any) -> bool:
+    """Whether a layer returned two tensors of one shape, as an LSTM's cell returns its output and its state."""
+    is_pair = isinstance(output, tuple | list) and len(output) == 2
+    return is_pair and all(isinstance(part, Tensor) for part in output) and output[0].shape == output[1].shape
+
+
 def cell_states(layer: nn.Module, inputs: Tensor, start: Any, output: tuple, windows: int | None) -> Tensor:
     """The last layer's cell states, rebuilt from the gates that its `output` implies, and shaped like that.
 
     Of a batch of so many `windows` only the last step is wanted, which the layer returns itself.
     """
-    if isinstance(layer, nn.LSTMCell):
+    if not isinstance(layer, nn.RNNBase) and is_output_and_state(output):
         return output[1]
     if not isinstance(layer, nn.LSTM) or not is_simple(layer):
-        raise HydrokeError("Cell states need an nn.LSTM that has biases, one direction and no projection.")
+        raise HydrokeError(
+            "Cell states need an nn.LSTM that has biases, one direction and no projection, or a cell that returns its "
+            "output and a state of the same shape. To record any other tensor, pass it through an nn.Identity, and name that."
+        )
     hidden, (_, last_cells) = output
     if hidden.ndim == 3 and last_cells.shape[1] == windows != hidden.shape[time_axis(layer, hidden)]:
         return last_cells[-1]

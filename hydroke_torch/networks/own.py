@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
 import torch
@@ -43,10 +44,22 @@ UNSCALED_RECIPE = replace(RECIPE, powers={}, is_scaled=False)
 def built(build: Build, inputs: int, seed: int) -> nn.Module:
     """The seed also draws the starting weights of a `build` that ignores it."""
     with seeded(seed):
-        network = build(inputs, seed)
+        network = _for_two_arguments(build)(inputs, seed)
     if not isinstance(network, nn.Module):
         raise HydrokeError(f"{_HOW} It returned {type(network).__name__}.")
     return network
+
+
+def _for_two_arguments(build: Any) -> Build:
+    """A class's second argument is often a width, so a class gets the seed only if it has an argument of that name."""
+    if not _is_class(build):
+        return build
+    takes_seed = "seed" in inspect.signature(build).parameters
+    return lambda inputs, seed: build(inputs, seed=seed) if takes_seed else build(inputs)
+
+
+def _is_class(build: Any) -> bool:
+    return inspect.isclass(build.func if isinstance(build, partial) else build)
 
 
 def with_build(recipe: Recipe, build: Build) -> Recipe:
@@ -57,9 +70,15 @@ def check_build(build: Any) -> None:
     if isinstance(build, nn.Module):
         raise HydrokeError(f"{_HOW} For a network that is trained already, use hk.examine.")
     try:
-        inspect.signature(build).bind(3, 0)
+        signature = inspect.signature(build)
+        if not _is_class(build):
+            signature.bind(3, 0)
+        else:
+            signature.bind(3, **{"seed": 0} if "seed" in signature.parameters else {})
     except TypeError:
-        raise HydrokeError(f"{_HOW} For a class, write network=lambda inputs, seed: Mine(inputs).") from None
+        raise HydrokeError(
+            f"{_HOW} Write, for example, network=lambda inputs, seed: Mine(inputs, 32)."
+        ) from None
 
 
 @torch.no_grad()

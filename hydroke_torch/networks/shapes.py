@@ -32,7 +32,8 @@ def explaining_shape(windows: Tensor, advice: str = "") -> Iterator[None]:
         raise
     except Exception as error:  # a network can refuse a shape in any way
         raise HydrokeError(
-            f"The network fails on (batch, days, inputs) of shape {tuple(windows.shape)}, in {windows.dtype}: {error!r}.{advice}"
+            f"The call of the network fails on (batch, days, inputs) of shape {tuple(windows.shape)}, in {windows.dtype}: "
+            f"{error!r}.{advice}"
         ) from error
 
 

@@ -48,7 +48,7 @@ def opening(found: Examination) -> list[str]:
         ]
     else:
         sentences = ["What the network does with a storm was not tested, so nothing here is called learned."]
-    if found.description and verdicts["verdict"].eq(LEARNED).any():
+    if found.description and len(tested_stores(found)):
         sentences = [*found.description.cautions, *sentences]
     if len(encoded := verdicts[verdicts["verdict"] == ENCODED]):
         sentences.append(

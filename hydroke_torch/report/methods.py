@@ -182,10 +182,13 @@ class Methods:
         elif settings.regional:
             optimizer = f"Adam {self._cite('kingma2015')} with weight decay, dropout and one cycle of the learning rate"
         else:
-            optimizer = f"Adam {self._cite('kingma2015')}, stopping on the last 15% of the training days"
+            optimizer = (
+                f"Adam {self._cite('kingma2015')} on the squared error, keeping the weights that did best on the last "
+                "15% of the training days"
+            )
         networks = "networks" if len(seeds) > 1 else "network"
         if own := study.examination.description:
-            design = f"{networks} of our own design ({own.design})"
+            design = f"{networks} ({own.design})"
             inputs += f", in random windows of {settings.window or WINDOW_DAYS} days,"
             optimizer += f", from a learning rate of {settings.learning_rate or LEARNING_RATE:g}"
         else:
@@ -250,8 +253,9 @@ class Methods:
             controls = f", and against up to {count} untrained networks of each of two kinds"
             encoded = "encoded if the units beat the untrained networks and the forecast, "
         own, has_units = found.description, len(found.correlations) > 0
-        sentences = [_how_it_ran(own, found.stores is not None), own.units_note, *own.cautions] if own else []
-        sentences += _stores(found.stores) if found.stores else []
+        sentences = [_how_it_ran(own, found.stores is not None), own.units_note] if own else []
+        if found.stores:
+            sentences += [*_stores(found.stores), *(own.cautions if own else ())]
         if has_units:
             sentences.append(
                 "Each component was read from the hidden units by ridge regression, fitted on training days and scored on "
@@ -261,9 +265,10 @@ class Methods:
         if is_built_in:
             sentences.append("The networks' stores are built in, and are no evidence of the river's own.")
         elif found.stores:
+            who = "most of the networks" if found.stores.table["seeds"].iloc[0] > 1 else "the network"
             sentences.append(
-                "A store counts as learned if it is present in most of the networks. That describes their behaviour, and "
-                "is no evidence of the river's own stores."
+                f"A store counts as learned if it is present in {who}. That describes a behaviour, and is no "
+                "evidence of the river's own stores."
             )
         others = "Any other component" if is_built_in else "A component that is not learned"
         if has_units:
@@ -314,7 +319,11 @@ def _examined(found: Examination) -> list[str]:
         return []
     count = 1 if found.seeds is None else len(found.seeds)
     networks = f"{count} seeds of a trained network" if count > 1 else "a trained network"
-    inputs = f", whose inputs are {listed(own.inputs)}" if own.inputs else ""
+    inputs = (
+        f", whose inputs are {listed(_VARIABLES.get(name, name) for name in own.inputs)}"
+        if own.inputs
+        else ""
+    )
     sentences = [f"We examined {networks} ({own.design}){inputs}."]
     if not found.calibrations:
         sentences.append(f"It was trained on {_dates(found.train)}, and tested on {_dates(found.test)}.")

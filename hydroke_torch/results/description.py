@@ -9,6 +9,7 @@ from hydroke_torch.hooks.recorded_networks import RecordedNetworks
 from hydroke_torch.hooks.recording import Recorder
 from hydroke_torch.hooks.recurrent import CELL
 from hydroke_torch.models.awbm.module import AWBM
+from hydroke_torch.stores.experiments import COLD_RUN_DAYS, WARM_RUN_DAYS
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,18 @@ class NetworkDescription:
 
     @property
     def cautions(self) -> tuple[str, ...]:
-        given = (
-            "The network runs an AWBM, and so was given its stores. “Learned” says only that it acts on them."
-        )
-        return (given,) if self.holds_awbm else ()
+        """What its design makes of the store experiments."""
+        cautions = []
+        if self.holds_awbm:
+            cautions.append(
+                "The network runs an AWBM, and so was given its stores. “Learned” says only that it acts on them."
+            )
+        if self.window and self.window < COLD_RUN_DAYS and not self.takes_past_flow:
+            cautions.append(
+                f"The network sees only {self.window} days, and so cannot show water that waits for longer. The slow "
+                f"store's experiment runs for {WARM_RUN_DAYS} days, and that of snow for {COLD_RUN_DAYS}."
+            )
+        return tuple(cautions)
 
 
 def _runs_awbm(network: nn.Module, recorder: Recorder) -> bool:

@@ -26,6 +26,7 @@ from hydroke_torch.results.result import Result
 from hydroke_torch.results.settings import Settings
 from hydroke_torch.results.stores import Stores
 from hydroke_torch.runtime import exact_inference
+from hydroke_torch.training.train import EPOCH_LIMIT
 from hydroke_torch.verdict.judging import Findings
 
 
@@ -159,6 +160,10 @@ class Study(Result):
         notes += [self.networks.region] if self.networks.region else []
         notes += self.networks.catch_notes
         if own := self.examination.description:
+            if stopped := self.seeds["stop_reason"].eq(EPOCH_LIMIT).sum():
+                notes.append(
+                    f"In {stopped} of {len(self.seeds)} seeds, training reached its limit of epochs. More may fit better."
+                )
             notes += [*own.cautions, own.units_note]
         lost = ((self.calibration.series["period"] != "") & (self.series["period"] == "")).sum()
         if lost:

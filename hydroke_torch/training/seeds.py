@@ -108,6 +108,7 @@ def _train(
     too_large_to_stack = by_lm and choose_optimizer(networks[0]) != "lm"
     at_once = len(seeds) if setup.side_by_side and not too_large_to_stack else 1
     trainings: list[Training] = []
+    progress("Training networks", 0, len(seeds))
     for first in range(0, len(seeds), at_once):
         group = slice(first, first + at_once)
         checkpoint = checkpoints / f"seed{first}.pt" if checkpoints else None

@@ -29,6 +29,7 @@ from hydroke_torch.training.lm_epochs import SingleLM, StackedLM
 OPTIMIZERS = ("auto", "lm", "adam")
 AUTO_LM_WEIGHTS = 600
 LEARNING_RATE = 0.01
+EPOCH_LIMIT = "epoch limit"
 PLATEAU_EPOCHS, PLATEAU_CHANGE = 10, 1e-4
 EPOCHS_BETWEEN_READS = 10
 """How long several networks train before their figures are fetched from the device."""
@@ -207,7 +208,7 @@ def train_together(
     )
     saved = Checkpoint(checkpoint, problem, (x, y), _weights(networks)) if checkpoint else None
     return [
-        Training(optimizer, pd.DataFrame(run.history), run.reason or "epoch limit", run.best_epoch)
+        Training(optimizer, pd.DataFrame(run.history), run.reason or EPOCH_LIMIT, run.best_epoch)
         for run in _run_epochs(networks, trainer, validate, epochs, patience, saved)
     ]
 

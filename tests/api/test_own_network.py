@@ -60,7 +60,7 @@ def test_the_study_s_flow_is_the_network_s_own_on_inputs_scaled_by_the_training_
         (output * roots.std() + roots.mean()) ** 2, rel=1e-4
     )
     assert "layer “filters”, the last hidden layer" in study.notes[-1] and study.findings.control_count == 0
-    assert study.seeds["test_nse"].nunique() == 2
+    assert study.seeds["test_nse"].nunique() == 2 and "sees only 20 days" in study.notes[-2]
 
 
 def test_nothing_is_fitted_on_the_test_years_and_no_random_state_is_touched(study, fulda):
@@ -113,6 +113,7 @@ SHARED = Filter(3)
     [
         ({"network": SHARED}, "hk.examine"),
         ({"network": lambda inputs: Filter(inputs)}, "lambda inputs, seed"),
+        ({"network": nn.Linear}, "lambda inputs, seed"),
         ({"network": lambda inputs, seed: SHARED}, "same weights twice"),
         ({"network": lambda inputs, seed: Filter(inputs + 1)}, r"shape \(2, 540, 3\)"),
         ({"network": lambda inputs, seed: nn.Linear(inputs, 2)}, "must return a flow for each day"),

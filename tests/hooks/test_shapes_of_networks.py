@@ -94,6 +94,40 @@ def test_a_cell_that_is_called_once_a_day_gives_the_states_of_torch_s_own_lstm()
         np.testing.assert_allclose(hk.record(network, TABLE, f"cell{states}"), expected, atol=1e-6)
 
 
+def test_a_layer_that_the_flow_does_not_depend_on_is_passed_over():
+    def forward(n, x):
+        hidden = n.gru(x)[0]
+        return n.mean(hidden), n.spread(hidden)
+
+    spread = nn.Sequential(nn.Linear(5, 4), nn.Tanh(), nn.Linear(4, 1))
+    network = Written(forward, gru=nn.GRU(3, 5, batch_first=True), mean=nn.Linear(5, 1), spread=spread)
+    assert Recorder.of(network, TABLE).layers == Recorder.of(network, TABLE, window=20).layers == ("gru",)
+
+
+def test_a_head_of_a_mean_and_a_spread_is_no_hidden_layer():
+    layers = {"gru": nn.GRU(3, 5, batch_first=True), "head": nn.Linear(5, 2)}
+    assert Recorder.of(Written(lambda n, x: n.head(n.gru(x)[0])[..., 0], **layers), TABLE).layers == ("gru",)
+
+
+@torch.no_grad()
+def test_of_a_cell_that_returns_its_outflow_and_its_store_the_store_is_recorded():
+    class Cell(nn.Linear):
+        def forward(self, rain, store):
+            store = store + rain * self.bias.softmax(0)
+            return 0.25 * store, 0.75 * store
+
+    def forward(n, x):
+        store, flows = 0, []
+        for rain in x[:, :, :1].unbind(1):
+            outflow, store = n.cell(rain, store)
+            flows.append(outflow.sum(1))
+        return torch.stack(flows, 1)
+
+    units = hk.record(Written(forward, cell=Cell(1, 4)), TABLE)
+    assert units.columns[0] == "cell:cell.1"
+    assert units.iloc[-1].sum() == pytest.approx(TABLE[0][::-1] @ 0.75 ** np.arange(1, 301), rel=1e-5)
+
+
 def test_what_cannot_be_recorded_is_refused_with_its_cause():
     with pytest.raises(hk.HydrokeError, match="one row for the whole record"):
         hk.record(with_constant(), TABLE, "basin")
