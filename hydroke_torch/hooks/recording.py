@@ -141,14 +141,14 @@ class Recorder:
 
     @torch.no_grad()
     def _is_worth_judging(self, network: nn.Module, fewest_units: int) -> bool:
-        """Whether the one layer can be recorded, has so many units that vary, and bears on the output."""
+        """Whether the one layer can be recorded, has so many units, of which some vary, and bears on the output."""
         plain, days = [self.layers[0].removesuffix(CELL)], len(self.dates)
         try:
             units = list(self.units(network).values())[-1]
         except HydrokeError:
             return False
         units = units[units.isfinite().all(1)]
-        if (units != units[:1]).any(0).sum() < fewest_units:
+        if units.shape[1] < fewest_units or (units != units[:1]).any(0).sum() < 2:
             return False
         try:
             usual = first_tensor(self.inputs.call(network), "The network")

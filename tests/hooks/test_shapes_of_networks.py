@@ -9,10 +9,17 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import hydroke_torch as hk
 from hydroke_torch.hooks.recording import Recorder
+from hydroke_torch.runtime import seeded
 from hydroke_torch.training.adam import Minibatches
 
 TABLE = pd.DataFrame(np.random.default_rng(0).random((300, 3)), pd.date_range("2001", periods=300))
 SEQUENCE = torch.tensor(TABLE.to_numpy(), dtype=torch.float32)[None]
+
+
+@pytest.fixture(autouse=True)
+def the_same_weights_each_time():
+    with seeded(0):
+        yield
 
 
 class Written(nn.Module):
