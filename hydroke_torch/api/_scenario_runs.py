@@ -73,6 +73,10 @@ def run_networks(
         assert isinstance(rule, OtherWeatherRule)
         if basin is not rule.record:
             rule.check_climate(basin)
+        if (scaling.window or 0) > rule.warmup_days + 1:
+            raise HydrokeError(
+                f"Its window of {scaling.window} days outlasts the warm-up. Study it with warmup_days={scaling.window}."
+            )
         forcing = rule.apply(basin)
         inputs = scaling.inputs(with_season(forcing))
         spin_up = stores_fill_slowly(scaling, networks, inputs) if spin_up is None else spin_up

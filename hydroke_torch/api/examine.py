@@ -142,6 +142,8 @@ def examine(
 
         usable = recorded.usable_days()
         periods = split_periods(usable, train, test)
+        first, last = recorded.dates[[0, -1]]
+        periods = periods[0], Period(max(periods[1].first, first), min(periods[1].last, last))
         days = usable[periods[0].covers(usable)], usable[periods[1].covers(usable)]
         judging: dict[str, Any] = {
             "shown_inputs": table,

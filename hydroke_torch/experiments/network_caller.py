@@ -1,7 +1,7 @@
 """The ways to call a network in an experiment: on rows, on whole sequences, on windows, or in strides."""
 
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -17,7 +17,7 @@ from hydroke_torch.hooks.readout import Readout
 from hydroke_torch.hooks.strides import Outputs, in_one_stride, strides_to_try
 from hydroke_torch.networks.calling import Forward, as_tensor, call_network
 from hydroke_torch.networks.network_inputs import batch_size, joined
-from hydroke_torch.networks.shapes import by_day, first_tensor, flow_by_day
+from hydroke_torch.networks.shapes import agree, by_day, first_tensor, flow_by_day
 
 CHECKED_RUNS, CHECKED_DAYS = 24, 4
 STRIDE_TOLERANCE = 0.001
@@ -25,6 +25,8 @@ STRIDE_TOLERANCE = 0.001
 
 The laws allow a rise of 1% of the mean flow, and the least effect that counts is about as much on each day.
 """
+SHORT_WINDOW, STRICTER = 240, 10
+"""An added storm can leave a shorter window within an experiment. A stride then errs to one side, and must be closer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,21 +103,36 @@ class NetworkCaller:
     def _longest_true_stride(self, stretches: Tensor, last: int) -> tuple[int, bool] | None:
         """The longest stride that gives the windows' own flow on some days of some runs, and whether it is centred."""
         strides = list(product(strides_to_try(last), (True, False)))
-        if not strides:
+        if not strides or not self._can_stride(stretches, last):
             return None
         random = np.random.default_rng(0)
         sample = stretches[random.permutation(len(stretches))[:CHECKED_RUNS]]
         places = torch.from_numpy(random.permutation(len(sample) * last)[: CHECKED_RUNS * CHECKED_DAYS])
         exact = self._of_windows(_windows(sample, last), places.to(sample.device))[0]
         scale = exact.abs() + exact.abs().mean()
-        for stride in strides:
-            try:
+        tolerance = STRIDE_TOLERANCE / (STRICTER if stretches.shape[1] - last < SHORT_WINDOW else 1)
+        with suppress(Exception):  # a network that is tied to its window's length can fail in any way
+            for stride in strides:
                 flow = self._in_strides(sample, last, *stride)[0].flatten()[places]
-            except Exception:  # a network that is tied to its window's length can fail in any way
-                return None
-            if ((flow - exact) / scale).square().mean().sqrt() <= STRIDE_TOLERANCE:
-                return stride
+                if ((flow - exact) / scale).square().mean().sqrt() <= tolerance:
+                    return stride
         return None
+
+    def _can_stride(self, stretches: Tensor, last: int) -> bool:
+        """Whether a stride of one day is the window itself, in the wildest weather of the experiment.
+
+        It is not if earlier days reach the flow past the recurrent layers, which they may do only in a rare storm.
+        """
+        windows = stretches[:1, last - 1 :].expand(CHECKED_RUNS + 1, -1, -1)
+        choice = torch.randint(3, windows.shape, generator=torch.Generator().manual_seed(0)).to(
+            windows.device
+        )
+        wild = windows.where(choice == 0, stretches.amax((0, 1)).where(choice == 1, stretches.amin((0, 1))))
+        try:
+            strided = in_one_stride(self.network, self.call, wild, 1)[0].flatten()
+            return agree(replace(self, readout=None).each_day(wild)[0], strided)
+        except Exception:  # a network that is tied to its window's length can fail in any way
+            return False
 
     def _in_strides(self, stretches: Tensor, last: int, stride: int, is_centred: bool) -> Outputs:
         """A stride's first day has its own window as its past, or else a middle day has.

@@ -21,6 +21,7 @@ from hydroke_torch.hooks.recorded_networks import RecordedNetworks
 from hydroke_torch.hooks.recurrent import remembering
 from hydroke_torch.hooks.strides import Outputs
 from hydroke_torch.networks.calling import Forward, as_tensor
+from hydroke_torch.networks.network_inputs import DEPENDS_ON_BATCH
 from hydroke_torch.networks.shapes import TRIAL_DAYS, agree
 from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian, plain_stack_weights
 
@@ -131,10 +132,7 @@ def _untrue_to_record(simulator: TableSimulator, forecast: pd.Series) -> str:
     """The obstacle, if restarts cannot be trusted, or else nothing."""
     drift = _drift(simulator, forecast)
     if simulator.window and drift > SETTLED_DRIFT:
-        raise NotTestable(
-            "a window's flow depends on the other windows of its batch, or on chance. The network must take "
-            "(batch, days, inputs), as with batch_first=True, and treat each window alone"
-        )
+        raise NotTestable(DEPENDS_ON_BATCH)
     if drift <= MOST_DRIFT:
         return ""
     return (

@@ -59,7 +59,9 @@ def layers_to_try(network: nn.Module, inputs: NetworkInputs, steps: int | None) 
         calls[name] += 1
         values = output[0] if isinstance(output, tuple) and output else output
         # One number for each day of a window, such as a model's flow, would pass for so many units.
-        is_series = isinstance(values, Tensor) and values.shape[1:] == (steps,) and width_of(layer) != steps
+        is_series = (
+            isinstance(values, Tensor) and values.shape[1:].numel() == steps and width_of(layer) != steps
+        )
         if not (is_series or isinstance(layer, _PASS_THROUGH)) and (outputs or list(layer.parameters())):
             outputs[name] = output
 

@@ -20,6 +20,8 @@ Forward = Callable[[Any, Any], Any]
 
 
 def call_network(network: nn.Module, forward: Forward | None, inputs: Any) -> Any:
+    if isinstance(inputs, Tensor):
+        inputs = inputs.clone()  # a network may change them in place
     is_large = (
         isinstance(inputs, Tensor) and inputs.ndim == 3 and inputs.shape[:2].numel() >= LEAST_DAYS_TO_SHARE
     )

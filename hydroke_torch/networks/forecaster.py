@@ -72,9 +72,10 @@ class Scaling:
 
     def forecast(self, network: nn.Module, inputs: Tensor) -> Tensor:
         """Flow in mm/day, never below zero, from scaled inputs."""
-        if self.takes_batches and inputs.ndim == 2:
-            inputs = inputs[None]
-        return self.to_flow(first_tensor(network(inputs), "The network").squeeze(-1).double())
+        if not self.takes_batches:
+            return self.to_flow(network(inputs).squeeze(-1).double())
+        output = network(inputs[None] if inputs.ndim == 2 else inputs)
+        return self.to_flow(first_tensor(output, "The network").double())
 
     def to_flow(self, outputs: Tensor) -> Tensor:
         return (outputs * self.flow_spread + self.flow_mean).clamp(min=0) ** (1 / self.powers.get("flow", 1))
@@ -121,7 +122,7 @@ class Forecaster:
 
     def in_river_units(self) -> nn.Module:
         """A copy of the central network that does its own scaling. Hooks keep its layers' names as they are."""
-        network = copy_of(self.network)
+        network = copy_of(self.network).eval()
         network.register_forward_pre_hook(self.scaling.scale_inputs)
         network.register_forward_hook(self.scaling.unscale_output)
         return network

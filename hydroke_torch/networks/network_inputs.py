@@ -17,6 +17,11 @@ from hydroke_torch.networks.calling import Forward, as_tensor, call_network
 from hydroke_torch.networks.sequence_or_rows import forward_for_table
 from hydroke_torch.networks.shapes import explaining_shape, first_tensor, flow_by_day, off_mps, width_of
 
+MOST_FROM_NEIGHBOURS = 0.02
+DEPENDS_ON_BATCH = (
+    "a window's flow depends on the other windows of its batch, or on chance. The network must take "
+    "(batch, days, inputs), as with batch_first=True, and treat each window alone"
+)
 BATCH_NUMBERS, ON_A_GPU = 4_000_000, 16
 """A batch holds about this many of the widest layer's activations, and so many times more on a GPU."""
 
@@ -103,13 +108,23 @@ class NetworkInputs:
         source = table.unfold(0, window, 1).mT
         rows = np.flatnonzero(unbroken) - window + 1
         windows = Windows(source, rows, 0, batch_size(network, source, 0), table)
-        self._try_windows(network, source[rows[:3]].contiguous())
+        self._try_windows(network, source[rows[[0, len(rows) // 2, -1]]])
         return replace(self, values=windows, dates=self.dates[unbroken])
 
     @torch.no_grad()
     def _try_windows(self, network: nn.Module, windows: Tensor) -> None:
+        """Refuse a network that fails on windows, or whose flow in one is much changed by its neighbours in the batch."""
+        changed = windows + windows.new_tensor([1, 0, 1]).view(3, 1, 1)
         with explaining_shape(windows):
-            call_network(network, self.forward, windows)
+            outputs = [call_network(network, self.forward, batch) for batch in (windows, changed)]
+        try:
+            usual, other = (first_tensor(output, "The network") for output in outputs)
+        except HydrokeError:  # `record` takes any output
+            return
+        if usual.shape[:1] == (3,):
+            moved = (other - usual).abs().reshape(3, -1).amax(1)
+            if moved[1] > MOST_FROM_NEIGHBOURS * moved.max() + 1e-5 * usual.abs().max():
+                raise HydrokeError(f"Given `window`, {DEPENDS_ON_BATCH}.")
 
     def _batched_if_windows(self, network: nn.Module) -> "NetworkInputs":
         """These inputs as `Windows`, if they are a tensor with a window for each day.

@@ -253,7 +253,10 @@ class Methods:
             controls = f", and against up to {count} untrained networks of each of two kinds"
             encoded = "encoded if the units beat the untrained networks and the forecast, "
         own, has_units = found.description, len(found.correlations) > 0
-        sentences = [_how_it_ran(own, found.stores is not None), own.units_note] if own else []
+        has_experiments = found.verdicts["effect"].notna().any() or bool(
+            found.laws and len(found.laws.storms)
+        )
+        sentences = [_how_it_ran(own, has_experiments), own.units_note] if own else []
         if found.stores:
             sentences += [*_stores(found.stores), *(own.cautions if own else ())]
         if has_units:
@@ -327,6 +330,9 @@ def _examined(found: Examination) -> list[str]:
     sentences = [f"We examined {networks} ({own.design}){inputs}."]
     if not found.calibrations:
         sentences.append(f"It was trained on {_dates(found.train)}, and tested on {_dates(found.test)}.")
+    if found.metrics is not None:
+        days = found.metrics.groupby("period")["days"].first()
+        sentences.append(f"It was scored on {days['train']:,} training and {days['test']:,} test days.")
     return [*sentences, "We scored the first seed."] if count > 1 else sentences
 
 

@@ -42,7 +42,7 @@ class NetworkDescription:
         return cls(
             design=f"{type(network).__name__} with {weights:,} weights",
             inputs=() if recorded.inputs is None else tuple(map(str, recorded.inputs)),
-            window=recorded.window and int(recorded.window),
+            window=recorder.inputs.steps if recorder.inputs.is_batched else None,
             layers=recorder.layers,
             is_layer_chosen=recorder.is_layer_chosen,
             takes_past_flow=takes_past_flow,

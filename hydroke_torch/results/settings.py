@@ -187,16 +187,20 @@ class Settings(CalibrationSettings):
         for name in self.extra_inputs:
             require_choice("extra input", name, [*split.basin.table.columns.drop(["rain", "flow"]), "et"])
         weather = []
-        if self.weather_only:
+        is_own = self.network == own.OWN
+        if self.weather_only or is_own:
             has_temperature = covers(split.basin, "temperature", split.rule.columns)
             weather = ["et", "temperature"] if has_temperature else ["et"]
         if self.recipe.is_made_of_stores:
             weather += SEASON
-        return (
+        lags = (
             *(("rain", lag) for lag in range(self.rain_lags)),
             *(("flow", lag + 1) for lag in range(self.flow_lags)),
             *((name, 0) for name in dict.fromkeys([*weather, *self.extra_inputs])),
         )
+        # A user's network may read the weather by position, whatever else it is given.
+        first = [(name, 0) for name in ("rain", *weather)] if is_own else []
+        return tuple(dict.fromkeys([*first, *lags]))
 
     def for_training(self, split: Split) -> TrainingSetup:
         return TrainingSetup(

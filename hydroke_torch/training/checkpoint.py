@@ -13,6 +13,7 @@ from torch import Tensor
 
 from hydroke_torch.disk.staging import patiently, staged
 from hydroke_torch.errors import HydrokeError
+from hydroke_torch.networks.shapes import agree
 
 SECONDS_BETWEEN_SAVES = 5
 
@@ -28,12 +29,18 @@ class Checkpoint:
     """The file that saves the training of one problem, from one set of starting weights.
 
     Any other file is neither used nor replaced. Training also resumes for networks that hold the weights with which it
-    last ended.
+    last ended. `output` is the network's on a few inputs, which tells apart networks that differ only in their code.
     """
 
     def __init__(
-        self, path: str | Path, description: str, data: tuple[Tensor, ...], weights: Weights
+        self,
+        path: str | Path,
+        description: str,
+        data: tuple[Tensor, ...],
+        weights: Weights,
+        output: Tensor | None = None,
     ) -> None:
+        self.first_output = None if output is None else output.cpu()
         self.path, self.saved_at = Path(path).expanduser(), -float("inf")
         self.problem, self.start = _digest(data, description), _digest(chain(*weights))
 
@@ -55,7 +62,16 @@ class Checkpoint:
                 f"{self.path} belongs to a network that started from other weights. Give each seed a path of its own, "
                 "and to resume, build the network with the same seed."
             )
-        self.start = weights_seen[0]
+        first_output = state.get("first_output")
+        if (
+            self.start == weights_seen[0]
+            and first_output is not None
+            and not agree(first_output, self.first_output)
+        ):
+            raise HydrokeError(
+                f"{self.path} belongs to a network whose code gave other outputs from the same weights. Choose another path."
+            )
+        self.start, self.first_output = weights_seen[0], first_output
         return state
 
     @property
@@ -63,7 +79,8 @@ class Checkpoint:
         return time.monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES
 
     def save(self, state: dict[str, Any], kept: Weights) -> None:
-        marks = {"problem": self.problem, "weights_seen": [self.start, _digest(chain(*kept))]}
+        marks: dict[str, Any] = {"problem": self.problem, "weights_seen": [self.start, _digest(chain(*kept))]}
+        marks["first_output"] = self.first_output
         with staged(self.path) as folder:
             torch.save(state | marks, folder / "state")
             patiently((folder / "state").replace, self.path)

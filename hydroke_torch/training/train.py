@@ -206,7 +206,13 @@ def train_together(
         f"({networks[0]!r}, {list(seeds)}, {optimizer!r}, {validation!r}, {patience!r}, {bayesian!r}, "
         f"Batches(size={batches.size!r}, window={batches.window!r}), {learning_rate!r})"
     )
-    saved = Checkpoint(checkpoint, problem, (x, y), _weights(networks)) if checkpoint else None
+    saved = None
+    if checkpoint:
+        with torch.no_grad():
+            trial = call_network(networks[0], None, x[None, :window] if window else x[:16])
+        saved = Checkpoint(
+            checkpoint, problem, (x, y), _weights(networks), first_tensor(trial, "The network")
+        )
     return [
         Training(optimizer, pd.DataFrame(run.history), run.reason or EPOCH_LIMIT, run.best_epoch)
         for run in _run_epochs(networks, trainer, validate, epochs, patience, saved)
@@ -220,7 +226,7 @@ def _minibatches(
     """Batches that suit the network, which is tried on a small one."""
     if not window:
         try:
-            call_network(network, None, x[:2].clone())
+            call_network(network, None, x[:2])
         except Exception as error:  # a network can refuse a shape in any way
             raise HydrokeError(
                 f"The network fails on rows of shape {tuple(x[:2].shape)}: {error!r}. If it takes "
@@ -314,7 +320,7 @@ def _check_batches_apart(network: nn.Module, pair: Tensor) -> None:
 def _validation_loss(networks: Sequence[nn.Module], x: Tensor, y: Tensor, cut: int, windowed: bool) -> Tensor:
     """Each network's mean squared error on the held-out rows. One with a memory starts two years before them."""
     lead = min(cut, 730) if windowed else 0
-    inputs = x[None, cut - lead :] if windowed else x[cut:]
+    inputs = (x[None, cut - lead :] if windowed else x[cut:]).clone()
     with ExitStack() as modes:
         for network in networks:
             modes.enter_context(in_mode(network))

@@ -28,7 +28,7 @@ from hydroke_torch.verdict.rules import FALSE_ALARMS, decide, unsettled_seeds
 
 MOST_CONTROLS = 200
 MOST_INPUTS_PROBED = 12
-NO_UNITS = "the network has no hidden layer to record"
+NO_UNITS = "no layer of the network was recorded"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -105,6 +105,20 @@ def test_a_convolution_that_is_padded_on_both_sides_breaks_causality(fulda, fit)
     assert not laws["holds"]["causality"] and set(laws["reason"].drop("causality")) == {"it sees the future"}
 
 
+def test_past_flow_comes_after_the_weather_and_the_study_s_network_runs_without_dropout(fulda, fit):
+    def unpadded(inputs, seed):
+        network = Filter(inputs, activation=nn.Dropout)
+        network.filters[0] = nn.Identity()
+        return network
+
+    study = hk.run_study(
+        fulda, network=unpadded, window=9, flow_lags=1, calibration=fit, **SMALL | {"seeds": 1}
+    )
+    assert list(study.inputs) == ["P(t)", "ET(t)", "T(t)", "Q(t-1)"]
+    flow = study.network(torch.tensor(study.inputs.tail(9).to_numpy()).float()[None])
+    assert flow[0, -1].item() == pytest.approx(study.series["network"].iloc[-1], rel=1e-4)
+
+
 SHARED = Filter(3)
 
 
@@ -188,11 +202,11 @@ def test_an_examination_has_skill_hydrographs_and_methods_and_is_compared(slow_r
     ) == {"run"}
 
 
-def test_windows_that_reach_each_other_are_not_tested(fit):
+def test_a_flow_that_depends_on_the_size_of_its_batch_is_not_tested(fit):
     network, inputs = LastDay(2), fit.series[["rain", "et"]]
 
     def forward(network, windows):
-        return 1 + network(windows - windows.mean(0) * 3) ** 2
+        return 1 + network(windows).sigmoid() / 2 + (len(windows) > 500) / 4
 
     options = {"observed": fit.series["observed"], "window": 20, "least_nse": None, "laws": False}
     found = hk.examine(network, inputs, fit, forward=forward, **options, **PERIODS)

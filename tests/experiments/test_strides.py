@@ -65,6 +65,17 @@ def test_strides_are_taken_where_they_give_the_windows_flow_and_nowhere_else(bui
         torch.testing.assert_close(terms.sum(-1) + readout.layer.bias, flow, rtol=0, atol=1e-5)
 
 
+@pytest.mark.usefixtures("as_when_judging")
+def test_no_stride_loses_a_path_past_the_recurrent_layer_that_only_a_rare_storm_takes():
+    def forward(network, windows):
+        return network(windows)[:, 0] + (windows[:, -6:-5, 0] - 5).relu().sum(1)
+
+    network, stretches = built(lambda: LastDay(7, keep_bias=0)), STRETCHES.repeat(9, 1, 1)
+    stretches[-1, WINDOW, 0] = 9
+    flow, _ = NetworkCaller(network, forward, None).by_strides_or_windows(stretches, DAYS)
+    assert flow[-1, 6] == pytest.approx(network(stretches[-1:, 6 : 6 + WINDOW]).item() + 4)
+
+
 @given(st.integers(0, 2**32 - 1), st.integers(1, 6), st.integers(1, 9))
 @torch.no_grad()
 def test_windows_are_shared_only_if_they_are_the_same(seed, window, days):

@@ -111,6 +111,36 @@ def test_a_layer_that_the_flow_does_not_depend_on_is_passed_over():
     assert Recorder.of(network, TABLE).layers == Recorder.of(network, TABLE, window=20).layers == ("gru",)
 
 
+def test_the_days_of_an_output_are_not_taken_for_units():
+    filters = nn.Sequential(nn.ZeroPad1d((4, 0)), nn.Conv1d(3, 6, 5), nn.Tanh(), nn.Conv1d(6, 1, 1))
+    network = Written(lambda n, x: n.filters(x.mT).mT, filters=filters)
+    assert Recorder.of(network, TABLE, window=20).layers == ("filters.2",)
+
+
+@torch.no_grad()
+def test_a_network_that_changes_its_inputs_in_place_gets_them_as_they_were():
+    network = Written(lambda n, x: n.head(x.div_(5)), head=nn.Linear(3, 1))
+    expected = network.head(SEQUENCE / 5).flatten()
+    np.testing.assert_allclose(Recorder.of(network, TABLE).run(network)[0], expected, atol=1e-6)
+
+
+def test_windows_are_refused_to_a_network_whose_memory_runs_across_the_batch():
+    network = Written(lambda n, x: n.head(n.lstm(x)[0]), lstm=nn.LSTM(3, 5), head=nn.Linear(5, 1))
+    with pytest.raises(hk.HydrokeError, match="batch_first"):
+        hk.record(network, TABLE, window=20)
+
+
+def test_a_checkpoint_is_refused_once_the_forward_has_changed(tmp_path):
+    def trained(activation, epochs):
+        with seeded(0):
+            network = Written(lambda n, x: activation(n.head(x)), head=nn.Linear(3, 1))
+        return hk.train(network, TABLE, TABLE[0], window=9, epochs=epochs, checkpoint=tmp_path / "state.pt")
+
+    assert trained(torch.tanh, 1).history.equals(trained(torch.tanh, 2).history[:1])
+    with pytest.raises(hk.HydrokeError, match="other outputs"):
+        trained(torch.sigmoid, 3)
+
+
 def test_a_head_of_a_mean_and_a_spread_is_no_hidden_layer():
     layers = {"gru": nn.GRU(3, 5, batch_first=True), "head": nn.Linear(5, 2)}
     assert Recorder.of(Written(lambda n, x: n.head(n.gru(x)[0])[..., 0], **layers), TABLE).layers == ("gru",)
