@@ -124,9 +124,7 @@ class NetworkCaller:
         It is not if earlier days reach the flow past the recurrent layers, which they may do only in a rare storm.
         """
         windows = stretches[:1, last - 1 :].expand(CHECKED_RUNS + 1, -1, -1)
-        choice = torch.randint(3, windows.shape, generator=torch.Generator().manual_seed(0)).to(
-            windows.device
-        )
+        choice = torch.from_numpy(np.random.default_rng(0).integers(3, size=windows.shape)).to(windows.device)
         wild = windows.where(choice == 0, stretches.amax((0, 1)).where(choice == 1, stretches.amin((0, 1))))
         try:
             strided = in_one_stride(self.network, self.call, wild, 1)[0].flatten()

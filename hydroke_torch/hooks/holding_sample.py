@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from hydroke_torch.hooks.holding import flow_holding
 from hydroke_torch.hooks.recorded_networks import RecordedNetworks, Recording
 from hydroke_torch.hooks.recording import Recorder
+from hydroke_torch.hooks.recurrent import CELL
 from hydroke_torch.hooks.strides import in_one_stride, strides_to_try
 from hydroke_torch.networks.calling import Forward, call_network
 from hydroke_torch.networks.lstm import LSTM
@@ -23,6 +24,8 @@ MOST_WINDOWS, MOST_STEPS = 50_000, 620_000
 """For all units together: the windows that are run, or else the days that strides run through."""
 MORE_IN_STRIDES = 3
 """Days in a row tell less than days that are spread out, so strides cover at least this many times more."""
+LEAST_COVERED = 0.7
+"""The share of those days that whole strides must reach, between the gaps."""
 TOLERANCE = 0.02
 """How far the flow in strides may be from the recorded flow, in its standard deviations."""
 
@@ -56,9 +59,8 @@ def _steps_through_days(recorder: Recorder, network: nn.Module) -> bool:
     if any(isinstance(layer, nn.RNNBase) for layer in network.modules()):
         return True
     calls: list[None] = []
-    with network.get_submodule(recorder.layers[0].partition(":")[0]).register_forward_hook(
-        lambda *_: calls.append(None)
-    ):
+    layer = network.get_submodule(recorder.layers[0].removesuffix(CELL))
+    with layer.register_forward_hook(lambda *_: calls.append(None)):
         recorder.inputs.call(network)
     return len(calls) == len(recorder.dates)
 
@@ -71,8 +73,10 @@ def _in_strides(
     inputs, exact = inputs.on(pd.date_range(days[0], days[-1])), pd.Series(recording.forecast, recorder.dates)
     for stride in strides_to_try(YEAR):
         strided = replace(recorder, inputs=_stretches(inputs, stride, units))
-        if strided.dates.isin(days).sum() < 0.7 * min(MORE_IN_STRIDES * _days_in_windows(units), len(days)):
-            continue  # gaps leave too few whole strides
+        if strided.dates.isin(days).sum() < LEAST_COVERED * min(
+            MORE_IN_STRIDES * _days_in_windows(units), len(days)
+        ):
+            continue
         errors = strided.inputs.flow(network).cpu().numpy() - exact[strided.dates].to_numpy()
         if np.sqrt(np.mean(errors**2)) <= TOLERANCE * exact[days].std():
             for label, values in recording.outputs.items():  # raises if the units cannot be found

@@ -82,7 +82,9 @@ def visiting(
             given["input"] = unpacked(given["input"], batch_first)
         values = first_tensor(output, f"Layer {name!r}")
         if name.endswith(CELL):
-            values = cell_states(layer, given["input"], given.get("hx"), output, days if reading else None)
+            values = cell_states(
+                layer, given.get("input"), given.get("hx"), output, days if reading else None
+            )
         elif reading:
             values = ending_on_the_day(values, days, layer, given.get("input"))
         axis = find_unit_axis(values, days, layer, last_of_known_width) if unit_axis is None else unit_axis
@@ -92,7 +94,7 @@ def visiting(
         if isinstance(layer, nn.RNNBase):
             sequence, state = with_sequence(layer, output, changed)
             return (repacked(sequence, layer.batch_first) if packed else sequence), state
-        return (changed, *output[1:])
+        return getattr(output, "_make", tuple)([changed, *output[1:]])  # a named tuple keeps its names
 
     with ExitStack() as hooks:
         for layer in filter(width_of, network.modules()):

@@ -38,7 +38,7 @@ def is_output_and_state(output: Any) -> bool:
     return is_pair and all(isinstance(part, Tensor) for part in output) and output[0].shape == output[1].shape
 
 
-def cell_states(layer: nn.Module, inputs: Tensor, start: Any, output: tuple, windows: int | None) -> Tensor:
+def cell_states(layer: nn.Module, inputs: Any, start: Any, output: tuple, windows: int | None) -> Tensor:
     """The last layer's cell states, rebuilt from the gates that its `output` implies, and shaped like that.
 
     Of a batch of so many `windows` only the last step is wanted, which the layer returns itself.
