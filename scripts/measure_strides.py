@@ -1,6 +1,6 @@
 """Do the quick routes give the exact ones' answer? A dozen trained networks of windows, each judged both ways.
 
-The exact route runs every window of every day, with no stride and none shared. This takes about half an hour.
+The exact route runs every window of every day, with no stride and none shared. This takes about a quarter of an hour, once they are trained.
 """
 
 import argparse
@@ -44,6 +44,11 @@ NETWORKS = {
     "Transformer": (partial(Transformer, 16, 60, 1), 60, "07186000"),
 }
 """Each network's constructor, window and gauge."""
+
+
+def in_mm(network, windows):
+    """Each day's flow where the network gives it, so that both kinds of stride are tried."""
+    return network(windows).clamp(min=0) ** 2
 
 
 def exactly(examine):
@@ -91,7 +96,7 @@ if __name__ == "__main__":
             torch.save(trained(build, file, window, epochs=60).state_dict(), weights)
         network.load_state_dict(torch.load(weights))
         # However they fit, so that every store is measured.
-        examine = partial(examination(network, file, window, None), least_nse=None)
+        examine = partial(examination(network, file, window, None), least_nse=None, forward=in_mm)
         start = time.process_time()
         quick, middle = examine(), time.process_time()
         rows[name] = differences(quick, exactly(examine)) | {"quick s": middle - start}

@@ -113,7 +113,7 @@ def trained(build, file, window, epochs):
     return network
 
 
-def in_mm(network, windows):
+def last_day_in_mm(network, windows):
     """The last day's flow alone, which is how most published networks give it."""
     return network(windows).flatten(1)[:, -1].clamp(min=0) ** 2
 
@@ -121,7 +121,7 @@ def in_mm(network, windows):
 def examination(network, file, window, layer):
     """A function that examines the network. The calibration is no part of it."""
     basin, inputs, flow = read(file)
-    options = {"observed": flow, "window": window, "layer": layer, "forward": in_mm}
+    options = {"observed": flow, "window": window, "layer": layer, "forward": last_day_in_mm}
     return partial(hk.examine, network, inputs, hk.calibrate(basin, **PERIODS), **options, **PERIODS)
 
 

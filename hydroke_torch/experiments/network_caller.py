@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from torch import Tensor, nn
 from hydroke_torch.experiments.scenario import Flows
 from hydroke_torch.experiments.table_simulator import Forecast
 from hydroke_torch.hooks.readout import Readout
-from hydroke_torch.hooks.strides import Outputs, in_one_stride, strides_to_try
+from hydroke_torch.hooks.strides import SHORTEST_STRIDE, Outputs, in_one_stride, strides_to_try
 from hydroke_torch.networks.calling import Forward, as_tensor, call_network
 from hydroke_torch.networks.network_inputs import batch_size, joined
 from hydroke_torch.networks.shapes import agree, by_day, first_tensor, flow_by_day
@@ -25,8 +24,8 @@ STRIDE_TOLERANCE = 0.001
 
 The laws allow a rise of 1% of the mean flow, and the least effect that counts is about as much on each day.
 """
-SHORT_WINDOW, STRICTER = 240, 10
-"""An added storm can leave a shorter window within an experiment. A stride then errs to one side, and must be closer."""
+SHORT_WINDOW, STRICTER = 150, 10
+"""An added storm can leave a shorter window within a store's experiment. A stride then errs to one side, and must be closer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +101,7 @@ class NetworkCaller:
 
     def _longest_true_stride(self, stretches: Tensor, last: int) -> tuple[int, bool] | None:
         """The longest stride that gives the windows' own flow on some days of some runs, and whether it is centred."""
-        strides = list(product(strides_to_try(last), (True, False)))
+        strides = list(strides_to_try(last))
         if not strides or not self._can_stride(stretches, last):
             return None
         random = np.random.default_rng(0)
@@ -113,9 +112,16 @@ class NetworkCaller:
         tolerance = STRIDE_TOLERANCE / (STRICTER if stretches.shape[1] - last < SHORT_WINDOW else 1)
         with suppress(Exception):  # a network that is tied to its window's length can fail in any way
             for stride in strides:
-                flow = self._in_strides(sample, last, *stride)[0].flatten()[places]
-                if ((flow - exact) / scale).square().mean().sqrt() <= tolerance:
-                    return stride
+                errors = []
+                for is_centred in (True, False):
+                    flow = self._in_strides(sample, last, stride, is_centred)[0].flatten()[places]
+                    errors.append(float(((flow - exact) / scale).square().mean().sqrt()))
+                    if errors[-1] <= tolerance:
+                        return stride, is_centred
+                if (
+                    min(errors) * SHORTEST_STRIDE / stride > tolerance
+                ):  # errors seldom fall faster than the stride
+                    break
         return None
 
     def _can_stride(self, stretches: Tensor, last: int) -> bool:
