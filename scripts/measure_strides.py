@@ -1,6 +1,6 @@
 """Do the quick routes give the exact ones' answer? A dozen trained networks of windows, each judged both ways.
 
-The exact route runs every window of every day, with no stride and none shared. This takes about a quarter of an hour, once they are trained.
+The exact route runs every window of every day, with no stride and none shared. This takes under half an hour.
 """
 
 import argparse
