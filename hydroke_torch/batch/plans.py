@@ -50,6 +50,10 @@ class Plan:
 
     def __init__(self, basins: Basins, settings: Settings) -> None:
         self.basins, self.settings, self.notes = basins, settings, basins.notes
+        if not settings.controls:
+            self.notes += (
+                "No untrained networks were drawn, so nothing can be “encoded”. --controls 200 draws them.",
+            )
 
     @property
     def description(self) -> str:

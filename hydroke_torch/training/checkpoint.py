@@ -13,7 +13,6 @@ from torch import Tensor
 
 from hydroke_torch.disk.staging import patiently, staged
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.networks.shapes import agree
 
 SECONDS_BETWEEN_SAVES = 5
 
@@ -23,6 +22,13 @@ Weights = list[list[Tensor]]
 def _digest(tensors: Iterable[Tensor], description: str = "") -> str:
     contents = b"".join(part.cpu().double().numpy().tobytes() for part in tensors)
     return hashlib.sha256(description.encode() + contents).hexdigest()
+
+
+def _alike(saved: Tensor, output: Tensor | None) -> bool:
+    """Loosely, since training may resume on a GPU, which keeps only three digits."""
+    if output is None or saved.shape != output.shape:
+        return False
+    return bool((saved - output).abs().max() <= 0.01 * saved.abs().max())
 
 
 class Checkpoint:
@@ -66,7 +72,7 @@ class Checkpoint:
         if (
             self.start == weights_seen[0]
             and first_output is not None
-            and not agree(first_output, self.first_output)
+            and not _alike(first_output, self.first_output)
         ):
             raise HydrokeError(
                 f"{self.path} belongs to a network whose code gave other outputs from the same weights. Choose another path."
