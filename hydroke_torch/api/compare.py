@@ -71,13 +71,7 @@ def compare(*runs: Any, seed: int = 0) -> Comparison:
         for name, run in named.items()
         if isinstance(run, Study) and run.stores is None
     ]
-    drawn = {
-        name: run.findings.control_count for name, run in named.items() if not isinstance(run, Calibration)
-    }
-    if any(drawn.values()) and (without := [name for name, count in drawn.items() if not count]):
-        notes.append(
-            f"No untrained networks were drawn for {', '.join(without)}, so nothing there could be “encoded”."
-        )
+    notes += _notes_on_verdicts(named)
     basin = next(iter(named.values())).basin
     return Comparison(
         name=basin.name,
@@ -91,6 +85,27 @@ def compare(*runs: Any, seed: int = 0) -> Comparison:
         fitness=_fitness(sources, observed, flows),
         notes=tuple(notes),
     )
+
+
+def _notes_on_verdicts(runs: Runs) -> list[str]:
+    """What keeps the networks' verdicts from being like for like."""
+    examinations = {
+        name: run.examination if isinstance(run, Study) else run
+        for name, run in runs.items()
+        if not isinstance(run, Calibration)
+    }
+    notes = [
+        f"{name}: {caution}"
+        for name, found in examinations.items()
+        if found.description
+        for caution in found.description.cautions
+    ]
+    without = [name for name, found in examinations.items() if not found.findings.control_count]
+    if 0 < len(without) < len(examinations):
+        notes.append(
+            f"No untrained networks were drawn for {', '.join(without)}, so nothing there could be “encoded”."
+        )
+    return notes
 
 
 def _named(given: Any) -> Runs:

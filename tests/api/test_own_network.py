@@ -197,6 +197,7 @@ def test_an_examination_has_skill_hydrographs_and_methods_and_is_compared(slow_r
         assert words in methods
     assert "ridge" not in methods and "Test NSE" in (paper / "table.csv").read_text("utf-8")
     both = hk.compare(tmp_path / "run", fit)
+    assert any("was given its stores" in note for note in both.notes)
     assert both.metrics["nse"].tolist() == pytest.approx([scores["awbm", "test"]] * 2) and set(
         both.verdicts["run"]
     ) == {"run"}
