@@ -17,6 +17,7 @@ from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.examination import DEFAULT_NAME, Examination
 from hydroke_torch.results.fitness import fitness_row
+from hydroke_torch.results.modelled import Modelled, series_of
 from hydroke_torch.results.study import Study
 from hydroke_torch.verdict.tables import STORM_FIGURES
 
@@ -25,9 +26,8 @@ FEWEST_DAYS = 60
 SCORES = ("nse", "kge", "bias")
 _VERDICT_COLUMNS = ["component", "verdict", "marginal", *STORM_FIGURES, "seeds_tested"]
 
-Run = Study | Examination | Calibration
-Runs = dict[str, Run]
-Sources = dict[str, tuple[Run, str]]
+Runs = dict[str, Modelled]
+Sources = dict[str, tuple[Modelled, str]]
 """For each model that is compared, its run and its column there."""
 
 
@@ -51,7 +51,7 @@ def compare(*runs: Any, seed: int = 0) -> Comparison:
     observed = _shared_flow(named)
     sources = _sources(named, observed.index)
     flows = pd.DataFrame(
-        {name: _series(run).loc[observed.index, model] for name, (run, model) in sources.items()}
+        {name: series_of(run).loc[observed.index, model] for name, (run, model) in sources.items()}
     )
     metrics = pd.DataFrame(
         {"model": name, **skill_with_intervals(observed, flow, seed)} for name, flow in flows.items()
@@ -113,7 +113,7 @@ def _named(given: Any) -> Runs:
     sources = list(given.values() if isinstance(given, Mapping) else given)
     runs = [load_study(one) if isinstance(one, str | Path) else one for one in sources]
     for run in runs:
-        if not isinstance(run, Run):
+        if not isinstance(run, Modelled):
             raise HydrokeError(
                 f"Only studies, examinations and calibrations can be compared, not {type(run).__name__}."
             )
@@ -134,17 +134,12 @@ def _named(given: Any) -> Runs:
     }
 
 
-def _default_name(source: Any, run: Run) -> str:
+def _default_name(source: Any, run: Modelled) -> str:
     if isinstance(source, str | Path):
         return Path(source).resolve().name
     if isinstance(run, Examination) and run.name != DEFAULT_NAME:
         return run.name
     return run.model.title if isinstance(run, Calibration) else run.design
-
-
-def _series(run: Run) -> pd.DataFrame:
-    assert run.series is not None
-    return run.series
 
 
 def _shared_flow(runs: Runs) -> pd.Series:
@@ -154,7 +149,7 @@ def _shared_flow(runs: Runs) -> pd.Series:
                 f"{name} was fitted to its whole record, so it has no test days to be compared on."
             )
     tested = pd.DataFrame(
-        {name: _series(run).query("period == 'test'")["observed"] for name, run in runs.items()}
+        {name: series_of(run).query("period == 'test'")["observed"] for name, run in runs.items()}
     )
     shared = tested.dropna()
     if len(shared) < FEWEST_DAYS:
@@ -182,8 +177,8 @@ def _sources(runs: Runs, days: pd.Index) -> Sources:
     studies = {name: run for name, run in runs.items() if not isinstance(run, Calibration)}
     for name, study in studies.items():
         for model in (calibration.model for calibration in study.calibrations):
-            flow = _series(study).loc[days, model.name]
-            if not any(flow.equals(_series(run).loc[days, other]) for run, other in sources.values()):
+            flow = series_of(study).loc[days, model.name]
+            if not any(flow.equals(series_of(run).loc[days, other]) for run, other in sources.values()):
                 title = f"{model.title} of {name}" if model.title in sources else model.title
                 sources[title] = study, model.name
     return sources
@@ -213,7 +208,7 @@ def _differences(observed: pd.Series, flows: pd.DataFrame, scores: pd.DataFrame,
     return pd.DataFrame(rows, columns=["first", "second", "score", "difference", "low", "high", "clear"])
 
 
-def _description(name: str, run: Run) -> dict[str, Any]:
+def _description(name: str, run: Modelled) -> dict[str, Any]:
     if isinstance(run, Calibration):
         return {
             "run": name,

@@ -10,11 +10,12 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from hydroke_torch.errors import GivenTheFuture, HydrokeError, NotTestable, require_choice
+from hydroke_torch.experiments.scenario import KIND_IN_OWN_UNIT
 from hydroke_torch.experiments.weather import YEAR_DAYS, season
 from hydroke_torch.networks.inputs import SEASON, input_name, smoothed
 
 WEATHER_KINDS = ("rain", "pet", "et", "temperature")
-IN_OWN_UNITS = {"rain_mm": "rain", "temperature_c": "temperature"}
+IN_OWN_UNITS = {kind: variable for variable, kind in KIND_IN_OWN_UNIT.items()}
 """Kinds for unscaled weather that is not the record's, such as a second rain product or the day's highest temperature.
 
 Each gets the whole of a storm or a warming, and its own values are what a factor multiplies.

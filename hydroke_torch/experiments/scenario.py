@@ -12,6 +12,8 @@ from hydroke_torch.errors import NotTestable
 NETWORK = "network"
 """The name of a study's or an examination's networks among the models."""
 DAY = pd.Timedelta(days=1)
+KIND_IN_OWN_UNIT = {"rain": "rain_mm", "temperature": "temperature_c"}
+"""How an unscaled input of each variable is declared, where it is not the record's own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +141,7 @@ class ModelUnderTest:
         if variable not in self.abilities.takes:
             return f"it has no input of {name}"
         if in_units and variable not in self.abilities.in_units:
-            kind = {"rain": "rain_mm", "temperature": "temperature_c"}.get(variable)
+            kind = KIND_IN_OWN_UNIT.get(variable)
             advice = f" (declare an unscaled product as {kind})" if kind else ""
             return f"its {name} is not the basin's, so the unit is unknown{advice}"
         return None

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.hooks.recording import Recorder, Units, unit_names
+from hydroke_torch.hooks.recording import Recorder, Units, unit_names, unit_table
 from hydroke_torch.metrics import nse
 from hydroke_torch.networks.store_network import StoreNetwork
 
@@ -108,7 +108,4 @@ class RecordedNetworks:
         """The units of the network `shown`, by date."""
         shown = self.recordings[self.shown]
         names = [name for layer_names in shown.names.values() for name in layer_names]
-        if not names:
-            return pd.DataFrame(index=self.dates)
-        values = torch.cat([units.double() for units in shown.layers.values()], 1)
-        return pd.DataFrame(values.cpu().numpy(), self.dates, names)
+        return unit_table(shown.layers, self.dates, names)

@@ -49,8 +49,8 @@ def unit_names(layer: str, width: int) -> list[str]:
     return [f"HN{unit}" if layer == "hidden1" else f"{layer}.{unit}" for unit in range(1, width + 1)]
 
 
-def unit_table(units: Units, dates: pd.Index) -> pd.DataFrame:
-    names = [name for label, values in units.items() for name in unit_names(label, values.shape[1])]
+def unit_table(units: Units, dates: pd.Index, names: Sequence[str] = ()) -> pd.DataFrame:
+    names = names or [name for label, values in units.items() for name in unit_names(label, values.shape[1])]
     if not names:
         return pd.DataFrame(index=dates)
     values = torch.cat([values.double() for values in units.values()], 1)

@@ -43,23 +43,20 @@ UNSCALED_RECIPE = replace(RECIPE, powers={}, is_scaled=False)
 
 def built(build: Build, inputs: int, seed: int) -> nn.Module:
     """The seed also draws the starting weights of a `build` that ignores it."""
+    arguments = _arguments(build, inputs, seed)
     with seeded(seed):
-        network = _for_two_arguments(build)(inputs, seed)
+        network = build(*arguments.args, **arguments.kwargs)
     if not isinstance(network, nn.Module):
         raise HydrokeError(f"{_HOW} It returned {type(network).__name__}.")
     return network
 
 
-def _for_two_arguments(build: Any) -> Build:
+def _arguments(build: Build, inputs: int, seed: int) -> inspect.BoundArguments:
     """A class's second argument is often a width, so a class gets the seed only if it has an argument of that name."""
-    if not _is_class(build):
-        return build
-    takes_seed = "seed" in inspect.signature(build).parameters
-    return lambda inputs, seed: build(inputs, seed=seed) if takes_seed else build(inputs)
-
-
-def _is_class(build: Any) -> bool:
-    return inspect.isclass(build.func if isinstance(build, partial) else build)
+    signature = inspect.signature(build)
+    if not inspect.isclass(build.func if isinstance(build, partial) else build):
+        return signature.bind(inputs, seed)
+    return signature.bind(inputs, seed=seed) if "seed" in signature.parameters else signature.bind(inputs)
 
 
 def with_build(recipe: Recipe, build: Build) -> Recipe:
@@ -70,11 +67,7 @@ def check_build(build: Any) -> None:
     if isinstance(build, nn.Module):
         raise HydrokeError(f"{_HOW} For a network that is trained already, use hk.examine.")
     try:
-        signature = inspect.signature(build)
-        if not _is_class(build):
-            signature.bind(3, 0)
-        else:
-            signature.bind(3, **{"seed": 0} if "seed" in signature.parameters else {})
+        _arguments(build, 3, 0)
     except TypeError:
         raise HydrokeError(
             f"{_HOW} Write, for example, network=lambda inputs, seed: Mine(inputs, 32)."

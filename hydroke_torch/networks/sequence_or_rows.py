@@ -18,13 +18,15 @@ Call = Callable[[Tensor], Any]
 
 
 def as_sequence(forward: Forward | None, network: nn.Module, inputs: Tensor) -> Any:
-    return call_network(network, forward, inputs[None] if inputs.ndim == 2 else inputs)
+    batch = inputs[None] if inputs.ndim == 2 else inputs
+    return forward(network, batch) if forward else network(batch)
 
 
 @torch.no_grad()
 def forward_for_table(network: nn.Module, forward: Forward | None, table: Tensor) -> Forward | None:
     """A `forward` that takes the `table` of days: the user's own, or one that first makes a sequence of it."""
-    as_rows, in_a_batch = partial(call_network, network, forward), partial(as_sequence, forward, network)
+    for_sequences = partial(as_sequence, forward)
+    as_rows, in_a_batch = (partial(call_network, network, one) for one in (forward, for_sequences))
     # A network may be tied to the length of the record, or need more days than a trial has.
     for days in (table[table.isfinite().all(1)][:TRIAL_DAYS], table):
         by_rows, by_sequence = _attempt(as_rows, days), _attempt(in_a_batch, days)
@@ -32,8 +34,10 @@ def forward_for_table(network: nn.Module, forward: Forward | None, table: Tensor
             if isinstance(by_rows, Exception):
                 continue
             return forward
-        if isinstance(by_rows, Exception) or _is_for_sequences(as_rows, in_a_batch, days):
-            return partial(as_sequence, forward)
+        if isinstance(by_rows, Exception) or _is_for_sequences(
+            as_rows, in_a_batch, days, (by_rows, by_sequence)
+        ):
+            return for_sequences
         return forward
     if isinstance(by_sequence, HydrokeError):
         raise by_sequence
@@ -50,16 +54,15 @@ def _attempt(call: Call, days: Tensor) -> Any:
         return error
 
 
-def _flow(call: Call, days: Tensor) -> Tensor | None:
+def _flow(output: Any, days: Tensor) -> Tensor | None:
     """The output, if it is one flow a day."""
-    output = call(days)
     output = output[0] if isinstance(output, tuple | list) and output else output
     return output.flatten() if isinstance(output, Tensor) and output.numel() == len(days) else None
 
 
-def _is_for_sequences(as_rows: Call, in_a_batch: Call, days: Tensor) -> bool:
-    """Of a network that runs both ways. In the wrong one, its memory runs along another axis than the days."""
-    of_rows, of_sequence = _flow(as_rows, days), _flow(in_a_batch, days)
+def _is_for_sequences(as_rows: Call, in_a_batch: Call, days: Tensor, outputs: tuple[Any, Any]) -> bool:
+    """Of a network that runs both ways, with these `outputs`. In the wrong one, its memory runs along another axis."""
+    of_rows, of_sequence = (_flow(output, days) for output in outputs)
     if of_rows is None or of_sequence is None or agree(of_rows, of_sequence):
         return of_rows is None and of_sequence is not None
     middle = len(days) // 2
@@ -68,7 +71,7 @@ def _is_for_sequences(as_rows: Call, in_a_batch: Call, days: Tensor) -> bool:
 
     def spreads(call: Call, usual: Tensor) -> tuple[bool, bool]:
         """Whether a change on one day reaches earlier days, and later ones."""
-        moved = (_flow(call, nudged) - usual).abs() > 1e-5 * usual.abs().max()  # type: ignore[operator]
+        moved = (_flow(call(nudged), days) - usual).abs() > 1e-5 * usual.abs().max()  # type: ignore[operator]
         return bool(moved[:middle].any()), bool(moved[middle + 1 :].any())
 
     backwards, forwards = spreads(in_a_batch, of_sequence)

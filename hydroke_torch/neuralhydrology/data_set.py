@@ -15,7 +15,8 @@ from hydroke_torch.basin.checks import check_place
 from hydroke_torch.basin.record import Basin
 from hydroke_torch.basin.units import UNITS, parse_unit, to_internal
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.experiments.declared_inputs import IN_OWN_UNITS, Declaration, unlike_the_record
+from hydroke_torch.experiments.declared_inputs import Declaration, unlike_the_record
+from hydroke_torch.experiments.scenario import KIND_IN_OWN_UNIT
 from hydroke_torch.neuralhydrology.columns import Columns, days_back, is_spread
 from hydroke_torch.neuralhydrology.config import DAILY, not_daily
 from hydroke_torch.neuralhydrology.files import CENTRE, SCALE
@@ -167,12 +168,11 @@ class DataSet:
 
     def _declarations(self, inputs: pd.DataFrame, basin: Basin) -> dict[str, Declaration]:
         """Each known input's kind and lag. Rain and temperature are in their own units where the record bears that out."""
-        own_units = {kind: stated for stated, kind in IN_OWN_UNITS.items()}
         declarations: dict[str, Declaration] = {}
         for name, column in inputs.items():
             kind, lag = self.columns.kind(name), days_back(name)
-            if kind in own_units and lag >= 0 and not is_spread(name):
-                kind = kind if unlike_the_record(kind, column, basin.table) else own_units[kind]
+            if kind in KIND_IN_OWN_UNIT and lag >= 0 and not is_spread(name):
+                kind = kind if unlike_the_record(kind, column, basin.table) else KIND_IN_OWN_UNIT[kind]
             if kind:
                 declarations[name] = kind, max(lag, 0)
         return declarations

@@ -17,6 +17,7 @@ from hydroke_torch.report.style import Plot
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.examination import Examination
+from hydroke_torch.results.modelled import Modelled
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.regional import Regional
 from hydroke_torch.results.result import Result
@@ -108,7 +109,7 @@ def _unit_plots(found: Examination) -> Plots:
     yield "correlations", neuron_section.heat_map(neuron_section.leading_columns(found, shown))
 
 
-def _flow_plots(run: river_plots.Modelled) -> Plots:
+def _flow_plots(run: Modelled) -> Plots:
     yield "hydrographs", river_plots.hydrographs(run)
     yield "flow_duration", river_plots.flow_duration(run)
 

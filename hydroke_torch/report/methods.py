@@ -11,12 +11,12 @@ from hydroke_torch.networks.inputs import SEASON
 from hydroke_torch.networks.recipe import WINDOW_DAYS
 from hydroke_torch.report import regional, simulation, tables
 from hydroke_torch.report.page import made_with
-from hydroke_torch.report.river_plots import Modelled
 from hydroke_torch.report.style import listed
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.description import NetworkDescription
 from hydroke_torch.results.examination import Examination
+from hydroke_torch.results.modelled import Modelled, metrics_of
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.regional import Regional
 from hydroke_torch.results.result import Result
@@ -237,7 +237,7 @@ class Methods:
         return [networks, run.description, scoring, *regional.findings(run)]
 
     def _skill(self, run: Modelled) -> list[str]:
-        metrics = tables.metrics_of(run)
+        metrics = metrics_of(run)
         if metrics.empty:
             return []
         resampled = "nse_low" in metrics and metrics["nse_low"].notna().all()

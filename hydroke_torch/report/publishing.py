@@ -23,11 +23,11 @@ from hydroke_torch.report import (
 )
 from hydroke_torch.report.catalogue import plots_of
 from hydroke_torch.report.methods import Methods
-from hydroke_torch.report.river_plots import Modelled
 from hydroke_torch.report.store_section import draw_effect
 from hydroke_torch.report.style import GREY, Plot, blank, styled
 from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.examination import Examination
+from hydroke_torch.results.modelled import Modelled, metrics_of
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.regional import Regional
 from hydroke_torch.results.result import Result
@@ -163,7 +163,7 @@ def compact_table(run: Result) -> pd.DataFrame:
 
 
 def _skill_rows(run: Modelled) -> pd.DataFrame:
-    metrics = tables.metrics_of(run)
+    metrics = metrics_of(run)
     if metrics.empty:
         return pd.DataFrame()
     period = "test" if run.test else "train"

@@ -24,15 +24,8 @@ from hydroke_torch.report.style import (
 )
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.examination import Examination
+from hydroke_torch.results.modelled import Modelled, series_of
 from hydroke_torch.results.study import Study, TrainedNetworks
-
-Modelled = Calibration | Study | Examination
-"""A result with `series` of flow. An examination may have no water-balance model."""
-
-
-def _series(run: Modelled) -> pd.DataFrame:
-    assert run.series is not None
-    return run.series
 
 
 def _flows(run: Modelled) -> list[tuple[str, str, pd.Series]]:
@@ -42,7 +35,7 @@ def _flows(run: Modelled) -> list[tuple[str, str, pd.Series]]:
         *((one.model.title, "model", one.model.name) for one in run.calibrations[:1]),
         ("Network", "network", "network"),
     ]
-    known = _series(run).dropna(axis=1, how="all")
+    known = series_of(run).dropna(axis=1, how="all")
     return [
         (label, COLOURS[role], known[column] * run.unit[1])
         for label, role, column in lines
@@ -51,14 +44,14 @@ def _flows(run: Modelled) -> list[tuple[str, str, pd.Series]]:
 
 
 def _periods(run: Modelled) -> dict[str, pd.DatetimeIndex]:
-    period = _series(run)["period"]
+    period = series_of(run)["period"]
     scored = {name: period.index[period == name] for name in ("train", "test") if (period == name).any()}
     return scored or {"whole record": period.index}
 
 
 def close_up(run: Modelled) -> slice:
     *_, last_period = _periods(run).values()
-    return typical_year(_series(run)["observed"][last_period])
+    return typical_year(series_of(run)["observed"][last_period])
 
 
 def typical_year(observed: pd.Series) -> slice:

@@ -5,10 +5,10 @@ import pandas as pd
 from hydroke_torch.metrics import THRESHOLDS
 from hydroke_torch.models.extensions import ADDED
 from hydroke_torch.report.answer import title_of, yardstick_title
-from hydroke_torch.report.river_plots import Modelled
 from hydroke_torch.report.style import name_of, unit_label
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.examination import Examination
+from hydroke_torch.results.modelled import Modelled, metrics_of
 from hydroke_torch.results.study import Study
 from hydroke_torch.stores.wording import millimetres
 from hydroke_torch.verdict.evidence import MAIN
@@ -75,11 +75,6 @@ def scores(metrics: pd.DataFrame, flow_unit: str, flow_factor: float) -> pd.Data
             **{f"TS{x}": numbers(metrics[f"ts{x}"], 1) for x in THRESHOLDS},
         }
     )
-
-
-def metrics_of(run: Modelled) -> pd.DataFrame:
-    """It is empty where nothing was scored."""
-    return pd.DataFrame() if run.metrics is None else run.metrics
 
 
 def skill(run: Modelled) -> pd.DataFrame:

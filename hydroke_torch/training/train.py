@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -15,16 +14,17 @@ from torch import Tensor, nn
 
 from hydroke_torch.basin.date_checks import on_plain_dates
 from hydroke_torch.errors import HydrokeError, require_choice, require_within
-from hydroke_torch.networks.calling import as_tensor, call_network, in_mode
+from hydroke_torch.networks.calling import as_tensor, call_network
 from hydroke_torch.networks.lstm import LSTM
 from hydroke_torch.networks.shapes import days_returned, explaining_shape, first_tensor
 from hydroke_torch.runtime import Device, resolve_device
-from hydroke_torch.training.adam import Adam, Minibatches, run_together
+from hydroke_torch.training.adam import Adam, Minibatches
 from hydroke_torch.training.checkpoint import Checkpoint, Weights
 from hydroke_torch.training.jacobian import trainable
 from hydroke_torch.training.layerwise_jacobian import plain_stack_weights
 from hydroke_torch.training.levenberg_marquardt import STALLED
 from hydroke_torch.training.lm_epochs import SingleLM, StackedLM
+from hydroke_torch.training.validation import loss_in_one_run, loss_on_windows
 
 OPTIMIZERS = ("auto", "lm", "adam")
 AUTO_LM_WEIGHTS = 600
@@ -187,9 +187,9 @@ def train_together(
     cut = rows[-math.ceil(validation * len(rows))] if validation else len(x)
     validate = None
     if validation and takes_any_length:
-        validate = partial(_validation_loss, networks, x, y, cut, bool(window))
+        validate = partial(loss_in_one_run, networks, x, y, cut, bool(window))
     elif validation:
-        validate = partial(_loss_on_windows, networks, x, y, batches, batches.covering(cut, known, follows))
+        validate = partial(loss_on_windows, networks, x, y, batches, batches.covering(cut, known, follows))
 
     trainer: Adam | SingleLM | StackedLM
     if optimizer == "adam":
@@ -234,7 +234,7 @@ def _minibatches(
             ) from error
         return Minibatches(size or 256)
     require_within("window", window, 1, max(len(x), getattr(network, "window_days", 0)))
-    windows = x[:1].expand(3, window, *x.shape[1:]).clone()
+    windows = x[:1].expand(3, window, *x.shape[1:])
     with explaining_shape(windows):
         days = days_returned(call_network(network, None, windows), windows, y[0].numel())
     return Minibatches(size or (16 if days > 1 else 64), window, days)
@@ -306,50 +306,13 @@ def _check_batches_apart(network: nn.Module, pair: Tensor) -> None:
     """Refuse a memory that runs across a shuffled batch, which would train without an error and learn nothing."""
     if not any(isinstance(layer, nn.RNNBase | nn.MultiheadAttention) for layer in network.modules()):
         return
-    with in_mode(network):
-        batches = pair.clone(), torch.stack([pair[0] + 1, pair[1]])
-        plain, moved = (first_tensor(network(batch), "The network") for batch in batches)
+    batches = pair, torch.stack([pair[0] + 1, pair[1]])
+    plain, moved = (first_tensor(call_network(network, None, batch), "The network") for batch in batches)
     if len(plain) == 2 and not torch.allclose(plain[1], moved[1], rtol=1e-4, atol=1e-6):
         raise HydrokeError(
             "This network's memory runs across the batch, not along the days. Give `window` for a table "
             "of days, and let the network take (batch, days, inputs), as with batch_first=True."
         )
-
-
-@torch.no_grad()
-def _validation_loss(networks: Sequence[nn.Module], x: Tensor, y: Tensor, cut: int, windowed: bool) -> Tensor:
-    """Each network's mean squared error on the held-out rows. One with a memory starts two years before them."""
-    lead = min(cut, 730) if windowed else 0
-    inputs = (x[None, cut - lead :] if windowed else x[cut:]).clone()
-    with ExitStack() as modes:
-        for network in networks:
-            modes.enter_context(in_mode(network))
-        outputs = run_together(networks, inputs.expand(len(networks), *inputs.shape))
-    errors = outputs.reshape(len(networks), *y[cut - lead :].shape)[:, lead:] - y[cut:]
-    return errors.square().flatten(1).nansum(1) / y[cut:].isfinite().sum()
-
-
-@torch.no_grad()
-def _loss_on_windows(
-    networks: Sequence[nn.Module],
-    x: Tensor,
-    y: Tensor,
-    batches: Minibatches,
-    held_out: tuple[np.ndarray, np.ndarray],
-) -> Tensor:
-    """The same, for a network that may take no other length than its window's."""
-    rows, counted = (torch.from_numpy(part).to(x.device) for part in held_out)
-    targets = y[rows].masked_fill(~counted.view(*counted.shape, *[1] * (y.ndim - 1)), torch.nan)
-    total = x.new_zeros(len(networks))
-    with ExitStack() as modes:
-        for network in networks:
-            modes.enter_context(in_mode(network))
-        for some, own in zip(rows.split(batches.size), targets.split(batches.size), strict=True):
-            outputs = run_together(networks, x[some].expand(len(networks), *x[some].shape))
-            total = total + batches.errors(outputs, own.expand(len(networks), *own.shape)).square().flatten(
-                1
-            ).sum(1)
-    return total / targets.isfinite().sum()
 
 
 def _paired(
