@@ -33,7 +33,7 @@ MOST_DRIFT, SETTLED_DRIFT = 0.25, 0.02
 
 Beyond the second, it is given more past if that helps. A window has all the past there is, and is held to the second.
 """
-CHECKED_DAYS = 100
+CHECKED_DAYS = 200
 SEQUENCE_MEMORY = 365
 """The days of each past that a network of whole sequences is given at first."""
 

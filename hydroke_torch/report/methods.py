@@ -320,7 +320,7 @@ def _examined(found: Examination) -> list[str]:
     own = found.description
     if own is None:
         return []
-    count = 1 if found.seeds is None else len(found.seeds)
+    count = found.verdicts["seeds"].max() if found.seeds is None else len(found.seeds)
     networks = f"{count} seeds of a trained network" if count > 1 else "a trained network"
     inputs = (
         f", whose inputs are {listed(_VARIABLES.get(name, name) for name in own.inputs)}"
@@ -333,7 +333,8 @@ def _examined(found: Examination) -> list[str]:
     if found.metrics is not None:
         days = found.metrics.groupby("period")["days"].first()
         sentences.append(f"It was scored on {days['train']:,} training and {days['test']:,} test days.")
-    return [*sentences, "We scored the first seed."] if count > 1 else sentences
+    is_one_of_several = count > 1 and found.metrics is not None
+    return [*sentences, "We scored the first seed."] if is_one_of_several else sentences
 
 
 def _how_it_ran(own: NetworkDescription, has_experiments: bool) -> str:

@@ -11,7 +11,7 @@ def test_the_report_stays_short_with_256_units(quick_study, tmp_path):
         hk.MLP(6, 256, 1), inputs, quick_study.components[["baseflow"]], observed=flow, controls=19, **PERIODS
     )
     page = (found.save(tmp_path / "run") / "report.html").read_text()
-    assert len(found.correlations) == 256 and page.count("<tr>") < 100
+    assert len(found.correlations) == 256 and page.count("<tr>") < 90
     assert max(figure.get_figheight() for figure in hk.figures(found).values()) < 8
 
 
