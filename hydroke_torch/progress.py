@@ -71,7 +71,7 @@ def _bars() -> Iterator[Progress]:
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
     )
-    with progress.Progress(*columns, console=Console(stderr=True)) as bars:
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bars:
         tasks: dict[str, progress.TaskID] = {}
 
         def update(stage: str, done: int, total: int) -> None:

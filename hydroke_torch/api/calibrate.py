@@ -31,7 +31,12 @@ NOTHING_TESTED = (
 
 
 def calibrate(
-    basin: Basin, *, model: str | WaterBalanceModel = "awbm", progress: ProgressOption = None, **options: Any
+    basin: Basin,
+    *,
+    model: str | WaterBalanceModel = "awbm",
+    progress: ProgressOption = None,
+    show_unit: str | None = None,
+    **options: Any,
 ) -> Calibration:
     """Calibrate a water-balance model on the training period, and score it on both periods.
 
@@ -41,6 +46,7 @@ def calibrate(
         basin: From `read_basin`.
         model: "awbm", "gr4j", "hbv", or a `WaterBalanceModel` of your own.
         progress: True for bars, or a function of a stage's name, the steps done and the steps in all.
+        show_unit: The unit of flow in the report and in `flows()`, such as "m3/s". By default, the basin's.
         **options: `train` and `test`, such as "1960:1972", or `whole_record=True` to test nothing; `objective`,
             `fixed`, `bounds`, `classic`, `seed` and the others of docs/reference.md.
 
@@ -52,6 +58,7 @@ def calibrate(
         >>> fit.metrics[["period", "nse", "bias"]]
     """
     require_basin(basin)
+    basin = basin.shown_in(show_unit)
     models = resolve_models(model)
     if len(models) > 1:
         raise HydrokeError("Calibrate one model at a time, and compare the runs. A study takes several.")

@@ -17,7 +17,7 @@ from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.examination import DEFAULT_NAME, Examination
 from hydroke_torch.results.fitness import fitness_row
-from hydroke_torch.results.modelled import Modelled, series_of
+from hydroke_torch.results.modelled import Modelled, examination_in, series_of
 from hydroke_torch.results.study import Study
 from hydroke_torch.verdict.tables import STORM_FIGURES
 
@@ -31,12 +31,13 @@ Sources = dict[str, tuple[Modelled, str]]
 """For each model that is compared, its run and its column there."""
 
 
-def compare(*runs: Any, seed: int = 0) -> Comparison:
+def compare(*runs: Any, seed: int = 0, show_unit: str | None = None) -> Comparison:
     """Compare studies, examinations or calibrations of one basin, on the test days that they all have.
 
     Args:
         *runs: Two to twelve results or their folders, or one list of them, or a dictionary that names them.
         seed: For resampling the years.
+        show_unit: The unit of flow in the report, such as "m3/s". By default, the first run's.
 
     Returns:
         A `Comparison`: skill, the differences with 90% intervals, and the verdicts and effects.
@@ -72,7 +73,7 @@ def compare(*runs: Any, seed: int = 0) -> Comparison:
         if isinstance(run, Study) and run.stores is None
     ]
     notes += _notes_on_verdicts(named)
-    basin = next(iter(named.values())).basin
+    basin = next(iter(named.values())).shown_in(show_unit).basin
     return Comparison(
         name=basin.name,
         flow_unit=basin.flow_unit,
@@ -90,9 +91,7 @@ def compare(*runs: Any, seed: int = 0) -> Comparison:
 def _notes_on_verdicts(runs: Runs) -> list[str]:
     """What keeps the networks' verdicts from being like for like."""
     examinations = {
-        name: run.examination if isinstance(run, Study) else run
-        for name, run in runs.items()
-        if not isinstance(run, Calibration)
+        name: examination_in(run) for name, run in runs.items() if not isinstance(run, Calibration)
     }
     notes = [
         f"{name}: {caution}"

@@ -8,11 +8,12 @@ from hydroke_torch.run_folder.manifest import REPORT
 from hydroke_torch.run_folder.saving import replace_report
 
 
-def draw_report(folder: str | Path) -> Path:
+def draw_report(folder: str | Path, *, show_unit: str | None = None) -> Path:
     """Draw the report of a saved run, into its own folder. An earlier report is replaced, and the data stay as they are.
 
     Args:
         folder: A run that was saved by any release, with or without a report.
+        show_unit: The unit of flow in this report, such as "m3/s". By default, the run's.
 
     Returns:
         The path of report.html.
@@ -22,5 +23,5 @@ def draw_report(folder: str | Path) -> Path:
     """
     folder = Path(folder).expanduser()
     with claimed(folder):
-        replace_report(load_study(folder), folder)
+        replace_report(load_study(folder).shown_in(show_unit), folder)
     return folder / REPORT

@@ -24,7 +24,7 @@ from hydroke_torch.basin.forcing import OWN_PET_NOTE
 from hydroke_torch.basin.other_weather import ClimateChange, OtherWeatherRule
 from hydroke_torch.basin.periods import Period
 from hydroke_torch.basin.record import Basin
-from hydroke_torch.basin.units import mm_per_day
+from hydroke_torch.basin.units import mm_per_day, parse_unit
 from hydroke_torch.errors import HydrokeError, require_choice
 from hydroke_torch.experiments.scenario import NETWORK
 from hydroke_torch.laws.rules import leaned_on
@@ -48,6 +48,7 @@ def simulate(
     temperature: str | float | None = None,
     model: str | None = None,
     attributes: Attributes = None,
+    show_unit: str | None = None,
 ) -> Simulation:
     """Run every model of a run, and each seed of a network that takes only weather, on other weather or in another climate.
 
@@ -64,6 +65,7 @@ def simulate(
         temperature: A change in °C. It moves the snow, and PET by the ratio that Thornthwaite's formula gives.
         model: Run only this one, such as "gr4j" or "network".
         attributes: For a regional network, as for `Regional.predict`.
+        show_unit: The unit of flow in the report and in `flows()`, such as "m3/s". By default, the run's.
 
     Returns:
         A `Simulation`, with the first model's `changes` and `series` in mm/day, those of all the `models`, and their `ranges`.
@@ -71,7 +73,9 @@ def simulate(
     Example:
         >>> hk.simulate(study, rain="-10%", temperature=2).ranges
     """
-    return Simulated.open(run).under(basin, ClimateChange.of(rain, pet, temperature), model, attributes)
+    return Simulated.open(run).under(
+        basin, ClimateChange.of(rain, pet, temperature), model, attributes, show_unit
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,19 +101,26 @@ class Simulated:
         return cls(run, () if isinstance(run, Regional) else run.calibrations)
 
     def under(
-        self, basin: Basin | None, climate: ClimateChange, model: str | None, attributes: Attributes
+        self,
+        basin: Basin | None,
+        climate: ClimateChange,
+        model: str | None,
+        attributes: Attributes,
+        show_unit: str | None,
     ) -> Simulation:
         name = str(getattr(model, "name", model)).lower() if model else None
         if isinstance(self.run, Regional):
             require_choice("model of this run", name or NETWORK, [NETWORK])
-            return _of_a_regional_network(self.run, basin, climate, attributes)
+            return _of_a_regional_network(self.run, basin, climate, attributes, show_unit)
         if attributes:
             raise HydrokeError("Attributes are for a regional network, which `hydroke train` saves.")
         if basin is None and not climate:
             raise HydrokeError("Give other weather, or a change in rain, PET or temperature.")
-        return self._of_one_river(basin, climate, name)
+        return self._of_one_river(basin, climate, name, show_unit)
 
-    def _of_one_river(self, basin: Basin | None, climate: ClimateChange, only: str | None) -> Simulation:
+    def _of_one_river(
+        self, basin: Basin | None, climate: ClimateChange, only: str | None, show_unit: str | None
+    ) -> Simulation:
         fits = {one.model.name: one for one in self.calibrations}
         first = fits.get(only or "", self.calibrations[0])
         own = first.basin
@@ -153,6 +164,7 @@ class Simulated:
             leaned_on(climate, is_other_weather=basin is not None and not climate),
             own,
             area,
+            show_unit,
             ", ".join(filter(None, parts)),
             "the same weather unchanged" if climate else "the record of the calibration",
             notes,
@@ -196,7 +208,11 @@ def _run_each(jobs: dict[str, Callable[[], ModelRuns]]) -> tuple[list[ModelRuns]
 
 
 def _of_a_regional_network(
-    regional: Regional, basin: Basin | None, climate: ClimateChange, attributes: Attributes
+    regional: Regional,
+    basin: Basin | None,
+    climate: ClimateChange,
+    attributes: Attributes,
+    show_unit: str | None,
 ) -> Simulation:
     """The basin's attributes are those of its unchanged weather, so that a change of climate changes no weight."""
     if basin is None:
@@ -225,6 +241,7 @@ def _of_a_regional_network(
         leaned_on(climate, is_other_weather=not climate),
         basin,
         basin.area_km2,
+        show_unit,
         ", ".join(filter(None, [f"the weather of {basin.name}", str(climate)])),
         "the same weather unchanged",
         notes,
@@ -237,11 +254,12 @@ def _simulation(
     needed_laws: tuple[str, ...],
     place: Basin,
     area_km2: float | None,
+    show_unit: str | None,
     scenario: str,
     baseline: str,
     notes: list[str],
 ) -> Simulation:
-    """`place` gives the name and the unit. `scenario` and `baseline` say what those are."""
+    """`place` gives the name and the usual unit. `scenario` and `baseline` say what those are."""
     tables = {
         side: pd.concat([table, *(one.columns(side).reindex(table.index) for one in runs)], axis=1)
         for side, table in runs[0].tables.items()
@@ -254,12 +272,13 @@ def _simulation(
         for one in runs
         if one.is_spun_up
     ]
+    unit = place.flow_unit if show_unit is None else parse_unit("flow", str(show_unit))
     return Simulation(
         name=place.name,
         title=runs[0].title,
         scenario=scenario,
-        flow_unit=place.flow_unit,
-        flow_factor=1 / mm_per_day(place.flow_unit, area_km2),
+        flow_unit=unit,
+        flow_factor=1 / mm_per_day(unit, area_km2),
         series=tables["scenario"],
         baseline=tables.get("baseline"),
         changes=changes_in(days, "flow"),

@@ -53,6 +53,7 @@ def run_study(
     components: pd.DataFrame | pd.Series | None = None,
     progress: ProgressOption = None,
     checkpoints: str | Path | None = None,
+    show_unit: str | None = None,
     **options: Any,
 ) -> Study:
     """Calibrate a water-balance model, train networks, and measure what they do with a storm.
@@ -68,6 +69,7 @@ def run_study(
         components: Measured series to judge the networks against as well, as by `Study.examine`.
         progress: True for bars, or a function of a stage's name, the steps done and the steps in all.
         checkpoints: A folder in which training is saved as it goes, and from which it resumes.
+        show_unit: The unit of flow in the report and in `flows()`, such as "m3/s". By default, the basin's.
         **options: `train` and `test`, such as "1960:1972"; `hidden`, `seeds`, `paper` and the others of
             docs/reference.md. Your own network takes `layer`, `window`, `scaled` and `learning_rate`.
 
@@ -79,6 +81,7 @@ def run_study(
         >>> study.verdicts[["component", "verdict", "effect"]]
     """
     require_basin(basin)
+    basin = basin.shown_in(show_unit)
     if options.get("regional"):
         raise HydrokeError("A regional network needs many basins: use run_batch.")
     build = network if callable(network) else None

@@ -17,6 +17,9 @@ WARMUP_DAYS = 365
 LEAST_PET_COVER = 0.8
 """Of the days that temperature would let be scored. With fewer, PET is derived instead."""
 OWN_PET_NOTE = "Evaporation is the record's own PET, as given."
+DERIVED_PET_NOTE = (
+    "Evaporation is Thornthwaite's PET from temperature, halved on days with over 2.5 mm of rain."
+)
 WEATHER = ("rain", "et", "temperature")
 
 
@@ -83,11 +86,7 @@ class ForcingRule:
         """What `apply` assumes and fills, in sentences."""
         weather = basin.table[list(self.columns)]
         running, _ = running_days(weather, self.warmup_days)
-        notes = [
-            OWN_PET_NOTE
-            if self.heat_index is None
-            else "Evaporation is Thornthwaite's PET from temperature, halved on days with over 2.5 mm of rain."
-        ]
+        notes = [OWN_PET_NOTE if self.heat_index is None else DERIVED_PET_NOTE]
         if self.heat_index is not None and "pet" in basin.table:
             notes.append(
                 f"The record's own PET, which exists on {days(int(basin.table['pet'].count()))}, is not used."

@@ -12,7 +12,7 @@ import pandas as pd
 from hydroke_torch.basin.audit import Audit, Dropped, Remark, accepted
 from hydroke_torch.basin.checks import check_place, checked, without_codes
 from hydroke_torch.basin.date_checks import check_calendar, check_order, check_span, local_days, on_dates
-from hydroke_torch.basin.units import mm_per_day
+from hydroke_torch.basin.units import mm_per_day, parse_unit
 from hydroke_torch.errors import HydrokeError
 
 QUANTITIES = ("rain", "temperature", "pet", "flow")
@@ -30,7 +30,7 @@ class Basin:
         name: What reports call the basin.
         area_km2: Needed for flow in any unit but a depth.
         latitude: Degrees north, for PET from temperature.
-        flow_unit: The unit to show results in.
+        flow_unit: The unit to show results in. `shown_in` changes it.
         sources: Where each column came from.
         notes: What was dropped, assumed or waived.
         accept: The names of checks to waive, such as "runoff".
@@ -98,6 +98,15 @@ class Basin:
     def flow_factor(self) -> float:
         """Multiply mm/day by this to get `flow_unit`."""
         return 1 / mm_per_day(self.flow_unit, self.area_km2)
+
+    def shown_in(self, unit: str | None) -> "Basin":
+        """The same basin, with its results to be shown in `unit`, such as "m3/s". None keeps its `flow_unit`."""
+        if unit is None:
+            return self
+        changed = copy(self)
+        vars(changed).update(flow_unit=parse_unit("flow", str(unit)))
+        mm_per_day(changed.flow_unit, self.area_km2)  # a volume with no area is refused before any work
+        return changed
 
     def in_own_unit(self, flows: pd.DataFrame) -> pd.DataFrame:
         """Flows in mm/day as `flow_unit`, which is added to each header."""

@@ -65,7 +65,7 @@ def mm_per_day(unit: str, area_km2: float | None) -> float:
     if unit in _MM_PER_DAY:
         return _MM_PER_DAY[unit]
     if area_km2 is None:
-        raise AreaNeeded(f"Flow is in {unit}, so the basin's area in km² is needed. Give {AREA_OPTION}.")
+        raise AreaNeeded(f"Flow in {unit} needs the basin's area in km². Give {AREA_OPTION}.")
     return _M3_PER_SECOND[unit] * 86.4 / area_km2
 
 

@@ -28,6 +28,7 @@ from hydroke_torch.results.settings import CalibrationSettings, Settings
 @dataclass(frozen=True, eq=False)
 class _InMemory:
     basins: Sequence[Basin]
+    show_unit: str | None
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -43,7 +44,7 @@ class _InMemory:
         return pd.Series([one.name for one in self.basins])
 
     def read(self, line: int) -> Basin:
-        return self.basins[line]
+        return self.basins[line].shown_in(self.show_unit)
 
 
 def _judging_settings(options: Mapping[str, Any]) -> Settings:
@@ -108,7 +109,7 @@ def examine_basins(
     if isinstance(basins, str | Path):
         source = read_list(basins, reading | {"extra_columns": extra_columns_for(tuple(extra_columns))})
     else:
-        source = _InMemory(list(basins))
+        source = _InMemory(list(basins), reading.get("show_unit"))
     common = UserNetwork(networks, pd.DataFrame(), layers, window, dict(declare or {}), forward)
 
     def network_in(basin: Basin) -> UserNetwork:

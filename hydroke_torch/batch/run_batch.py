@@ -35,6 +35,7 @@ class Batch:
         pooled: pooled.csv: by `climate` and `component`, the basins where it is `learned`, and the median `effect`.
         cells: cells.csv: whether the same cells carry a store in every basin. None unless they share their networks.
         skipped: How many basins an earlier run had finished.
+        settings: The options that it was made with.
         notes: What else to know, such as a damaged basin that was run again or a report that failed.
 
     Example:
@@ -46,6 +47,7 @@ class Batch:
     pooled: pd.DataFrame
     cells: pd.DataFrame | None
     skipped: int
+    settings: Settings
     notes: tuple[str, ...]
 
     def __repr__(self) -> str:
@@ -179,7 +181,7 @@ def _summarise(status: BatchStatus, title: str) -> Batch:
         summary_page, summary, pooled, cells, title, plan.description, plan.settings, notes, unreported
     )
     notes += folders.write_summary(folder, {"summary": summary, "pooled": pooled, "cells": cells}, draw)
-    return Batch(folder, summary, pooled, cells, status.skipped, notes)
+    return Batch(folder, summary, pooled, cells, status.skipped, plan.settings, notes)
 
 
 def _default_folder(files: Sequence[str | Path], settings: Settings, choices: Mapping[str, Any]) -> Path:

@@ -17,8 +17,9 @@ from hydroke_torch.metrics import DRAWS, interval
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.results.settings import Settings
 from hydroke_torch.run_folder.manifest import read_manifest
+from hydroke_torch.stores.rules import is_most
 from hydroke_torch.verdict.evidence import STORE_OF
-from hydroke_torch.verdict.rules import LEARNED
+from hydroke_torch.verdict.rules import ENCODED, LEARNED, TRACKED
 
 FEWEST_BASINS = 3
 LEAST_LIKENESS, LEAST_LEAD = 0.5, 0.2
@@ -106,7 +107,7 @@ def summary_columns(settings: Settings) -> list[str]:
         *("name", "status", "reason", "folder", "area_km2", "latitude", "aridity", "snow_fraction"),
         *(f"{model}_nse" for model in models),
         *("snow_store", "et_factor", *COMPONENTS, "depends_on_yardstick", "undetermined_because", "marginal"),
-        *("storm_mm", "untested_because"),
+        *("followed", "beyond_untrained", "given_past_flow", "storm_mm", "untested_because"),
         *(f"{store}_{figure}" for store in STORE_OF for figure in _STORE_FIGURES),
         *(f"{model}_{store}_effect" for model in settings.model for store in STORE_OF),
         *(
@@ -171,9 +172,14 @@ def saved_results(folder: Path) -> dict[str, Any]:
         "marginal": " ".join(verdicts["component"][verdicts["marginal"] != ""]),
         "undetermined_because": " ".join(f"{obstacle}." for obstacle in obstacles),
     }
+    followed = verdicts[verdicts["probe_verdict"].isin([TRACKED, ENCODED])]
+    is_beyond = list(map(is_most, followed["seeds_beats_untrained"], followed["seeds"]))
+    row["followed"] = " ".join(followed["component"])
+    row["beyond_untrained"] = " ".join(followed["component"][is_beyond])
     for model in (other["model"] for other in others):
         opinions = table(saved["examination"]["yardsticks"])
         row |= _by_component(opinions[opinions["yardstick"] == model["title"]], f"{model['name']}_")
+    row["given_past_flow"] = bool(table(saved["fitness"])["given_past_flow"].any())
     stores = saved["examination"]["stores"]
     row["storm_mm"] = stores["storm_mm"]
     components = {store: component for component, store in STORE_OF.items()}

@@ -28,6 +28,7 @@ from hydroke_torch.cli.options import (
     Report,
     Reports,
     Scheduler,
+    ShowUnit,
     Workers,
     given,
     share_or_names,
@@ -122,6 +123,7 @@ def study(
     out: Out = None,
     overwrite: Overwrite = False,
     report: Report = True,
+    show_unit: ShowUnit = None,
     components: Annotated[
         Path | None,
         typer.Option(help="A dated table of measured series, to judge the networks against as well."),
@@ -135,7 +137,10 @@ def study(
     ] = None,
     **options: Any,
 ) -> None:
-    """Calibrate a water-balance model, train a network, and ask what it has learned."""
+    """Calibrate a water-balance model, train a network, and ask what it has learned.
+
+    With --paper, it is the study of Vidyarthi & Jain (2023).
+    """
     lies_in_out = bool(out and checkpoints and checkpoints.resolve().is_relative_to(out.resolve()))
     if out and lies_in_out and not (out / MANIFEST).exists():
         raise HydrokeError(f"--checkpoints lies in --out, which must be new or empty. Put it beside {out}.")
@@ -149,7 +154,7 @@ def study(
     basin = earlier.basin if earlier and not reads_a_record else _read(files, options)
     settings["calibration"] = earlier
     _run(
-        lambda progress: hk.run_study(basin, progress=progress, **settings),
+        lambda progress: hk.run_study(basin, progress=progress, show_unit=show_unit, **settings),
         basin.name,
         out,
         overwrite,
@@ -163,6 +168,7 @@ def calibrate(
     files: Files = None,
     out: Out = None,
     overwrite: Overwrite = False,
+    show_unit: ShowUnit = None,
     whole_record: Annotated[
         bool, typer.Option("--whole-record", help="Fit to every year, and test on none.")
     ] = False,
@@ -170,7 +176,10 @@ def calibrate(
 ) -> None:
     """A water-balance model alone. With every parameter fixed, it simply simulates."""
     basin = _read(files, options)
-    settings: dict[str, Any] = given(options, CALIBRATION) | {"whole_record": whole_record}
+    settings: dict[str, Any] = given(options, CALIBRATION) | {
+        "whole_record": whole_record,
+        "show_unit": show_unit,
+    }
     _run(lambda progress: hk.calibrate(basin, progress=progress, **settings), basin.name, out, overwrite)
 
 
@@ -193,6 +202,7 @@ def simulate(
     ] = None,
     out: Out = None,
     overwrite: Overwrite = False,
+    show_unit: ShowUnit = None,
     **options: Any,
 ) -> None:
     """Run a saved run's models on other weather or in a changed climate, side by side."""
@@ -220,7 +230,7 @@ def simulate(
     assert place is not None
     tables = AttributeTables.of(attributes, (), given(options, READING)) if attributes else None
     _run(
-        lambda _: opened.under(weather, climate, model, tables),
+        lambda _: opened.under(weather, climate, model, tables, show_unit),
         f"{place.name} simulation",
         out,
         overwrite,
@@ -232,18 +242,21 @@ def compare(
     runs: Annotated[list[Path], typer.Argument(help="The folders of studies or calibrations of one basin.")],
     out: Out = None,
     overwrite: Overwrite = False,
+    show_unit: ShowUnit = None,
 ) -> None:
     """Set runs of one basin side by side: skill on the same days, and verdicts."""
     if out and out.resolve() in [run.resolve() for run in runs]:
         raise HydrokeError("--out would replace one of the runs. Give the comparison a folder of its own.")
-    _run(lambda _: hk.compare(runs), "comparison", out, overwrite)
+    _run(lambda _: hk.compare(runs, show_unit=show_unit), "comparison", out, overwrite)
 
 
 @app.command("report")
-def draw_reports(runs: Annotated[list[Path], typer.Argument(help="The folders of saved runs.")]) -> None:
+def draw_reports(
+    runs: Annotated[list[Path], typer.Argument(help="The folders of saved runs.")], show_unit: ShowUnit = None
+) -> None:
     """Draw the report of a saved run, or draw it again."""
     for run in runs:
-        say(f"Report: {hk.draw_report(run)}")
+        say(f"Report: {hk.draw_report(run, show_unit=show_unit)}")
 
 
 @app.command()
@@ -252,9 +265,14 @@ def paper(
     out: Annotated[
         Path | None, typer.Option(help="A new folder. Default: the run's name with -paper.")
     ] = None,
+    all_figures: Annotated[
+        bool, typer.Option("--all-figures", help="Add the report's other figures.")
+    ] = False,
+    show_unit: ShowUnit = None,
 ) -> None:
-    """Write figures, a table, a methods paragraph and its references, for a paper."""
-    folder = hk.load_study(run).save_for_paper(out or run.resolve().with_name(f"{run.resolve().name}-paper"))
+    """Write a paper's tables, figures, captions, methods and references."""
+    folder = out or run.resolve().with_name(f"{run.resolve().name}-paper")
+    folder = hk.load_study(run).shown_in(show_unit).save_for_paper(folder, all_figures=all_figures)
     say(f"Material for a paper: {folder}")
 
 
@@ -301,10 +319,11 @@ def batch(
     overwrite: OverwriteBasins = False,
     reports: Reports = True,
     scheduler: Scheduler = None,
+    show_unit: ShowUnit = None,
     **options: Any,
 ) -> None:
     """Study many basins. Run again, it skips those that are finished."""
-    settings = given(options, READING, CALIBRATION, NETWORK)
+    settings = given(options, READING, CALIBRATION, NETWORK) | ({"show_unit": show_unit} if show_unit else {})
     cluster = {"scheduler": scheduler, "workers": workers, "overwrite": overwrite, "reports": reports}
     tables = {"attributes": attributes or (), "keep_attributes": keep_attributes or ()}
     _run_many(hk.run_batch, basins, out, regional=regional, **tables, **cluster, **settings)

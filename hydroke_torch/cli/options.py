@@ -30,6 +30,12 @@ OverwriteBasins = Annotated[
 ]
 Reports = Annotated[bool, typer.Option(help="Draw each basin's report. The summary is drawn either way.")]
 Report = Annotated[bool, typer.Option(help="Draw the report. `hydroke report` can draw it later.")]
+ShowUnit = Annotated[
+    str | None,
+    typer.Option(
+        help="Show flow in m3/s, cfs, L/s, ML/day, m3/day, mm/day or in/day. Default: the file's unit."
+    ),
+]
 Out = Annotated[Path | None, typer.Option(help="The folder to write. Default: a new one under runs/.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run in that folder.")]
 
@@ -74,7 +80,7 @@ CALIBRATION = _group(
     test=(str, "Test period. Default: the rest."),
     seed=(int, "The same seed gives the same numbers. Default: 0."),
     device=(str, "cpu (default) or cuda."),
-    paper=(bool, "Keep to the paper's recipe."),
+    paper=(bool, "Reproduce the study of Vidyarthi & Jain (2023), in place of our defaults."),
 ) | _group(
     "Water-balance model",
     model=(

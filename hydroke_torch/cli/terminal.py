@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from hydroke_torch.basin.record import Basin
     from hydroke_torch.batch.run_batch import Batch
+    from hydroke_torch.report.style import Answer
     from hydroke_torch.results.calibration import Calibration
     from hydroke_torch.results.comparison import Comparison
     from hydroke_torch.results.regional import Regional
@@ -43,12 +45,20 @@ def as_argument(path: PurePath) -> str:
 
 
 def show_table(frame: "pd.DataFrame") -> None:
-    table = Table(*map(str, frame.columns), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    table = Table(*map(str, frame.columns), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), show_edge=False)
     for row in frame.itertuples(index=False):
         table.add_row(*map(str, row))
     screen = console()
     screen.width = screen.width if screen.is_terminal else 200  # a log file has no edge to wrap at
     screen.print(table)
+
+
+def show_answers(answers: Iterable["Answer"]) -> None:
+    screen = console()
+    for answer in answers:
+        text = Text(str(answer))
+        text.stylize("bold", 0, len(answer.question))
+        screen.print(text, soft_wrap=not screen.is_terminal)
 
 
 def show_notes(notes: Iterable[str], stderr: bool = False) -> None:
@@ -79,84 +89,54 @@ def summarise(run: "Calibration | Study | Simulation | Comparison | Regional") -
 
 
 def summarise_batch(batch: "Batch") -> None:
-    from hydroke_torch.report.batch_summary import effect_table, law_table, median_skill_table, verdict_table
+    from hydroke_torch.report.batch_summary import answers, median_skill_table
 
     finished = batch.summary.drop(batch.failed.index)
     earlier = f", {batch.skipped} of them in an earlier run" if batch.skipped else ""
     say(f"{len(finished)} of {len(batch.summary)} basins finished{earlier}.")
     if len(finished):
+        show_answers(answers(batch.pooled, finished, batch.settings))
         show_table(median_skill_table(finished))
-        show_table(verdict_table(finished))
-        if reasons := finished["undetermined_because"].fillna("").ne("").sum():
-            say(f"In {reasons} of them, the neurons get no verdict on a component. The summary says why.")
-        if len(batch.pooled):
-            say("Each store's median effect, in percent of the storm:")
-            show_table(effect_table(batch.pooled, finished))
-        if (laws := law_table(finished)) is not None:
-            say("Basins in which each law is broken, of those where it was tested:")
-            show_table(laws)
     show_notes(batch.notes)
     show_notes((f"{row.name} failed: {row.reason}" for row in batch.failed.itertuples()), stderr=True)
     say(f"Summary: {batch.folder / 'summary.html'}")
 
 
-def _skill(run: "Calibration | Study") -> None:
-    from hydroke_torch.report import tables
+def _periods(run: "Calibration | Study") -> str:
+    from hydroke_torch.report.style import dates
 
-    periods = f"train {run.train}, test {run.test or 'none'}" if run.train else f"simulated {run.test}"
-    say(f"{run.basin.name}: {periods}")
-    if len(run.metrics):
-        show_table(tables.main_skill(run))
-        say(tables.days_scored(run))
+    if not run.train:
+        return f"run from {dates(run.test)}"
+    return f"tested on {dates(run.test)}" if run.test else f"fitted to {dates(run.train)}"
 
 
 def _calibration(run: "Calibration") -> None:
-    from hydroke_torch.report import tables
+    from hydroke_torch.report import advice, tables
 
-    _skill(run)
+    say(f"{run.basin.name}: {run.model.title}, {_periods(run)}.")
+    if len(run.metrics):
+        show_table(tables.short_skill(run))
     show_table(tables.parameters(run))
-    show_notes((*run.basin.sources, *run.notes))
+    show_notes(advice.cautions(run))
 
 
 def _study(run: "Study") -> None:
-    from hydroke_torch.report import law_section, store_section, style, tables
+    from hydroke_torch.report import advice, answer, tables
 
-    _skill(run)
-    show_notes((*run.basin.sources, *run.notes))
-    for examination in filter(None, (run.examination, run.measured)):
-        if examination is run.measured:
-            say("\nAgainst the measured series:")
-            show_notes(examination.notes)
-        show_table(tables.at_a_glance(examination))
-        show_notes(
-            f"{style.name_of(row.component)}: {row.verdict}. {row.reason}"
-            for row in examination.verdicts.itertuples()
-        )
-    if run.stores:
-        show_table(store_section.grid(run.stores))
-    if len(run.calibrations) > 1:
-        show_table(tables.opinions(run))
-    if run.laws:
-        show_table(law_section.grid(run.laws))
-        show_notes(law_section.breaches(run.laws) + law_section.remarks(run.laws))
-        show_notes(law_section.next_steps(run.laws, run.settings.recipe.is_made_of_stores))
-    _fitness(run.fitness)
-
-
-def _fitness(table: "pd.DataFrame") -> None:
-    from hydroke_torch.report import fitness
-
-    show_table(fitness.table(table))
-    say(" ".join(fitness.cautions(table)))
+    times = f", trained {len(run.seeds)} times (its seeds)" if len(run.seeds) > 1 else ""
+    say(f"{run.basin.name}: {run.design}{times}, {_periods(run)}.")
+    show_answers(answer.answers(run))
+    if run.measured:
+        show_answers([answer.neurons(run.measured, None)])
+    show_table(tables.short_skill(run))
+    show_notes(advice.cautions(run))
 
 
 def _simulation(run: "Simulation") -> None:
     from hydroke_torch.report import simulation
 
     say(f"{run.name}: {simulation.titles(run)} with {run.scenario}. {run.headline}")
-    show_table(simulation.changes(run))
-    if run.has_several_runs:
-        show_table(simulation.side_by_side(run))
+    show_table(simulation.side_by_side(run) if run.has_several_runs else simulation.changes(run))
     say(simulation.FLOOD_CAUTION)
     show_notes(run.notes)
 
@@ -165,12 +145,8 @@ def _comparison(run: "Comparison") -> None:
     from hydroke_torch.report import comparison
 
     say(f"{run.name}, on {len(run.series):,} shared test days")
-    show_table(comparison.skill(run))
-    say(" ".join(comparison.opening(run)))
-    if run.verdicts is not None:
-        show_table(comparison.verdicts(run.verdicts))
-    if run.fitness is not None:
-        _fitness(run.fitness)
+    show_answers(comparison.answers(run))
+    show_table(comparison.short_skill(run))
     show_notes(run.notes)
 
 

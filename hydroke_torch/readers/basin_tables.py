@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from hydroke_torch.basin.record import Basin
+from hydroke_torch.basin.units import parse_unit
 from hydroke_torch.disk.claiming import folder_name
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.readers.agency_formats import PLAIN
@@ -23,7 +24,7 @@ MOST_BASINS = 100_000
 PLACE_COLUMNS = ("area_km2", "latitude")
 READING_OPTIONS = (
     *(f"{one}_{what}" for one in ("flow", "rain", "temperature", "pet") for what in ("unit", "column")),
-    *("snowfall_column", "date_column", "header", "missing", "decimal", "time_zone", "accept"),
+    *("snowfall_column", "date_column", "header", "missing", "decimal", "time_zone", "accept", "show_unit"),
 )
 """The options of `read_basin` that a batch takes, for all basins or as columns of the list."""
 _REPEATABLE_COLUMNS = ("rain_column", "temperature_column", "pet_column", "snowfall_column")
@@ -76,6 +77,8 @@ def _parts(cell: str) -> list[str]:
 
 
 def read_list(path: str | Path, options: Mapping[str, Any]) -> BasinList:
+    if unit := options.get("show_unit"):
+        parse_unit("flow", str(unit))  # one error, and not one for each basin
     wanted = "a list of basins. Its header must be: name,files,area_km2,latitude"
     sheet = read_sheet(path, lambda words: {"name", "files"} <= set(words), wanted)
     headers, rows = sheet.headers, sheet.cells

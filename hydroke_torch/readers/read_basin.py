@@ -54,6 +54,7 @@ def read_basin(
     decimal: str | None = None,
     time_zone: str | None = None,
     accept: Names = None,
+    show_unit: str | None = None,
 ) -> Basin:
     """Read daily records in any format of docs/files.md, and join them by date.
 
@@ -70,6 +71,7 @@ def read_basin(
         decimal: "." or ",", where the numbers leave it open.
         time_zone: The gauge's, such as "Australia/Brisbane", for time stamps in UTC.
         accept: The names of checks to waive, such as "runoff".
+        show_unit: The unit of flow to show results in, such as "m3/s". By default, the file's.
 
     Returns:
         The checked record, in mm/day and °C.
@@ -107,10 +109,11 @@ def read_basin(
     table = join(gauges, [bare(extra) for extra in named["extra"]], not named["temperature"], audit)
 
     name = name or (Path(files[0]).stem if isinstance(files[0], str | PathLike) else "basin")
-    shown_unit = next((gauge.unit for gauge in gauges if gauge.role == "flow"), "mm/day")
+    own_unit = next((gauge.unit for gauge in gauges if gauge.role == "flow"), "mm/day")
     history = tuple(map(str, audit.notes))  # what was found in the files stays, whatever becomes of the table
     origins, dropped = tuple(reading.sources), tuple(audit.dropped)
-    return Basin(table, name, area_km2, latitude, shown_unit, origins, history, audit.accept, dropped)
+    basin = Basin(table, name, area_km2, latitude, own_unit, origins, history, audit.accept, dropped)
+    return basin.shown_in(show_unit)
 
 
 def _several(given: Any) -> tuple:

@@ -1,125 +1,240 @@
-"""The few sentences that open a report and answer its title."""
+"""The four questions that open a report and that the terminal prints, and their answers in plain words."""
 
 from typing import Any
 
 import pandas as pd
 
 from hydroke_torch.experiments.scenario import NETWORK
-from hydroke_torch.report import store_section
-from hydroke_torch.report.style import listed, name_of
+from hydroke_torch.report import law_section, neuron_section, store_section
+from hydroke_torch.report.style import Answer, capitalised, listed, name_of, store_name
+from hydroke_torch.report.tables import number
 from hydroke_torch.results.examination import Examination
+from hydroke_torch.results.modelled import Judged, examination_in
 from hydroke_torch.results.stores import Stores
-from hydroke_torch.stores.wording import STORE_TITLES, behaviour, beside, caveat, far_from
+from hydroke_torch.stores.rules import LEAST_NSE, is_most
+from hydroke_torch.stores.wording import millimetres
 from hydroke_torch.verdict.evidence import STORE_OF
-from hydroke_torch.verdict.rules import BUILT_IN, ENCODED, LEARNED, UNDETERMINED
+from hydroke_torch.verdict.rules import BUILT_IN, ENCODED, LEARNED, TRACKED, UNDETERMINED
+
+FIT = "Does the network fit?"
+STORES = "Which stores does it act on?"
+LAWS = "Which laws of water does it break, and by how much?"
+GOOD_NSE = 0.7
+LARGE_BIAS = 10
+"""In percent."""
+_EFFECTS = {
+    "slow": "{} mm reach the river weeks later",
+    "soil": "{} mm more run off wet ground than dry",
+    "snow": "{} mm of snow wait for the thaw",
+}
 
 
-def store_title(component: str) -> str:
-    return STORE_TITLES[STORE_OF[component]]
+def answers(run: Judged) -> list[Answer]:
+    found = examination_in(run)
+    return [fit(run), neurons(found, model_title(run)), stores(found), laws(found)]
 
 
-def store_name(component: str) -> str:
-    return f"the {store_title(component).lower()}"
+def model_title(run: Judged) -> str | None:
+    """That of the water-balance model that the network is set beside, if there is one."""
+    if run.calibrations:
+        return run.calibrations[0].model.title
+    return run.stores.models["title"].iloc[1] if run.stores else None
 
 
-def tested_stores(found: Examination) -> pd.DataFrame:
-    return found.verdicts[found.verdicts["effect"].notna()]
+def on_weather_alone(found: Examination) -> Any:
+    """The network's row of skill in the experiments, or None if it could not be run in them."""
+    experiments = found.stores or found.laws
+    if experiments is None:
+        return None
+    rows = experiments.models[experiments.models["model"] == NETWORK].dropna(subset="nse")
+    return next(rows.itertuples(), None)
 
 
-def title_of(component: str, found: Examination) -> str:
-    """A model's component with the store that it stands for, where its name does not say so."""
-    stands_for_slow = STORE_OF.get(component) == "slow" and found.stores is not None
-    return f"{name_of(component)} (slow store)" if stands_for_slow else name_of(component)
+def grade(nse: float) -> str:
+    if nse >= GOOD_NSE:
+        return "well"
+    return "roughly" if nse >= LEAST_NSE else "poorly"
 
 
-def yardstick_title(stores: Stores) -> str:
-    return stores.models["title"].iloc[1]
+def fit(run: Judged) -> Answer:
+    alone = on_weather_alone(examination_in(run))
+    if run.metrics is None:
+        if alone is None:
+            return Answer(FIT, "That was not scored here.")
+        text = f"On weather alone, its median NSE on the test years is {number(alone.nse, 3)}, where 1 is perfect."
+        return Answer(FIT, f"It fits {grade(alone.nse)}.", text)
+    scores = run.metrics[run.metrics["period"] == "test"].set_index("model")
+    nse, persistence = scores["nse"][NETWORK], scores["nse"]["persistence"]
+    if pd.isna(nse):
+        return Answer(
+            FIT, "That cannot be scored,", "since the river's flow does not vary in the test years."
+        )
+    own = f"NSE on the test years is {number(nse, 3)} (1 is perfect)"
+    models = [
+        f"{one.model.title}'s {number(scores['nse'][one.model.name], 3)}" for one in run.calibrations[:1]
+    ]
+    yesterday = f"{number(persistence, 3)} for repeating yesterday's flow"
+    if not run.takes_past_flow:
+        # A network that could not be run on the weather may see past flow under some other name.
+        peers = models if alone else [*models, yesterday]
+        return Answer(
+            FIT,
+            f"It fits {grade(nse)}.",
+            f"Its {own}, against {listed(peers)}.{_bias(scores['bias'][NETWORK])}",
+        )
+    ahead = grade(nse) if nse > persistence else "no better than yesterday's flow"
+    text = f"Given past flow, its {own}, against {yesterday}."
+    if alone is None:
+        return Answer(
+            FIT, f"It forecasts a day ahead {ahead}.", f"{text} It could not be run on weather alone."
+        )
+    against = "".join(f", against {model}" for model in models)
+    text += f" On weather alone, fed its own forecasts, it is {number(alone.nse, 3)}{against}.{_bias(alone.bias, 'then ')}"
+    if grade(alone.nse) == ahead:
+        return Answer(FIT, f"It fits {ahead}, a day ahead and on weather alone.", text)
+    return Answer(FIT, f"It forecasts a day ahead {ahead}, but simulates the river {grade(alone.nse)}.", text)
 
 
-def opening(found: Examination) -> list[str]:
-    """The answer, one finding to an item."""
-    verdicts = found.verdicts
-    if found.stores:
-        sentences = _stores(found, found.stores)
-    elif "saved_verdict" in verdicts:
-        sentences = [
-            "This run was saved before the store experiments. Whatever it called learned must not be cited, and is "
-            "shown here as what its probes found. Run it again."
-        ]
+def _bias(percent: float, when: str = "") -> str:
+    if not abs(percent) >= LARGE_BIAS:
+        return ""
+    return f" The network {when}gives {abs(percent):,.1f}% too {'much' if percent > 0 else 'little'} water."
+
+
+def neurons(found: Examination, model: str | None) -> Answer:
+    """`model` is the title of the water-balance model. Without one, the components are the user's own series."""
+    followed_what = "the series that were given"
+    if model:
+        followed_what = f"{model}'s components" + (", as the paper found" if model == "AWBM" else "")
+    question = f"Do its neurons follow {followed_what}, and more than untrained ones do?"
+    best = neuron_section.best_neurons(found)
+    judged = best[best["probe_verdict"] != UNDETERMINED]
+    obstacles = found.verdicts[found.verdicts["obstacle"] != ""]
+    if judged.empty:
+        why = "".join(f"{capitalised(obstacle)}." for obstacle in obstacles["obstacle"].head(1))
+        return Answer(question, "That cannot be judged.", why)
+
+    followed = judged[judged["probe_verdict"].isin([TRACKED, ENCODED])]
+    if followed.empty:
+        short, sentences = "That was not shown.", [f"They were not found to follow {_names(judged, 'or')}."]
     else:
-        sentences = ["What the network does with a storm was not tested, so nothing here is called learned."]
-    if found.description and len(tested_stores(found)):
-        sentences = [*found.description.cautions, *sentences]
-    if len(encoded := verdicts[verdicts["verdict"] == ENCODED]):
-        sentences.append(
-            f"Training made {_names(encoded)} easier to read from the neurons, which does not show that the network uses "
-            f"{'it' if len(encoded) == 1 else 'them'}."
+        ending, beside_untrained = _beside_untrained(followed)
+        short, r = f"They follow {_names(followed)}, {ending}.", number(followed["r"].abs().max())
+        in_paper = f", and the paper's {max(neuron_section.PAPER_BEST_R.values())}" if model == "AWBM" else ""
+        sentences = [f"Their correlations reach {r}{in_paper}.", beside_untrained]
+    if len(close := _close_calls(judged, found.stores)):
+        sentences.append(f"It is a close call for {_names(close)}.")
+    if len(unjudged := obstacles[obstacles["component"].isin(found.correlations.columns)]):
+        sentences.append(f"{capitalised(_names(unjudged))} could not be judged.")
+    return Answer(question, short, " ".join(filter(None, sentences)))
+
+
+def _beside_untrained(followed: pd.DataFrame) -> tuple[str, str]:
+    """The end of the short answer, and a sentence on the untrained networks."""
+    if followed["untrained_r_high"].isna().all():
+        return "but that may be chance", "No untrained networks were drawn to compare with."
+    better = followed[list(map(is_most, followed["seeds_beats_untrained"], followed["seeds"]))]
+    encoded = followed[followed["probe_verdict"] == ENCODED]
+    if better.empty:
+        return "but not clearly more than untrained ones", ""
+    beats = "They clearly beat untrained ones"
+    if len(better) < len(followed):
+        beats += f" for {_names(better)}"
+    if encoded.empty:
+        return (
+            "but that is no evidence of learned physics",
+            f"{beats}, but add nothing clear to what the forecast itself gives.",
         )
-    for obstacle, rows in verdicts[verdicts["verdict"] == UNDETERMINED].groupby("obstacle", sort=False):
-        about = "" if len(rows) == len(verdicts) else f" for {_names(rows)}"
-        sentences.append(f"The neurons get no verdict{about}: {obstacle}.")
-    if len(marginal := verdicts[(verdicts["marginal"] != "") & (verdicts["verdict"] != LEARNED)]):
-        sentences.append(f"For {_names(marginal)}, the verdict is marginal.")
-    return sentences + ownership(found)
+    where = "" if len(encoded) == len(better) else f" for {_names(encoded)}"
+    return (
+        f"and training made {_how_many(len(encoded), len(followed))} easier to read",
+        f"{beats}, and add to the forecast itself{where}. That does not show that the network uses them.",
+    )
 
 
-def _names(verdicts: pd.DataFrame) -> str:
-    return listed(name_of(name, capital=False) for name in verdicts["component"])
+def _how_many(count: int, of: int) -> str:
+    if count < of:
+        return f"{count} of these"
+    return "it" if count == 1 else "these"
 
 
-def _stores(found: Examination, stores: Stores) -> list[str]:
-    rows = stores.table[stores.table["model"] == NETWORK]
-    verdicts = {STORE_OF[row.component]: row for row in tested_stores(found).itertuples()}
-    tested = rows.dropna(subset="present").itertuples()
-    sentences = [_measured(row, verdicts[row.store], stores) for row in tested]
-    if found.verdicts["verdict"].eq(BUILT_IN).any():
-        sentences.insert(
-            0, "This network has stores because it was given them, which is no evidence about the river."
-        )
-    return sentences + store_section.untested(rows, "The network")
+def _close_calls(verdicts: pd.DataFrame, experiments: Stores | None) -> pd.DataFrame:
+    """The verdicts that are marginal by one of the probes' thresholds, and not only by the storm's."""
+    of_storms = {}
+    if experiments:
+        rows = experiments.table[experiments.table["model"] == NETWORK]
+        of_storms = dict(zip(rows["store"], rows["marginal"].str.split(), strict=True))
+    return verdicts[
+        [
+            bool(set(row.marginal.split()) - set(of_storms.get(STORE_OF.get(row.component), ())))
+            for row in verdicts.itertuples()
+        ]
+    ]
 
 
-def _measured(row: Any, verdict: Any, stores: Stores) -> str:
-    yardstick = yardstick_title(stores)
-    in_yardstick = beside(yardstick, verdict.yardstick_effect, stores.storm_mm)
-    if verdict.verdict == BUILT_IN:
-        return f"{STORE_TITLES[row.store]}: {BUILT_IN}. {behaviour(row, stores.storm_mm)}{in_yardstick}."
-    sentences = [store_section.finding(row, stores.storm_mm, LEARNED, in_yardstick)]
-    if row.present:
-        sentences.append(far_from(verdict.reproduced, yardstick))
-        sentences.append("With one network, recurrence was not tested." if row.seeds == 1 else "")
-        sentences.append(caveat(row.store, row.effect))
-    return " ".join(filter(None, sentences))
+def _names(verdicts: pd.DataFrame, word: str = "and") -> str:
+    return listed((name_of(name, capital=False) for name in verdicts["component"]), word)
 
 
-def has_no_verdict(found: Examination) -> bool:
-    return bool((found.verdicts["verdict"] == UNDETERMINED).all())
-
-
-def ownership(found: Examination) -> list[str]:
-    """Sentences on whether any one neuron can be called a store's own."""
-    carriers = found.findings.carriers
-    if carriers is None or found.stores is None or not found.verdicts["verdict"].eq(LEARNED).any():
-        return []
-    owners = carriers[carriers["own"]]
-    seeds = int(found.stores.table["seeds"].iloc[0])
-    if owners.empty:
-        return ["No single neuron was shown to carry a store."]
-    sentences = []
-    for component, rows in owners.groupby("component", sort=False):
-        shown = rows["unit"][rows["seed"] == found.shown]
-        who = shown.iloc[0] if len(shown) else "One neuron"
-        store = store_name(component)
-        if seeds == 1:
-            sentences.append(f"{who} can be called {store}'s own neuron.")
-        elif 2 * len(rows) > seeds:
-            sentences.append(
-                f"{who} can be called {store}'s own: {len(rows)} of {seeds} seeds have such a neuron."
+def stores(found: Examination) -> Answer:
+    if found.stores is None:
+        if "saved_verdict" in found.verdicts:
+            why = (
+                "This run was saved before the store experiments. Whatever it called learned must not be cited, and is "
+                "shown here as what its probes found. Run it again."
             )
         else:
-            sentences.append(
-                f"Only {len(rows)} of {seeds} seeds give {store} a neuron of its own, so that does not recur."
-            )
-    if owners["component"].nunique() < carriers["component"].nunique():
-        sentences.append("No other store has a neuron of its own.")
-    return sentences
+            why = "That takes a calibration, which gives the weather for an added storm. So nothing here is called learned."
+        return Answer(STORES, "That was not tested.", why)
+    rows = found.stores.table[found.stores.table["model"] == NETWORK]
+    tested, word = rows.dropna(subset="present"), store_section.word_of(found)
+    present, failed = (tested[tested["present"] == passes] for passes in (True, False))
+    sentences = []
+    if word == BUILT_IN:
+        short = "Its stores are built in, which is no evidence about the river."
+        sentences += _effects(tested, found.stores)
+    elif tested.empty:
+        short = "That could not be tested."
+    else:
+        short = f"It has {LEARNED} {_stores(present, 'and')}." if len(present) else "None was shown."
+        sentences += _effects(present, found.stores)
+        if len(present):
+            sentences.append("That is how it behaves; the river may differ.")
+        if len(failed):
+            sentences.append(f"It does not pass the test of an added storm for {_stores(failed, 'or')}.")
+    if tested.empty and rows["reason"].nunique() == 1:
+        sentences.append(f"{capitalised(rows['reason'].iloc[0])}.")
+    else:
+        sentences += store_section.untested(rows, "It")
+    if found.description and len(tested):
+        sentences += found.description.cautions
+    return Answer(STORES, short, " ".join(sentences))
+
+
+def _stores(rows: pd.DataFrame, word: str) -> str:
+    return listed(
+        (store_name(row.store) + (" (a close call)" if row.marginal else "") for row in rows.itertuples()),
+        word,
+    )
+
+
+def _effects(rows: pd.DataFrame, experiments: Stores) -> list[str]:
+    """A sentence on what an added storm does in these stores, if there are any."""
+    size = experiments.storm_mm
+    effects = [_EFFECTS[row.store].format(millimetres(row.effect, size)) for row in rows.itertuples()]
+    return [f"Of an added storm of {size:.0f} mm, {listed(effects)}."] if effects else []
+
+
+def laws(found: Examination) -> Answer:
+    if found.laws is None:
+        return Answer(LAWS, "That was not checked.")
+    table = found.laws.table
+    own = table[table["model"] == NETWORK]
+    if own["holds"].isna().all():
+        return Answer(LAWS, "That could not be tested.", f"{capitalised(own['reason'].iloc[0])}.")
+    sentences = law_section.sizes(own) + law_section.cautions(found.laws)
+    for model, rows in table[table["model"] != NETWORK].dropna(subset="holds").groupby("model", sort=False):
+        broken = rows["law"][~rows["holds"].astype(bool)]
+        names = listed(map(law_section.law_names, broken)) if len(broken) else "none"
+        sentences.append(f"{law_section.titles(found.laws)[model]} breaks {names}.")
+    return Answer(LAWS, f"It breaks {law_section.count(own)}.", " ".join(sentences))

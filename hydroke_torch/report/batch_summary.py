@@ -1,6 +1,5 @@
 """The summary page of a batch, drawn from its summary tables alone."""
 
-from itertools import cycle
 from urllib.parse import quote
 
 import numpy as np
@@ -11,22 +10,20 @@ from hydroke_torch.basin.climate import SNOWY, basins_by_climate
 from hydroke_torch.laws.rules import LAWS
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.models.registry import MODELS
-from hydroke_torch.report.answer import store_name, store_title
 from hydroke_torch.report.law_section import TITLES
+from hydroke_torch.report.neuron_section import PAPER_BEST_R
 from hydroke_torch.report.page import embedded, render
 from hydroke_torch.report.style import (
-    COLOURS,
-    GREEN,
-    GREY,
     LOWEST_DRAWN,
-    PINK,
-    RED,
-    SKY,
+    Answer,
     Plot,
     blank,
+    colour_of,
     label_skill_axes,
     listed,
     name_of,
+    store_name,
+    store_title,
     styled,
 )
 from hydroke_torch.report.tables import number, numbers, signed
@@ -36,10 +33,8 @@ from hydroke_torch.stores.wording import caveat
 from hydroke_torch.verdict.evidence import STORE_OF
 from hydroke_torch.verdict.rules import BUILT_IN, LEARNED, UNDETERMINED, VERDICTS
 
-_MODEL_COLOURS = {"network": COLOURS["network"], "persistence": GREY, "linear": PINK}
-_YARDSTICK_COLOURS = (COLOURS["model"], RED, SKY)
 _VERDICT_COLOURS = dict(
-    zip(VERDICTS[::-1], ("#cdbbe6", GREEN, "#a9d3ee", "#ffd573", "#e3a488", "#dde2e8"), strict=True)
+    zip(VERDICTS[::-1], ("#cdbbe6", "#6cc9a8", "#a9d3ee", "#ffd573", "#e3a488", "#dde2e8"), strict=True)
 )
 _LAW_ROWS = [*TITLES.values(), "Median test NSE and bias, on weather alone"]
 
@@ -61,7 +56,8 @@ def summary_page(
     return render(
         "summary.html",
         title=title,
-        opening=opening(pooled, finished, MODELS[settings.model[0]].title) if len(finished) else [],
+        answers=answers(pooled, finished, settings),
+        findings=store_findings(pooled, finished),
         description=description,
         settings=settings,
         effects=effect_table(pooled, finished) if len(pooled) else None,
@@ -83,40 +79,114 @@ def summary_page(
     )
 
 
-def opening(pooled: pd.DataFrame, finished: pd.DataFrame, yardstick: str) -> list[str]:
-    """The answer over all basins, one finding to an item."""
-    sentences = []
-    for row in pooled[pooled["climate"] == "All"].itertuples():
-        learned = finished[finished[row.component] == "learned"]
-        marginal = learned["marginal"].map(str.split).explode().eq(row.component).sum()
-        sentence = (
-            f"The networks have learned {store_name(row.component)} in {row.learned} of the {row.basins} basins "
-            "where it could be tested"
-        )
-        sentence += f" (marginally in {marginal})." if marginal else "."
-        if finished[row.component].eq(BUILT_IN).any():
-            sentence = f"{store_title(row.component)}: {BUILT_IN}, which is no evidence about the rivers."
-            sentence += f" It was measured in {row.basins} basins."
-        sentence += f" Its median effect there is {row.effect:z.1%} of the storm"
-        sentence += (
-            "." if pd.isna(row.yardstick_effect) else f"; in {yardstick}, {row.yardstick_effect:z.1%}."
-        )
-        if row.learned:
-            sentence = f"{sentence} {caveat(STORE_OF[row.component], row.effect)}".strip()
-        sentences.append(sentence)
+def answers(pooled: pd.DataFrame, finished: pd.DataFrame, settings: Settings) -> list[Answer]:
+    """A report's four questions, over all the basins."""
+    if finished.empty:
+        return []
+    model = MODELS[settings.model[0]]
+    as_in_the_paper = ", as the paper found" if model.title == "AWBM" else ""
+    texts = {
+        "Do the networks fit?": _fit(finished, model.name, model.title),
+        f"Do their neurons follow {model.title}'s components{as_in_the_paper}, and more than untrained ones do?": _neurons(
+            finished, settings
+        ),
+        "Which stores do they act on?": _stores(pooled, finished),
+        "Which laws of water do they break?": _laws(finished),
+    }
+    return [Answer(question, "", " ".join(sentences)) for question, sentences in texts.items()]
+
+
+def _median(basins: pd.DataFrame, column: str) -> float:
+    return basins[column].astype(float).median()
+
+
+def _fit(finished: pd.DataFrame, model: str, title: str) -> list[str]:
+    nse, alone = _median(finished, "network_nse"), _median(finished, "network_nse_on_weather")
+    own, peer = (
+        f"NSE on the test years is {number(nse, 3)} (1 is perfect)",
+        number(_median(finished, f"{model}_nse"), 3),
+    )
+    if not _is_given_past_flow(finished):
+        return [f"Their median {own}, against {title}'s {peer}."]
+    persistence = number(_median(finished, "persistence_nse"), 3)
+    sentences = [
+        f"Given past flow, their median {own}, against {persistence} for repeating yesterday's flow."
+    ]
+    if pd.notna(alone):
+        sentences.append(f"On weather alone it is {number(alone, 3)}, against {title}'s {peer}.")
+    return sentences
+
+
+def _is_given_past_flow(basins: pd.DataFrame) -> bool:
+    return bool(basins["given_past_flow"].eq(True).any())
+
+
+def _neurons(finished: pd.DataFrame, settings: Settings) -> list[str]:
+    """For the two components in which the paper found its neurons."""
+    judged = finished[finished["surface_flow"].notna() & finished["surface_flow"].ne(UNDETERMINED)]
+    if judged.empty:
+        return ["That could be judged in no basin."]
+
+    def counts(column: str) -> str:
+        found = judged[column].str.split().explode()
+        return listed(f"{name_of(name, capital=False)} in {found.eq(name).sum()}" for name in PAPER_BEST_R)
+
+    sentences = [
+        f"Of the {_basins(len(judged))} where that could be judged, they follow {counts('followed')}."
+    ]
+    if not settings.controls:
+        return [*sentences, "That may be chance, since no untrained networks were drawn."]
+    return [
+        *sentences,
+        f"They clearly beat untrained ones for {counts('beyond_untrained')}, which does not show that they use them.",
+    ]
+
+
+def _basins(count: int) -> str:
+    return "1 basin" if count == 1 else f"{count} basins"
+
+
+def _stores(pooled: pd.DataFrame, finished: pd.DataFrame) -> list[str]:
+    rows, sentences = list(pooled[pooled["climate"] == "All"].itertuples()), []
+    if BUILT_IN in _words(finished):
+        sentences.append("Their stores are built in, which is no evidence about the rivers.")
+    elif rows:
+        counts = listed(f"{store_name(row.component)} in {row.learned} of {row.basins}" for row in rows)
+        sentences.append(f"Of the basins where each could be tested, they have learned {counts}.")
     untested = finished[finished[[f"{store}_effect" for store in STORE_OF]].isna().all(axis=1)]
     if len(untested):
         poor = (untested["network_nse_on_weather"] < LEAST_NSE).sum()
         sentences.append(
-            f"In {len(untested)} of {len(finished)} basins no store could be tested. In {poor} of those the networks do "
-            f"not simulate the river: on weather alone, their median test NSE is below {LEAST_NSE}."
+            f"In {len(untested)} of {_basins(len(finished))} no store could be tested. In {poor} of those the networks do "
+            f"not simulate the river: on weather alone, their test NSE is below {LEAST_NSE}."
         )
+    return sentences
+
+
+def store_findings(pooled: pd.DataFrame, finished: pd.DataFrame) -> list[str]:
+    """How far to trust each store that is learned somewhere."""
+    findings = []
+    for row in pooled[(pooled["climate"] == "All") & (pooled["learned"] > 0)].itertuples():
+        learned = finished[finished[row.component] == LEARNED]
+        close = learned["marginal"].map(str.split).explode().eq(row.component).sum()
+        counts = f"{store_title(row.component)}: learned in {_basins(row.learned)}, and a close call in {close} of them."
+        findings.append(f"{counts} {caveat(STORE_OF[row.component], row.effect)}".strip())
+    return findings
+
+
+def _laws(finished: pd.DataFrame) -> list[str]:
     outcomes = {
         TITLES[law].lower(): finished[f"network_{law}"] for law in LAWS if f"network_{law}" in finished
     }
-    if broken := [f"{law} in {broken_in(own)}" for law, own in outcomes.items() if own.eq("broken").any()]:
-        sentences.append(f"The networks break these laws of water: {listed(broken)} basins.")
-    return sentences
+    if not any(own.count() for own in outcomes.values()):
+        return ["That was not tested."]
+    most_often_first = sorted(outcomes.items(), key=lambda item: -item[1].eq("broken").sum())
+    broken = [f"{law} in {broken_in(own)}" for law, own in most_often_first if own.eq("broken").any()]
+    return [
+        f"They break {listed(broken)} basins."
+        if broken
+        else "They break none of those that could be tested, in any basin."
+    ]
 
 
 def verdict_counts(basins: pd.DataFrame) -> pd.DataFrame:
@@ -174,8 +244,11 @@ def laws_by_climate(finished: pd.DataFrame) -> pd.DataFrame:
 
 
 def _law_column(basins: pd.DataFrame, model: str) -> list[str]:
-    nse, bias = (basins[f"{model}_{score}_on_weather"].astype(float).median() for score in ("nse", "bias"))
-    skill = "–" if pd.isna(nse) else f"{number(nse)}, {bias:+z,.0f}%"
+    # Without past flow, that is the skill which the page has already.
+    ending = "_on_weather" if model == "network" and _is_given_past_flow(basins) else ""
+    nse, bias = (_median(basins, f"{model}_{score}{ending}") for score in ("nse", "bias"))
+    is_run = basins[f"{model}_nse_on_weather"].notna().any()
+    skill = f"{number(nse, 3)}, {bias:+z,.1f}%" if is_run else "–"
     return [*(broken_in(basins[f"{model}_{law}"]) for law in LAWS), skill]
 
 
@@ -281,9 +354,8 @@ def _skill_plot(finished: pd.DataFrame) -> Plot:
     spread, by_aridity, by_snow = panels.flat
     titles = _models(finished)
     yardstick = next(iter(titles), None)
-    colours = dict(zip(titles, cycle(_YARDSTICK_COLOURS))) | _MODEL_COLOURS
     for model, title in titles.items():
-        scores, colour = finished[f"{model}_nse"].clip(lower=LOWEST_DRAWN), colours[model]
+        scores, colour = finished[f"{model}_nse"].clip(lower=LOWEST_DRAWN), colour_of(title)
         if scores.notna().any():
             spread.ecdf(scores.dropna(), color=colour, label=title, linewidth=1.6)
         if model in (yardstick, "network"):

@@ -1,6 +1,7 @@
 """Which figures each kind of result has, by name."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from hydroke_torch.report import (
     comparison,
@@ -13,114 +14,122 @@ from hydroke_torch.report import (
     store_section,
     verdict_plots,
 )
-from hydroke_torch.report.style import Plot
+from hydroke_torch.report.answer_plot import answer_plot
+from hydroke_torch.report.style import Plot, unit_label
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.examination import Examination
-from hydroke_torch.results.modelled import Modelled
+from hydroke_torch.results.modelled import Judged, Modelled, examination_in, metrics_of
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.regional import Regional
 from hydroke_torch.results.result import Result
 from hydroke_torch.results.simulation import Simulation
 from hydroke_torch.results.stores import Stores
 from hydroke_torch.results.study import Study
-from hydroke_torch.stores.experiments import STORES
+from hydroke_torch.verdict.evidence import STORE_OF
 
-MOST_DRAWN, MOST_SCATTERED = 6, 4
+MOST_DRAWN = 6
 _FLUXES = ("surface_flow", "excess")
-_UNITS = {"baseflow": "mm/day", "soil_moisture": "mm", "snowpack": "mm"}
 
-Plots = Iterator[tuple[str, Plot]]
+Drawings = Iterator[tuple[str, Callable[[], Plot]]]
+"""Each figure's name, and the call that draws it."""
 
 
-def plots_of(run: Result) -> Plots:
-    """Each figure with its name, in the report's order."""
+def drawings_of(run: Result) -> Drawings:
+    """In the report's order. Nothing is drawn until it is called for."""
     match run:
         case Study():
-            yield from _verdict_plots(run.examination, _UNITS)
+            yield from _of_a_network(run)
             if run.measured:
-                yield from _verdict_plots(run.measured, {}, "measured_")
-            yield from _law_plots(run.laws)
+                yield from _probes(run.measured, None, "measured_")
+            if len(run.correlations):
+                yield "scatter_components", partial(neuron_section.scatter, run, of_inputs=False)
+                yield "scatter_inputs", partial(neuron_section.scatter, run, of_inputs=True)
             if run.water_balance is not None:
-                yield "water_balance", store_network_section.fates_by_month(run)
-                yield "contents", store_network_section.contents(run)
-            yield from _unit_plots(run.examination)
-            for unit in neuron_section.leading_units(run.examination, MOST_SCATTERED):
-                yield f"scatter_{unit.replace(':', '_')}", neuron_section.scatter(run, unit)
-            yield from _river_plots(run)
-            yield "convergence", river_plots.convergence(run.calibration, run.networks)
+                yield "water_balance", partial(store_network_section.fates_by_month, run)
+                yield "contents", partial(store_network_section.contents, run)
+            yield "components", partial(river_plots.components, run, run.calibration.model)
+            yield "convergence", partial(river_plots.convergence, run.calibration, run.networks)
         case Calibration():
-            yield from _river_plots(run)
+            yield from _flows(run)
+            yield "components", partial(river_plots.components, run, run.model)
             if run.fit.history is not None:
-                yield "convergence", river_plots.convergence(run, None)
+                yield "convergence", partial(river_plots.convergence, run, None)
         case Examination():
-            yield from _verdict_plots(run, _UNITS if run.stores else {})
-            yield from _law_plots(run.laws)
-            yield from _unit_plots(run)
-            if run.series is not None:
-                yield from _flow_plots(run)
+            yield from _of_a_network(run)
         case Stores():
-            yield from _store_plots(run)
+            for store in run.responses["store"].unique():
+                yield f"response_{store}", partial(store_section.response_plot, run, store)
         case Physics():
-            yield from _law_plots(run)
+            yield from _laws(run)
         case Regional():
-            yield "skill", regional.skill_plot(run)
+            yield "skill", partial(regional.skill_plot, run)
         case Simulation():
             if run.has_several_runs:
-                yield "models", simulation.models_plot(run)
-            yield "regimes", simulation.regimes(run)
-            yield "hydrographs", simulation.hydrographs(run)
+                yield "models", partial(simulation.models_plot, run)
+            yield "regimes", partial(simulation.regimes, run)
+            yield "hydrographs", partial(simulation.hydrographs, run)
         case Comparison():
-            if run.verdicts is not None and run.verdicts["effect"].notna().any():
-                yield "effects", comparison.effects(run.verdicts)
-            yield "hydrographs", comparison.hydrographs(run)
+            yield "answer", partial(comparison.answer_plot, run)
 
 
-def _store_plots(stores: Stores | None) -> Plots:
-    for store in STORES:
-        if stores and stores.responses["store"].eq(store).any():
-            yield f"response_{store}", store_section.response_plot(stores, store)
+def _of_a_network(run: Judged) -> Drawings:
+    found = examination_in(run)
+    yield "answer", partial(answer_plot, run)
+    if run.series is not None:
+        yield from _flows(run)
+    yield from _probes(found, run.unit if run.calibrations else None)
+    yield from _units(found)
+    if found.stores:
+        word = store_section.word_of(found)
+        for store in store_section.tested(found)["component"].map(STORE_OF):
+            yield f"response_{store}", partial(store_section.response_plot, found.stores, store, word)
+    yield from _laws(found.laws)
 
 
-def _verdict_plots(found: Examination, units: dict[str, str], prefix: str = "") -> Plots:
-    """The figures of each component, numbered, since a user's name for one is no file name."""
-    findings = found.findings
-    yield from _store_plots(found.stores)
+def _probes(found: Examination, flow_unit: tuple[str, float] | None, prefix: str = "") -> Drawings:
+    """The estimates are numbered, since a user's name for a series is no file name. Theirs have no `flow_unit`."""
+    findings, units = found.findings, {}
+    if flow_unit:
+        units = {
+            "baseflow": (unit_label(flow_unit[0]), flow_unit[1]),
+            "soil_moisture": ("mm", 1),
+            "snowpack": ("mm", 1),
+        }
+    if findings.controls is not None:
+        yield f"{prefix}controls", partial(verdict_plots.beyond_the_forecast, findings)
     for number, row in enumerate(findings.verdicts.itertuples(), start=1):
         if findings.estimates is not None and row.seeds and row.component not in _FLUXES:
             days = findings.estimates[findings.estimates["component"] == row.component]
-            unit = units.get(row.component, "")
-            yield f"{prefix}estimate_{number}", store_section.estimate_plot(days, row.component, unit)
-        if findings.controls is not None and row.seeds:
-            plot = verdict_plots.against_controls(findings, row.component, row.layer)
-            yield f"{prefix}controls_{number}", plot
+            unit = units.get(row.component, ("", 1))
+            yield (
+                f"{prefix}estimate_{number}",
+                partial(store_section.estimate_plot, days, row.component, *unit),
+            )
 
 
-def _unit_plots(found: Examination) -> Plots:
+def _units(found: Examination) -> Drawings:
     if found.correlations.empty:
         return
+    shown = found.correlations.loc[neuron_section.leading_units(found)]
+    yield "correlations", partial(neuron_section.heat_map, neuron_section.leading_columns(found, shown))
     roles = neuron_section.shown_roles(found)
     if roles is not None and roles["cost"].notna().all() and found.sensitivities is not None:
         components = found.correlations[neuron_section.components(found)]
         last_layer = roles[roles["layer"] == roles["layer"].iloc[-1]]
         drawn = last_layer[last_layer["unit"].isin(last_layer.nlargest(MOST_DRAWN, "cost")["unit"])]
-        yield "network", verdict_plots.network_picture(drawn, found.sensitivities, components)
-    shown = found.correlations.loc[neuron_section.leading_units(found)]
-    yield "correlations", neuron_section.heat_map(neuron_section.leading_columns(found, shown))
+        yield "network", partial(verdict_plots.network_picture, drawn, found.sensitivities, components)
 
 
-def _flow_plots(run: Modelled) -> Plots:
-    yield "hydrographs", river_plots.hydrographs(run)
-    yield "flow_duration", river_plots.flow_duration(run)
+def _flows(run: Modelled) -> Drawings:
+    yield "hydrographs", partial(river_plots.hydrographs, run)
+    if len(metrics_of(run)):
+        yield "observed_simulated", partial(river_plots.observed_against_simulated, run)
+    yield "flow_duration", partial(river_plots.flow_duration, run)
 
 
-def _river_plots(run: Calibration | Study) -> Plots:
-    yield from _flow_plots(run)
-    yield "components", river_plots.components(run, run.calibrations[0].model)
-
-
-def _law_plots(laws: Physics | None) -> Plots:
+def _laws(laws: Physics | None) -> Drawings:
     if laws and len(laws.storms):
-        yield "storms", law_section.storm_plot(laws)
+        yield "storms", partial(law_section.storm_plot, laws)
     if laws and len(laws.recessions):
-        yield "recession", law_section.recession_plot(laws)
+        yield "recession", partial(law_section.recession_plot, laws)

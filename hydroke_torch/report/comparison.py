@@ -1,38 +1,59 @@
 """Runs side by side: the sentences, the tables and the figures."""
 
-from itertools import cycle
+from textwrap import fill
+from typing import Any
 
 import pandas as pd
 
 from hydroke_torch.report import tables
-from hydroke_torch.report.answer import store_name, store_title
+from hydroke_torch.report.law_section import law_names
 from hydroke_torch.report.river_plots import typical_year
 from hydroke_torch.report.store_section import draw_effect
 from hydroke_torch.report.style import (
+    BLACK,
     BLUE,
-    COLOURS,
-    GREEN,
     GREY,
-    ORANGE,
-    PINK,
-    RED,
-    SKY,
+    Answer,
     Plot,
     blank,
+    colour_of,
     date_axis,
-    flow_label,
+    label_bar,
     listed,
+    store_name,
+    store_title,
+    unit_label,
 )
 from hydroke_torch.results.comparison import Comparison
+from hydroke_torch.stores.wording import millimetres
+from hydroke_torch.verdict.evidence import STORE_OF
 from hydroke_torch.verdict.rules import BUILT_IN, LEARNED
 
-_PALETTE = (BLUE, RED, GREEN, PINK, SKY, ORANGE, GREY)
+
+def answers(run: Comparison) -> list[Answer]:
+    found = [Answer("Which fits better?", "", " ".join(_fits(run)))]
+    if run.verdicts is not None:
+        found.append(
+            Answer("Which stores does each network act on?", "", " ".join(_what_each_learned(run.verdicts)))
+        )
+    if run.fitness is not None:
+        laws = (f"{row.model} {_breaks(row)}." for row in run.fitness.itertuples())
+        found.append(Answer("Which laws of water does each break?", "", " ".join(laws)))
+    return found
 
 
-def opening(run: Comparison) -> list[str]:
+def given_past_flow(run: Comparison) -> list[str]:
+    return [] if run.fitness is None else run.fitness["model"][run.fitness["given_past_flow"]].tolist()
+
+
+def _fits(run: Comparison) -> list[str]:
     """The first run against each of the others."""
     described, scores = run.runs.set_index("run"), run.differences.query("score == 'nse'")
     first, sentences = described.index[0], []
+    ahead = given_past_flow(run)
+    if 0 < len(ahead) < len(run.metrics):
+        verb = "is" if len(ahead) == 1 else "are"
+        sentences.append(f"Only {listed(ahead)} {verb} given yesterday's flow, which makes the task easier.")
     for row in scores[(scores["first"] == first) & scores["second"].isin(described.index)].itertuples():
         figures = f"NSE {row.difference:+z.3f}"
         if pd.isna(row.low):
@@ -46,20 +67,28 @@ def opening(run: Comparison) -> list[str]:
         )
         if row.clear and _seeds_overlap(described.loc[[first, row.second]]):
             sentences[-1] += " Their networks' scores overlap, though, so other seeds could reverse that."
-    return sentences + _what_each_learned(run)
+    return sentences
+
+
+def _breaks(row: Any) -> str:
+    """Of a row of `fitness`."""
+    if not row.laws_tested:
+        return "was not checked"
+    broken = row.broken_laws.split()
+    return f"breaks {len(broken) or 'none'} of {row.laws_tested}" + (
+        f": {law_names(row.broken_laws)}" if broken else ""
+    )
 
 
 def _seeds_overlap(runs: pd.DataFrame) -> bool:
     return (runs["seeds"] > 0).all() and runs["worst_seed_nse"].max() <= runs["best_seed_nse"].min()
 
 
-def _what_each_learned(run: Comparison) -> list[str]:
-    if run.verdicts is None:
-        return []
+def _what_each_learned(verdicts: pd.DataFrame) -> list[str]:
     sentences = []
-    for name, rows in run.verdicts.drop_duplicates(["run", "component"]).groupby("run", sort=False):
+    for name, rows in verdicts.drop_duplicates(["run", "component"]).groupby("run", sort=False):
         learned = [
-            store_name(row.component) + (" (marginal)" if row.marginal else "")
+            store_name(row.component) + (" (a close call)" if row.marginal else "")
             for row in rows[rows["verdict"] == LEARNED].itertuples()
         ]
         if rows["verdict"].eq(BUILT_IN).any():
@@ -67,22 +96,23 @@ def _what_each_learned(run: Comparison) -> list[str]:
         elif learned:
             sentences.append(f"{name} has learned {listed(learned)}.")
         elif rows["effect"].notna().any():
-            sentences.append(f"For {name}, no store counts as learned.")
+            sentences.append(f"For {name}, no store was shown.")
         else:
-            sentences.append(f"For {name}, no store was tested.")
+            sentences.append(f"For {name}, no store could be tested.")
     return sentences
 
 
 def runs(run: Comparison) -> pd.DataFrame:
     table = run.runs.reindex(columns=["run", "model", "inputs", "train", "worst_seed_nse", "best_seed_nse"])
-    seeds = tables.numbers(table["worst_seed_nse"], 3) + " to " + tables.numbers(table["best_seed_nse"], 3)
+    worst, best = table["worst_seed_nse"], table["best_seed_nse"]
+    seeds = tables.numbers(worst, 3) + " to " + tables.numbers(best, 3)
     return pd.DataFrame(
         {
             "Run": table["run"],
             "Model": table["model"],
             "Inputs": table["inputs"],
             "Trained on": table["train"].str.replace(":", " to "),
-            "Test NSE, worst to best seed": seeds.where(table["best_seed_nse"].notna(), "–"),
+            "Test NSE, worst to best seed": seeds.where(best > worst, "–"),
         }
     )
 
@@ -90,6 +120,10 @@ def runs(run: Comparison) -> pd.DataFrame:
 def skill(run: Comparison) -> pd.DataFrame:
     scores = tables.scores(run.metrics, run.flow_unit, run.flow_factor).drop(columns=tables.FINER_THRESHOLDS)
     return pd.concat([run.metrics["model"].rename("Model"), scores], axis=1)
+
+
+def short_skill(run: Comparison) -> pd.DataFrame:
+    return skill(run).drop(columns=tables.BEYOND_A_TERMINAL)
 
 
 def differences(run: Comparison) -> pd.DataFrame:
@@ -109,33 +143,56 @@ def verdicts(table: pd.DataFrame) -> pd.DataFrame:
     return tables.verdict_grid(table, labels, "Run")
 
 
-def effects(verdicts: pd.DataFrame) -> Plot:
-    table = verdicts.drop_duplicates(["run", "component"]).dropna(subset="effect")
-    runs, stores = list(verdicts["run"].unique()), table["component"].unique()
-    figure, panels = blank(1.3 + 0.35 * len(runs), 1, len(stores), sharey=True)
-    for axes, component in zip(panels.flat, stores, strict=True):
-        for row in table[table["component"] == component].itertuples():
-            draw_effect(axes, row, runs.index(row.run))
-        axes.axvline(0, color=GREY, linewidth=0.6)
-        axes.set(title=store_title(component), xlabel="Effect, mm", ylim=(len(runs) - 0.5, -0.5))
-    panels[0, 0].set_yticks(range(len(runs)), [name[:45] for name in runs])
-    reading = (
-        "Dots are means over seeds, thick lines their 90% intervals, and thin lines the range over seeds. "
-        "Green is learned, and pink built in. A diamond is the run's water-balance model."
-    )
-    return Plot(figure, "Each store's effect", reading)
-
-
-def hydrographs(run: Comparison) -> Plot:
+def answer_plot(run: Comparison) -> Plot:
+    """A row for each run: its flow in a typical year, what it does with a storm, and the laws that it breaks."""
     year = run.series.asfreq("D").loc[typical_year(run.series["observed"])] * run.flow_factor
-    figure, panels = blank(3.4)
-    axes = panels[0, 0]
-    lines = axes.plot(year["observed"], color=COLOURS["observed"], linewidth=1.5)
-    for (_, flow), colour in zip(year.drop(columns="observed").items(), cycle(_PALETTE)):
-        lines += axes.plot(flow, color=colour, linewidth=0.8)
-    axes.set(ylabel=flow_label(run.flow_unit), ylim=(0, None), xmargin=0)
-    date_axis(axes)
-    names = ["Observed", *(name[:30] for name in year.columns[1:])]
-    figure.legend(lines, names, ncols=5, loc="outside upper center")
-    reading = "The closer a coloured line stays to the black one, the better the model."
-    return Plot(figure, "A typical test year", reading)
+    has_stores = run.verdicts is not None and run.verdicts["effect"].notna().any()
+    ratios = (2.7, 1.5, 0.9) if has_stores else (4, 0.9)
+    figure, panels = blank(0.3 + 1.45 * len(run.runs), len(run.runs), len(ratios), width_ratios=ratios)
+    nse, ahead = run.metrics.set_index("model")["nse"], given_past_flow(run)
+    top = 1.05 * year[["observed", *run.runs["run"]]].max().max() or 1
+    for (flow, *_, laws), row in zip(panels, run.runs.itertuples(), strict=True):
+        flow.plot(year["observed"], color=BLACK, linewidth=1.3)
+        flow.plot(year[row.run], color=BLUE if row.seeds else colour_of(row.model), linewidth=0.9)
+        name = row.run if row.model in row.run else f"{row.run[:24]} ({row.model[:30]})"
+        given = ", given yesterday's flow" if row.run in ahead else ""
+        flow.set_title(f"{name[:56]}{given}: NSE {tables.number(nse[row.run], 3)}", weight="bold")
+        flow.set(ylabel=unit_label(run.flow_unit), ylim=(0, top), xmargin=0)
+        date_axis(flow)
+        laws.set_axis_off()
+        if run.fitness is not None:
+            fitness = next(run.fitness[run.fitness["model"] == row.run].itertuples())
+            laws.text(
+                0, 0.5, fill(_breaks(fitness).replace("was not checked", "not checked"), 20), va="center"
+            )
+    panels[0, -1].set_title("Laws of water" if run.fitness is not None else "")
+    reading = "On the left is a test year of typical flow, with the river in black. The NSE is that of all the test days."
+    if run.verdicts is not None and has_stores:
+        verdicts = run.verdicts.drop_duplicates(["run", "component"])
+        for axes, row in zip(panels[:, 1], run.runs.itertuples(), strict=True):
+            if row.seeds:
+                _draw_stores(axes, verdicts, row.run)
+            else:
+                axes.set_axis_off()
+        panels[0, 1].set_title("Stores, mm of an added storm")
+        reading += (
+            " A bar is the part of a storm that behaves as it would in that store, with its 90% interval."
+        )
+    return Plot(figure, "The runs side by side", reading)
+
+
+def _draw_stores(axes: Any, verdicts: pd.DataFrame, run: str) -> None:
+    """One run's effects, on the scale of all."""
+    tested = verdicts[verdicts["run"] == run].dropna(subset="effect").set_index("component")
+    for place, component in enumerate(STORE_OF):
+        label, end, colour = "not tested", 0, GREY
+        if component in tested.index:
+            row = tested.loc[component]
+            passes, size = row["verdict"] in (LEARNED, BUILT_IN), row["storm_mm"]
+            draw_effect(axes, place, tuple(size * row[["effect", "effect_low", "effect_high"]]), BLUE, passes)
+            label = f"{millimetres(row['effect'], size)}, {row['verdict'] if passes else 'not shown'}"
+            end, colour = max(size * row["effect_high"], 0), BLACK
+        label_bar(axes, label, end, place, colour)
+    low, high = (verdicts[end] * verdicts["storm_mm"] for end in ("effect_low", "effect_high"))
+    axes.set_yticks(range(len(STORE_OF)), list(map(store_title, STORE_OF)))
+    axes.set(ylim=(len(STORE_OF) - 0.5, -0.5), xlim=(min(1.2 * low.min(), 0), 1.7 * max(high.max(), 1)))

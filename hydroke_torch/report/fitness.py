@@ -9,7 +9,6 @@ from hydroke_torch.report.tables import signed
 MISSED = 10
 """In percent. A flood that is so much too low counts as missed."""
 _HEADINGS = {
-    "volume": "Volume, %",
     "annual_floods": "Annual floods, %",
     "largest_flood": "Largest flood, %",
     "low_flow": "Low flow, %",
@@ -23,7 +22,9 @@ def table(fitness: pd.DataFrame) -> pd.DataFrame:
         for row in fitness.itertuples()
     ]
     errors = {heading: signed(fitness[name], 0) for name, heading in _HEADINGS.items()}
-    return pd.DataFrame({"Model": names, "Broken laws": laws, **errors})
+    return pd.DataFrame(
+        {"Model": names, "Broken laws": laws, "Bias, %": signed(fitness["volume"], 1), **errors}
+    )
 
 
 def cautions(fitness: pd.DataFrame) -> list[str]:

@@ -10,14 +10,16 @@ from hydroke_torch.laws.climate_response import RECORD
 from hydroke_torch.laws.experiments import SMALL_STORM_MM
 from hydroke_torch.laws.rules import LAWS, SETTLING_DAYS
 from hydroke_torch.report.style import (
+    BLACK,
     Margins,
     Plot,
     blank,
+    capitalised,
+    colour_of,
     date_axis,
     flow_label,
     listed,
     log_scale,
-    model_colours,
     unit_label,
 )
 from hydroke_torch.report.tables import number, signed, significant
@@ -40,10 +42,10 @@ _BREACHES = {
     "monotonicity": ("a storm of 20 mm lowers the flow by {}", "{:,.1f} mm"),
     "water_balance": ("a storm of 20 mm adds {} of flow", "{:,.0f} mm"),
     "large_storms": (
-        "for each 100 mm of rain, a larger storm yields {} less than a smaller one",
+        "a larger storm yields {} less per 100 mm than a smaller one",
         "{:,.0f} mm",
     ),
-    "recession": ("with no rain, the flow rises again by {} of its mean", "{:,.1%}"),
+    "recession": ("with no rain, the flow rises by {} of its mean", "{:,.1%}"),
     "evaporation": ("10% more PET raises the mean flow by {}", "{:.1%}"),
     "warmth": ("a dry week that is 5 °C warmer raises the flow by {} of its mean", "{:,.1%}"),
 }
@@ -58,8 +60,7 @@ _UNFIT_FOR = {
     "warmth": "a warmer or thirstier climate",
 }
 _IN_MM_OF = {"monotonicity": SMALL_STORM_MM, "water_balance": SMALL_STORM_MM, "large_storms": 100}
-SLIGHT = 0.1
-"""A breach below this share of the storm, or of the mean flow, is slight."""
+MOST_SPELLED_OUT = 3
 _SIX_LAWS = "Release 0.2.0 checked only six laws, which a model that makes water could keep. Run it again."
 SKILL_TITLE = "Test NSE and bias, on weather alone"
 MOST_SHARE_DRAWN = 2.0
@@ -74,6 +75,10 @@ def law_names(laws: str) -> str:
     return ", ".join(TITLES[law].lower() for law in laws.split())
 
 
+def the_laws_of(laws: list[str]) -> str:
+    return f"the law{'s' if len(laws) > 1 else ''} of {listed(map(law_names, laws))}"
+
+
 def next_steps(laws: Physics, is_store_network: bool = False) -> list[str]:
     """For each model that breaks a law: what not to use it for, and what to try."""
     steps = []
@@ -81,13 +86,13 @@ def next_steps(laws: Physics, is_store_network: bool = False) -> list[str]:
         if not (broken := _broken(rows)):
             continue
         who = "the network" if model == "network" else titles(laws)[model]
-        uses = "; ".join(dict.fromkeys(_UNFIT_FOR[row.law] for row in broken))
-        remedy = "Try the store network (--network stores), which is built to keep the laws."
+        uses = ", nor for ".join(dict.fromkeys(_UNFIT_FOR[row.law] for row in broken))
+        remedy = "The store network (--network stores) is built to keep the laws."
         if model == "network" and is_store_network:
             remedy = (
                 "Look at the worst trial's date, and set it beside a water-balance model that keeps the law."
             )
-        steps.append(f"Do not rely on {who} for: {uses}. {remedy}")
+        steps.append(f"Do not rely on {who} for {uses}. {remedy}")
     return steps
 
 
@@ -106,7 +111,7 @@ def _typical_breach(row: Any) -> str:
 
 
 def _gravity(row: Any) -> float:
-    """How far a typical breach goes beyond the law, as a share. No breach of the first two laws is slight."""
+    """How far a typical breach goes beyond the law, as a share. Any breach of the first two laws comes first."""
     if row.law in ("causality", "water_budget"):
         return math.inf
     return row.typical - 1 if row.law == "water_balance" else row.typical
@@ -120,7 +125,7 @@ def _broken(rows: pd.DataFrame) -> list[Any]:
 def detail(row: Any) -> str:
     """What stands beside a law's status: by how much and how often it is broken, and where to see it."""
     if row.reason:
-        return f"{row.reason[:1].upper()}{row.reason[1:]}."
+        return f"{capitalised(row.reason)}."
     if not row.broken:
         return ""
     if row.trials == 1:
@@ -135,56 +140,67 @@ def detail(row: Any) -> str:
     return f"{often}. In a typical breach, {_typical_breach(row)}; in the worst, {_amount(row.law, row.worst)} ({where})."
 
 
-def breaches(laws: Physics) -> list[str]:
-    """A line for each law that a model breaks, gravest first, and then for each that it could not be tested on."""
-    names, untested = titles(laws), laws.table[laws.table["holds"].isna()]
-    return [
-        f"{TITLES[row.law]} ({names[row.model]}): {status(row)}. {detail(row)}"
-        for row in (*_broken(laws.table), *untested.itertuples())
-    ]
+def count(rows: pd.DataFrame) -> str:
+    """For one model's rows, how many laws it breaks, as in "2 of the 6 that could be tested"."""
+    tested, broken = rows["holds"].count(), len(_broken(rows))
+    if tested == 1:
+        return "the only one that could be tested" if broken else "none, but only one could be tested"
+    return f"{broken or 'none'} of the {tested}{' that could be tested' if tested < len(LAWS) else ''}"
+
+
+def sizes(rows: pd.DataFrame) -> list[str]:
+    """For one model's rows, sentences on how far it breaks its laws, the gravest first."""
+    broken = _broken(rows)
+    spelled_out, others = broken[:MOST_SPELLED_OUT], broken[MOST_SPELLED_OUT:]
+    sentences = []
+    if spelled_out:
+        breaches = (f"{_typical_breach(row)} ({law_names(row.law)})" for row in spelled_out)
+        sentences.append(f"In a typical breach, {'; '.join(breaches)}.")
+    if others:
+        sentences.append(f"It also breaks {the_laws_of([row.law for row in others])}.")
+    return sentences
+
+
+def cautions(laws: Physics) -> list[str]:
+    return [] if "water_budget" in set(laws.table["law"]) else [_SIX_LAWS]
 
 
 def opening(laws: Physics) -> list[str]:
-    """An item for each model, which leads with the breaches that matter."""
-    items = [] if "water_budget" in set(laws.table["law"]) else [_SIX_LAWS]
+    """An item for each model that could be tested."""
+    items = cautions(laws)
     for model, rows in laws.table.dropna(subset="holds").groupby("model", sort=False):
-        who = "The network" if model == "network" else titles(laws)[model]
-        broken = _broken(rows)
-        if len(rows) == 1:
-            sentences = [f"{who} {'breaks' if broken else 'keeps'} one law of water, the only one tested."]
-        else:
-            count = len(broken) or "none"
-            sentences = [f"{who} breaks {count} of the {len(rows)} laws of water that were tested."]
-        for row in (row for row in broken if _gravity(row) >= SLIGHT):
-            often = "" if row.broken == 1 else f", in {row.broken:.0%} of the trials"
-            sentences.append(f"{TITLES[row.law]}{often}: {_typical_breach(row)}.")
-        if slight := [TITLES[row.law].lower() for row in broken if _gravity(row) < SLIGHT]:
-            sentences.append(
-                f"For {listed(slight)}, a typical breach is under {SLIGHT:.0%} of the storm or the mean flow."
-            )
-        items.append(" ".join(sentences))
+        who = "the network" if model == "network" else titles(laws)[model]
+        items.append(" ".join([f"Of the laws of water, {who} breaks {count(rows)}.", *sizes(rows)]))
     return items
 
 
-def skill(row: Any) -> str:
-    """The NSE and bias of a row of `models`. A model can keep every law and still fit badly."""
-    if pd.isna(row.nse):
-        return "–"
-    nse = number(row.nse)
-    if row.best_nse > row.worst_nse:
-        nse += f" (seeds {number(row.worst_nse)} to {number(row.best_nse)})"
-    return f"{nse}, {row.bias:+z,.0f}%"
+def skills(models: pd.DataFrame, metrics: pd.DataFrame | None = None) -> list[str]:
+    """Each model's NSE and bias on weather alone. Where the page has those in its `metrics`, they are used."""
+    on_the_page = (
+        {} if metrics is None else {row.model: row for row in metrics.query("period == 'test'").itertuples()}
+    )
+    cells = []
+    for row in models.itertuples():
+        own = row if row.on_own_forecasts else on_the_page.get(row.model, row)
+        cell = f"{number(own.nse, 3)}, {own.bias:+z,.1f}%"
+        if own is row and row.best_nse > row.worst_nse:
+            cell += (
+                f" (medians of seeds whose NSE is {number(row.worst_nse, 3)} to {number(row.best_nse, 3)})"
+            )
+        cells.append("–" if pd.isna(row.nse) else cell)
+    return cells
 
 
-def grid(laws: Physics) -> pd.DataFrame:
+def outcome(row: Any) -> str:
+    return f"broken in {row.broken:.0%}" if status(row) == "broken" else status(row)
+
+
+def grid(laws: Physics, metrics: pd.DataFrame | None = None) -> pd.DataFrame:
     """The short form: a row for each law and for the skill, and a column for each model."""
-    cells = [
-        f"broken in {row.broken:.0%}" if status(row) == "broken" else status(row)
-        for row in laws.table.itertuples()
-    ]
-    table = laws.table.assign(cell=cells).pivot(index="law", columns="model", values="cell")
+    table = laws.table.assign(cell=list(map(outcome, laws.table.itertuples())))
+    table = table.pivot(index="law", columns="model", values="cell")
     table = table.reindex(index=laws.table["law"].unique(), columns=laws.models["model"])
-    table.loc[SKILL_TITLE] = list(map(skill, laws.models.itertuples()))
+    table.loc[SKILL_TITLE] = skills(laws.models, metrics)
     table = table.rename(index=TITLES, columns=titles(laws))
     return table.rename_axis(index="Law", columns=None).reset_index(allow_duplicates=True)
 
@@ -217,8 +233,7 @@ def remarks(laws: Physics) -> list[str]:
     for row in laws.models.itertuples():
         if row.on_own_forecasts and pd.notna(row.nse):
             sentences.append(
-                "In these experiments the network is fed its own forecasts in place of past flow. Run that way, its test "
-                f"NSE is {number(row.nse)} and its volume bias {row.bias:+,.0f}%."
+                "In these experiments the network is fed its own forecasts in place of past flow."
             )
         if row.highest_possible < row.record_flood:
             share = row.highest_possible / row.record_flood
@@ -229,18 +244,14 @@ def remarks(laws: Physics) -> list[str]:
     return sentences
 
 
-def colours(laws: Physics) -> dict[str, str]:
-    return model_colours(laws.models["model"])
-
-
-def draw_storms(axes: Any, laws: Physics) -> None:
+def _draw_storms(axes: Any, laws: Physics) -> None:
     largest = laws.storms["added_rain"].max()
-    axes.plot([0, largest], [0, largest], "--", color="#222222", label="All of it runs off", zorder=3)
+    axes.plot([0, largest], [0, largest], "--", color=BLACK, label="All of it runs off", zorder=3)
     for model, storms in laws.storms.groupby("model", sort=False):
         spread = storms.groupby("added_rain")["added_flow"].quantile([0.05, 0.5, 0.95]).unstack()
         rain = [0, *spread.index]
         low, middle, high = ([0, *spread[share]] for share in spread)
-        colour, title = colours(laws)[model], titles(laws)[model]
+        colour, title = colour_of(titles(laws)[model]), titles(laws)[model]
         axes.fill_between(rain, low, high, color=colour, alpha=0.2, linewidth=0)
         axes.plot(rain, middle, "o-", color=colour, markersize=4, markevery=slice(1, None), label=title)
     lowest = laws.storms["added_flow"].quantile(0.02)
@@ -253,13 +264,15 @@ def draw_storms(axes: Any, laws: Physics) -> None:
 def storm_plot(laws: Physics) -> Plot:
     figure, panels = blank(3.5, 1, 2, margins=Margins(right=0.25))
     large, small = panels.flat
-    draw_storms(large, laws)
+    _draw_storms(large, laws)
     large.set_title("Storms of up to three times the wettest day")
     smallest = laws.storms[laws.storms["added_rain"] == laws.storms["added_rain"].iloc[0]]
     for model, own in smallest.groupby("model", sort=False):
         ranked = np.sort(own["added_flow"] / own["added_rain"])
-        small.plot(np.linspace(0, 1, len(ranked)), ranked, color=colours(laws)[model], linewidth=1.6)
-    small.axhline(1, linestyle="--", color="#222222")
+        small.plot(
+            np.linspace(0, 1, len(ranked)), ranked, color=colour_of(titles(laws)[model]), linewidth=1.6
+        )
+    small.axhline(1, linestyle="--", color=BLACK)
     shares = smallest["added_flow"] / smallest["added_rain"]
     small.set(
         title="A storm of 20 mm",
@@ -278,11 +291,11 @@ def storm_plot(laws: Physics) -> Plot:
     return Plot(figure, "Added flow against added rain", reading)
 
 
-def draw_recession(axes: Any, laws: Physics) -> None:
+def _draw_recession(axes: Any, laws: Physics) -> None:
     for (model, seed), run in laws.recessions.groupby(["model", "seed"], sort=False):
         label = titles(laws)[model] if seed == 0 else None
         flow = run["flow"] * laws.flow_factor
-        axes.plot(run["date"], flow, color=colours(laws)[model], label=label, alpha=0.8)
+        axes.plot(run["date"], flow, color=colour_of(titles(laws)[model]), label=label, alpha=0.8)
     flows = laws.recessions["flow"] * laws.flow_factor
     if flows.min() > 1e-3 * flows.max() > 0:
         log_scale(axes)
@@ -296,7 +309,7 @@ def draw_recession(axes: Any, laws: Physics) -> None:
 
 def recession_plot(laws: Physics) -> Plot:
     figure, panels = blank(2.8, margins=Margins(top=0.12, bottom=0.3))
-    draw_recession(panels[0, 0], laws)
+    _draw_recession(panels[0, 0], laws)
     first = laws.recessions["date"].iloc[0].date()
     reading = (
         f"The rain stops on {first} for 180 days. After the first week, every line should only fall. "

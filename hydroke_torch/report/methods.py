@@ -10,13 +10,15 @@ from hydroke_torch.networks.forecaster import Scaling
 from hydroke_torch.networks.inputs import SEASON
 from hydroke_torch.networks.recipe import WINDOW_DAYS
 from hydroke_torch.report import regional, simulation, tables
+from hydroke_torch.report.law_section import law_names
 from hydroke_torch.report.page import made_with
-from hydroke_torch.report.style import listed
+from hydroke_torch.report.store_section import untested
+from hydroke_torch.report.style import dates, listed
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.description import NetworkDescription
 from hydroke_torch.results.examination import Examination
-from hydroke_torch.results.modelled import Modelled, metrics_of
+from hydroke_torch.results.modelled import Judged, Modelled, examination_in, metrics_of
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.regional import Regional
 from hydroke_torch.results.result import Result
@@ -83,12 +85,12 @@ class Methods:
         match run:
             case Study():
                 sentences += self._record(run) + self._models(run) + self._networks(run) + self._skill(run)
-                sentences += self._examination(run.examination)
+                sentences += self._examination(run.examination) + _neurons(run)
             case Calibration():
                 sentences += self._record(run) + self._calibration(run) + self._skill(run)
             case Examination():
                 sentences += self._record(run) + self._models(run) if run.calibrations else []
-                sentences += _examined(run) + self._skill(run) + self._examination(run)
+                sentences += _examined(run) + self._skill(run) + self._examination(run) + _neurons(run)
             case Stores():
                 sentences += _stores(run)
             case Physics():
@@ -121,7 +123,7 @@ class Methods:
     def _record(self, run: Modelled) -> list[str]:
         rule, area = run.calibrations[0].rule, run.basin.area_km2
         uses = {"training": run.train, "testing": run.test}
-        periods = [f"{_dates(period)} for {use}" for use, period in uses.items() if period]
+        periods = [f"{dates(period)} for {use}" for use, period in uses.items() if period]
         evaporation = "Evaporative demand was the record's own potential evaporation."
         if rule.heat_index is not None:
             evaporation = (
@@ -139,7 +141,7 @@ class Methods:
         for one in run.calibrations:
             sentences += self._calibration(one)
             if one.train and one.train != run.train and one.fit.history is not None:
-                sentences.append(f"It was fitted on {_dates(one.train)}.")
+                sentences.append(f"It was fitted on {dates(one.train)}.")
         if len(run.calibrations) > 1:
             yardstick = run.calibrations[0].model.title
             sentences.append(f"Components are those of {yardstick}, unless another model is named.")
@@ -229,9 +231,9 @@ class Methods:
                 f"We trained {settings.seeds} LSTM{'s' if settings.seeds > 1 else ''} {self._cite('hochreiter1997')} of "
                 f"{settings.hidden[0]} cells on {inputs}, by Adam {self._cite('kingma2015')} (seed {settings.seed})."
             )
-        tested = f"from {_dates(settings.test)}" if settings.test else "on each basin's later years"
+        tested = f"from {dates(settings.test)}" if settings.test else "on each basin's later years"
         scoring = (
-            f"They were trained from {_dates(run.train)}, and their mean flow was scored {tested} by the Nash-Sutcliffe "
+            f"They were trained from {dates(run.train)}, and their mean flow was scored {tested} by the Nash-Sutcliffe "
             f"efficiency {self._cite('nash1970')}."
         )
         return [networks, run.description, scoring, *regional.findings(run)]
@@ -242,10 +244,19 @@ class Methods:
             return []
         resampled = "nse_low" in metrics and metrics["nse_low"].notna().all()
         intervals = ", with 90% intervals from resampling whole years" if resampled else ""
-        return [
+        sentences = [
             f"Skill is given as the Nash-Sutcliffe efficiency {self._cite('nash1970')} and the Kling-Gupta efficiency "
-            f"{self._cite('gupta2009')}{intervals}."
+            f"{self._cite('gupta2009')}{intervals}, and as the correlation, the bias, the root mean square error, the mean "
+            "relative error and the share of days within each relative error."
         ]
+        if not isinstance(run, Calibration):
+            linear = (
+                " and a linear regression on past rain and flow"
+                if isinstance(run, Study) and run.takes_past_flow
+                else ""
+            )
+            sentences.append(f"The network was set against yesterday's flow{linear}.")
+        return sentences
 
     def _examination(self, found: Examination) -> list[str]:
         controls = encoded = ""
@@ -283,19 +294,23 @@ class Methods:
     def _laws(self, laws: Physics) -> list[str]:
         parts = []
         tested = set(laws.table.dropna(subset="holds")["law"])
-        if {"causality", "water_budget"} <= tested:
-            parts.append("looked for a change in the flow before an added storm")
-            parts.append("set the flow of the test years against their rain and evaporation")
+        if "causality" in tested:
+            parts.append("looked for a change in the flow before an added storm (causality)")
+        if "water_budget" in tested:
+            parts.append("set the flow of the test years against their rain and evaporation (water budget)")
         if len(laws.storms):
             sizes = listed(f"{size:.0f}" for size in laws.storms["added_rain"].unique())
             parts.append(
-                f"added storms of {sizes} mm on {laws.storms['date'].nunique()} days from {_dates(laws.test)}, "
-                f"one at a time, and summed their effect over {experiments.EFFECT_DAYS} days"
+                f"added storms of {sizes} mm on {laws.storms['date'].nunique()} days from {dates(laws.test)}, "
+                f"one at a time, and summed their effect over {experiments.EFFECT_DAYS} days "
+                "(monotonicity, water balance and large storms)"
             )
         if len(laws.recessions):
-            parts.append(f"stopped the rain for {experiments.DROUGHT_DAYS} days in late summer")
+            parts.append(f"stopped the rain for {experiments.DROUGHT_DAYS} days in late summer (recession)")
+        if "evaporation" in tested:
+            parts.append("raised potential evaporation by 10% (evaporation)")
         if "warmth" in tested:
-            parts.append(f"warmed rainless, snow-free weeks by {experiments.WEEK_WARMING:.0f} °C")
+            parts.append(f"warmed rainless, snow-free weeks by {experiments.WEEK_WARMING:.0f} °C (warmth)")
         of_models = laws.climate[laws.climate["model"] != RECORD]
         tried = of_models.groupby("scenario", sort=False)["change"].count()
         if tried.any():
@@ -310,8 +325,11 @@ class Methods:
         ]
         if laws.models["on_own_forecasts"].any():
             sentences.append("The network ran on its own forecasts.")
-        if laws.table.groupby("model")["holds"].count().get("network") == 0:
-            sentences.append("None of this could be tested on the network.")
+        own = laws.table[laws.table["model"] == "network"]
+        left_out = own["law"][own["holds"].isna()]
+        if len(left_out):
+            names = listed(map(law_names, left_out), "or") if len(left_out) < len(own) else "any of these"
+            sentences.append(f"The network could not be tested for {names}.")
         return sentences
 
 
@@ -329,12 +347,37 @@ def _examined(found: Examination) -> list[str]:
     )
     sentences = [f"We examined {networks} ({own.design}){inputs}."]
     if not found.calibrations:
-        sentences.append(f"It was trained on {_dates(found.train)}, and tested on {_dates(found.test)}.")
+        sentences.append(f"It was trained on {dates(found.train)}, and tested on {dates(found.test)}.")
     if found.metrics is not None:
         days = found.metrics.groupby("period")["days"].first()
         sentences.append(f"It was scored on {days['train']:,} training and {days['test']:,} test days.")
     is_one_of_several = count > 1 and found.metrics is not None
     return [*sentences, "We scored the first seed."] if is_one_of_several else sentences
+
+
+def _neurons(run: Judged) -> list[str]:
+    """What else was done with the hidden units, beside the tests that give the verdicts."""
+    found = examination_in(run)
+    if found.correlations.empty:
+        return []
+    sentences = ["Each unit was correlated with each component on test days."]
+    if len(others := found.findings.yardsticks["yardstick"].unique()):
+        sentences.append(f"The tests were repeated with other estimates of the components: {listed(others)}.")
+    if isinstance(run, Study) and run.measured:
+        sentences.append(
+            f"They were also made against measured series: {listed(run.measured.verdicts['component'])}."
+        )
+    if found.findings.roles is not None:
+        sentences.append(
+            "A unit's role is the part of the hydrograph that suffers most when it is held at its mean."
+        )
+    if found.sensitivities is not None:
+        sentences.append("Its response to each input was found by central differences on training days.")
+    if found.findings.carriers is not None:
+        sentences.append(
+            "Each store's effect was split among the units by their weights in the linear read-out."
+        )
+    return sentences
 
 
 def _how_it_ran(own: NetworkDescription, has_experiments: bool) -> str:
@@ -365,9 +408,7 @@ def _stores(stores: Stores) -> list[str]:
         "in over a tenth of the trials."
     )
     if stores.models["on_own_forecasts"].any():
-        gate += " The network ran on its own forecasts, and was not tested for a soil."
-    if not trials.any():
-        return ["No model could be tested for stores.", gate]
+        gate += " The network ran on its own forecasts."
     effects = {
         "slow": f"The slow store's effect is the flow that it adds on days 21 to 80, "
         f"of which {LEAST_LATE_SHARE:.0%} must come after day 35",
@@ -375,17 +416,16 @@ def _stores(stores: Stores) -> list[str]:
         "snow": "The snow's effect is the flow that it adds over 110 days if spring follows 20 cold days, "
         f"less that if the cold goes on; under {CLEAR_SNOW * FLOORS['snow']:.1%} of the storm, it must be half of the latter",
     }
-    tested = [store for store in effects if trials[store]]
-    floors = listed(f"{FLOORS[store]:.0%}" for store in tested)
+    floors = listed(f"{FLOORS[store]:.0%}" for store in effects)
     return [
         f"A storm of {stores.storm_mm:.0f} mm over five days, a usual year's wettest, was added on test "
-        f"days from {_dates(stores.test)}, with all later rain removed.",
-        *(f"{effects[store]} ({trials[store]} trials)." for store in tested),
-        f"A store is present if its mean effect reaches {floors} of the storm{', in that order' if len(tested) > 1 else ''}, "
+        f"days from {dates(stores.test)}, with all later rain removed.",
+        *(
+            f"{effect} ({f'{trials[store]} trials' if trials[store] else 'no model could be tested'})."
+            for store, effect in effects.items()
+        ),
+        f"A store is present if its mean effect reaches {floors} of the storm, in that order, "
         "and the 5% bound from resampling years reaches half of that.",
         gate,
+        *untested(stores.table[stores.table["model"] == "network"], "The network"),
     ]
-
-
-def _dates(period: object) -> str:
-    return str(period).replace(":", " to ")

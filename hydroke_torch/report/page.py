@@ -14,7 +14,9 @@ from matplotlib.figure import Figure
 from hydroke_torch import __version__
 from hydroke_torch.models.soundness import absent_stores
 from hydroke_torch.report import (
+    advice,
     answer,
+    captions,
     comparison,
     fitness,
     law_section,
@@ -25,11 +27,12 @@ from hydroke_torch.report import (
     store_section,
     tables,
 )
-from hydroke_torch.report.catalogue import plots_of
-from hydroke_torch.report.style import Plot, fix_layout, listed, name_of, styled, unit_label
+from hydroke_torch.report.catalogue import drawings_of
+from hydroke_torch.report.style import Plot, dates, fix_layout, listed, name_of, styled, unit_label
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
 from hydroke_torch.results.examination import Examination
+from hydroke_torch.results.modelled import examination_in
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.regional import Regional
 from hydroke_torch.results.result import Result
@@ -53,14 +56,16 @@ def figures(run: Result) -> dict[str, Figure]:
         >>> hk.figures(study)["hydrographs"].savefig("hydrographs.pdf")
     """
     with styled():
-        return {name: plot.figure for name, plot in plots_of(run)}
+        return {name: draw().figure for name, draw in drawings_of(run)}
 
 
 def write_report(run: Result, folder: Path) -> None:
     """Write report.html and figures/ into a new folder."""
     (folder / "figures").mkdir()
     with styled():
-        plots = {name: embedded(plot, folder / "figures" / f"{name}.png") for name, plot in plots_of(run)}
+        plots = {
+            name: embedded(draw(), folder / "figures" / f"{name}.png") for name, draw in drawings_of(run)
+        }
     page = render(f"{run.kind.lower()}.html", run=run, plots=plots)
     (folder / "report.html").write_text(page, encoding="utf-8")
 
@@ -89,7 +94,11 @@ def render(template: str, **values: Any) -> str:
     environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
     environment.globals |= {
         "made_with": made_with(values.get("run")),
+        "advice": advice,
         "answer": answer,
+        "captions": captions,
+        "dates": dates,
+        "examination_in": examination_in,
         "store_section": store_section,
         "law_section": law_section,
         "comparison": comparison,
@@ -132,16 +141,20 @@ def as_html(run: Result) -> str:
 
 def _notebook_parts(run: Result) -> list[str | pd.DataFrame]:
     match run:
-        case Study():
-            return [*_notebook_parts(run.examination), tables.main_skill(run)]
+        case Study() | Examination():
+            found = examination_in(run)
+            laws = [law_section.grid(found.laws, run.metrics)] if found.laws else []
+            skill = [] if run.metrics is None else [tables.main_skill(run)]
+            return [
+                *map(str, answer.answers(run)),
+                *advice.cautions(run),
+                *skill,
+                tables.verdicts(found),
+                *laws,
+            ]
         case Calibration():
             skill = [tables.main_skill(run)] if len(run.metrics) else []
             return [*skill, tables.parameters(run)]
-        case Examination():
-            laws = [law_section.grid(run.laws)] if run.laws else []
-            skill = [] if run.metrics is None else [tables.main_skill(run)]
-            opening = [*answer.opening(run), run.description.units_note if run.description else ""]
-            return [" ".join(opening), tables.at_a_glance(run), *laws, *skill]
         case Stores():
             return [" ".join(store_section.opening(run)), store_section.in_full(run)]
         case Physics():
@@ -152,4 +165,4 @@ def _notebook_parts(run: Result) -> list[str | pd.DataFrame]:
         case Regional():
             return [" ".join(regional.opening(run)), regional.skill(run)]
     assert isinstance(run, Comparison)
-    return [" ".join(comparison.opening(run)), comparison.skill(run)]
+    return [*map(str, comparison.answers(run)), comparison.skill(run)]

@@ -4,7 +4,7 @@ import pandas as pd
 
 from hydroke_torch.basin.climate import basins_by_climate
 from hydroke_torch.models.registry import MODELS
-from hydroke_torch.report.style import LOWEST_DRAWN, Plot, blank, label_skill_axes, model_colours
+from hydroke_torch.report.style import LOWEST_DRAWN, Plot, blank, colour_of, label_skill_axes
 from hydroke_torch.report.tables import numbers, signed, significant
 from hydroke_torch.results.regional import Regional
 
@@ -98,10 +98,9 @@ def attributes(run: Regional) -> pd.DataFrame:
 def skill_plot(run: Regional) -> Plot:
     figure, panels = blank(3.6, 1, 2)
     (spread, by_aridity), titles = panels.flat, _titles(run)
-    colours = model_colours(titles)
     for held_out, group in _tested(run).groupby("held_out"):
         for model, title in titles.items():
-            scores, colour = group[f"{model}_nse"].clip(lower=LOWEST_DRAWN), colours[model]
+            scores, colour = group[f"{model}_nse"].clip(lower=LOWEST_DRAWN), colour_of(model)
             if scores.notna().any():
                 label = f"{title}, {GROUPS[held_out].lower()}"
                 spread.ecdf(

@@ -4,22 +4,23 @@ import calendar
 from collections.abc import Callable
 from functools import partial
 from itertools import cycle
+from typing import Any
 
 import pandas as pd
 
 from hydroke_torch.basin.periods import MEAN_YEAR_DAYS
+from hydroke_torch.experiments.scenario import NETWORK
 from hydroke_torch.report.law_section import law_names
 from hydroke_torch.report.river_plots import draw_duration
 from hydroke_torch.report.style import (
     GREY,
-    RED,
     Plot,
     blank,
+    colour_of,
     date_axis,
     flow_label,
     listed,
     log_scale,
-    model_colours,
     unit_label,
 )
 from hydroke_torch.report.tables import signed, significant
@@ -41,12 +42,21 @@ _SHORT = {
     "flood_flow": "Annual flood",
     "peak_flow": "Peak",
 }
-_COLOURS = {"Baseline": GREY, "Scenario": RED}
 FLOOD_CAUTION = "Take no design flood from these peaks: even models that keep every law mostly underestimate large floods."
 
 
 def titles(run: Simulation) -> str:
     return run.title if run.models is None else listed(run.models["title"].unique())
+
+
+def _colour(row: Any) -> str:
+    return colour_of(row.model if row.model == NETWORK else row.title)
+
+
+def _colours(run: Simulation) -> dict[str, str]:
+    """Of the first model's two runs."""
+    own = colour_of(run.title) if run.models is None else _colour(run.models.iloc[0])
+    return {"Baseline": GREY, "Scenario": own}
 
 
 def _span(values: pd.Series, as_text: Callable[[pd.Series], pd.Series]) -> str:
@@ -80,10 +90,9 @@ def models_plot(run: Simulation) -> Plot:
     names = run.models.drop_duplicates("model").set_index("model")["title"]
     shown, factor = ("scenario", run.flow_factor) if run.baseline is None else ("change", 1)
     figure, panels = blank(1.2 + 0.35 * len(names), 1, len(_SHORT), sharey=True)
-    colours = model_colours(names.index)
     for axes, (quantity, title) in zip(panels.flat, _SHORT.items(), strict=True):
         for row in run.models[run.models["quantity"] == quantity].itertuples():
-            look = {"marker": "x" if row.broken_laws else "o", "color": colours[row.model]}
+            look = {"marker": "x" if row.broken_laws else "o", "color": _colour(row)}
             axes.plot(factor * getattr(row, shown), names.index.get_loc(row.model), **look)
         axes.axvline(0, color=GREY, linewidth=0.6)
         label = flow_label(run.flow_unit) if run.baseline is None else "Change, %"
@@ -126,8 +135,8 @@ def regimes(run: Simulation) -> Plot:
     seasons, durations = panels.flat
     for name, flow in _flows(run).items():
         monthly = flow.groupby(flow.index.month).mean()
-        seasons.plot(monthly, "o-", color=_COLOURS[name], label=name, markersize=4)
-        draw_duration(durations, flow, color=_COLOURS[name])
+        seasons.plot(monthly, "o-", color=_colours(run)[name], label=name, markersize=4)
+        draw_duration(durations, flow, color=_colours(run)[name])
     label = flow_label(run.flow_unit)
     seasons.set(title="Mean flow by month", ylabel=label, ylim=(0, None))
     seasons.set_xticks(range(1, 13), [name[0] for name in calendar.month_abbr[1:]])
@@ -148,7 +157,7 @@ def hydrographs(run: Simulation) -> Plot:
     figure, panels = blank(4.4, 2, sharey=True) if apart else blank(2.8, sharey=True)
     top = 1.05 * _highest(run) or 1
     for axes, (name, flow) in zip(cycle(panels.flat), flows.items()):
-        axes.plot(flow, color=_COLOURS[name], label=name, linewidth=0.7, alpha=0.8)
+        axes.plot(flow, color=_colours(run)[name], label=name, linewidth=0.7, alpha=0.8)
         axes.set(ylabel=flow_label(run.flow_unit), ylim=(0, top), xmargin=0)
         date_axis(axes)
         axes.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97))

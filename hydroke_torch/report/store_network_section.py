@@ -5,7 +5,18 @@ from matplotlib import colormaps
 
 from hydroke_torch.basin.periods import MEAN_YEAR_DAYS
 from hydroke_torch.report.river_plots import close_up
-from hydroke_torch.report.style import BLUE, GREEN, GREY, ORANGE, Margins, Plot, blank, date_axis, name_of
+from hydroke_torch.report.style import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    Margins,
+    Plot,
+    blank,
+    date_axis,
+    name_of,
+)
 from hydroke_torch.report.tables import numbers, percentages, significant
 from hydroke_torch.results.study import Study
 
@@ -87,7 +98,7 @@ def fates_by_month(study: Study) -> Plot:
         )
         below += months[name].clip(lower=0)
     label = "Rain, with the catch factor" if months["added_rain"].any() else "Rain"
-    axes.plot(months["rain"] + months["added_rain"], "o-", color="#222222", markersize=4, label=label)
+    axes.plot(months["rain"] + months["added_rain"], "o-", color=BLACK, markersize=4, label=label)
     axes.set_xticks(range(1, 13), list("JFMAMJJASOND"))
     axes.set(ylabel="mm a month", ylim=(1.1 * min(0, months["storage"].min()), 1.05 * below.max()))
     axes.legend(ncols=5, loc="lower right", bbox_to_anchor=(1, 0.97))

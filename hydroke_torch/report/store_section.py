@@ -4,24 +4,36 @@ from typing import Any
 
 import pandas as pd
 
+from hydroke_torch.experiments.scenario import NETWORK
 from hydroke_torch.report.style import (
-    COLOURS,
-    GREEN,
-    GREY,
-    PINK,
+    BLACK,
     SKY,
     Margins,
     Plot,
     blank,
+    capitalised,
+    colour_of,
     date_axis,
     listed,
-    model_colours,
     name_of,
+    store_name,
 )
+from hydroke_torch.results.examination import Examination
 from hydroke_torch.results.stores import Stores
 from hydroke_torch.stores.experiments import WAIT_DAYS
 from hydroke_torch.stores.rules import FLOORS
-from hydroke_torch.stores.wording import STORE_TITLES, behaviour, millimetres, shortfall, span, uncertainty
+from hydroke_torch.stores.wording import (
+    STORE_TITLES,
+    behaviour,
+    beside,
+    caveat,
+    far_from,
+    millimetres,
+    shortfall,
+    span,
+    uncertainty,
+)
+from hydroke_torch.verdict.evidence import STORE_OF
 from hydroke_torch.verdict.rules import BUILT_IN, LEARNED
 
 BEHAVIOURS = {
@@ -46,25 +58,33 @@ def titles(stores: Stores) -> dict[str, str]:
     return dict(zip(stores.models["model"], stores.models["title"], strict=True))
 
 
-def status(row: Any) -> str:
+def tested(found: Examination) -> pd.DataFrame:
+    """The verdicts on the stores that the network was tested for."""
+    return found.verdicts[found.verdicts["effect"].notna()]
+
+
+def word_of(found: Examination) -> str:
+    """What a store that is present is called in this network."""
+    return BUILT_IN if found.verdicts["verdict"].eq(BUILT_IN).any() else LEARNED
+
+
+def status(row: Any, word: str = "present") -> str:
+    """`word` is for a network's store that is present. One that is built in is so whatever its effect."""
     if pd.isna(row.present):
         return "not tested"
-    return "present" if row.present else "not shown"
-
-
-def _status_and_effect(row: Any, storm_mm: float) -> str:
-    return status(row) if pd.isna(row.present) else f"{status(row)}, {millimetres(row.effect, storm_mm)} mm"
+    word = word if row.model == NETWORK else "present"
+    return word if row.present or word == BUILT_IN else "not shown"
 
 
 def detail(row: Any, storm_mm: float) -> str:
     """What stands beside the status in a table."""
     if pd.isna(row.present):
-        return f"{row.reason[:1].upper()}{row.reason[1:]}."
+        return f"{capitalised(row.reason)}."
     sentences = [f"{millimetres(row.effect, storm_mm)} mm ({uncertainty(row, storm_mm)})."]
     if not row.present:
-        sentences.append(f"But {shortfall(row, storm_mm)}.")
+        sentences.append(f"{capitalised(shortfall(row, storm_mm))}.")
     if row.marginal:
-        sentences.append("This is marginal.")
+        sentences.append("This is a close call.")
     return " ".join(sentences)
 
 
@@ -76,7 +96,7 @@ def untested(rows: pd.DataFrame, who: str) -> list[str]:
     """For one model's rows, a sentence for each reason that some of its stores were not tested."""
     sentences = []
     for reason, same in rows[rows["present"].isna()].groupby("reason", sort=False):
-        names = listed((f"the {STORE_TITLES[store].lower()}" for store in same["store"]), "or")
+        names = listed(map(store_name, same["store"]), "or")
         which = "any store" if len(same) == len(rows) else names
         sentences.append(f"{who} was not tested for {which}: {reason}.")
     return sentences
@@ -86,29 +106,45 @@ def opening(stores: Stores) -> list[str]:
     """The findings on the first model, which open the report of `check_stores`."""
     first = stores.models.iloc[0]
     rows = stores.table[stores.table["model"] == first["model"]]
-    tested = rows.dropna(subset="present").itertuples()
-    return [finding(row, stores.storm_mm, "present") for row in tested] + untested(rows, first["title"])
+    measured = rows.dropna(subset="present").itertuples()
+    return [_finding(row, stores.storm_mm, "present") for row in measured] + untested(rows, first["title"])
 
 
-def finding(row: Any, storm_mm: float, word: str, beside: str = "") -> str:
-    """The result of a store that was tested. `word` is for one that is present, and `beside` ends the measurement."""
-    title, measured = STORE_TITLES[row.store], behaviour(row, storm_mm) + beside
-    if row.present:
-        return f"{title}: {word}{', but marginal' if row.marginal else ''}. {measured}."
-    return f"{title}: not shown. {measured}. But {shortfall(row, storm_mm)}."
+def findings(found: Examination) -> list[str]:
+    """What each storm did in the network, beside the water-balance model, and how far to trust that."""
+    assert found.stores is not None
+    stores, word, items = found.stores, word_of(found), []
+    verdicts = {STORE_OF[row.component]: row for row in tested(found).itertuples()}
+    model = stores.models["title"].iloc[1]
+    for row in stores.table[stores.table["model"] == NETWORK].dropna(subset="present").itertuples():
+        verdict = verdicts[row.store]
+        sentences = [
+            _finding(row, stores.storm_mm, word, beside(model, verdict.yardstick_effect, stores.storm_mm))
+        ]
+        if verdict.verdict == LEARNED:
+            sentences += [far_from(verdict.reproduced, model), caveat(row.store, row.effect)]
+        items.append(" ".join(filter(None, sentences)))
+    return items
 
 
-def grid(stores: Stores) -> pd.DataFrame:
-    """The short form: a row for each store and a column for each model."""
-    cells = [_status_and_effect(row, stores.storm_mm) for row in stores.table.itertuples()]
-    table = stores.table.assign(cell=cells).pivot(index="store", columns="model", values="cell")
-    table = table.reindex(index=STORE_TITLES, columns=stores.models["model"])
-    table = table.rename(index=STORE_TITLES, columns=titles(stores))
-    heading = f"Of a storm of {stores.storm_mm:.0f} mm"
-    return table.rename_axis(index=heading, columns=None).reset_index(allow_duplicates=True)
+def caveats(found: Examination) -> list[str]:
+    """What must be said wherever this network's stores are called learned."""
+    learned = found.verdicts[found.verdicts["verdict"] == LEARNED]
+    of_stores = (caveat(STORE_OF[row.component], row.effect) for row in learned.itertuples())
+    of_the_design = found.description.cautions if found.description and len(tested(found)) else ()
+    return [*filter(None, of_stores), *of_the_design]
 
 
-def in_full(stores: Stores) -> pd.DataFrame:
+def _finding(row: Any, storm_mm: float, word: str, in_the_model: str = "") -> str:
+    result, measured = status(row, word), behaviour(row, storm_mm) + in_the_model
+    if result == "not shown":
+        measured += f". But {shortfall(row, storm_mm)}"
+    elif row.marginal and result != BUILT_IN:
+        result += ", but a close call"
+    return f"{STORE_TITLES[row.store]}: {result}. {measured}."
+
+
+def in_full(stores: Stores, word: str = "present") -> pd.DataFrame:
     """A row for each model and store."""
     size, names = stores.storm_mm, titles(stores)
     rows = []
@@ -117,21 +153,27 @@ def in_full(stores: Stores) -> pd.DataFrame:
         if row.seeds_tested:
             seeds = span(row.least, row.most, size) if row.seeds_tested > 1 else "–"
             figures = [millimetres(row.effect, size), span(row.low, row.high, size), seeds]
-        result = status(row) + (", marginal" if row.marginal else "")
-        rows.append((names[row.model], STORE_TITLES[row.store], result, *figures))
+        rows.append((names[row.model], STORE_TITLES[row.store], result(row, word), *figures))
     headings = ["Model", "Store", "Result", f"Effect, mm of {size:.0f}", "90% interval", "Range over seeds"]
     return pd.DataFrame(rows, columns=headings)
 
 
-def response_plot(stores: Stores, store: str) -> Plot:
+def result(row: Any, word: str) -> str:
+    found = status(row, word)
+    return f"{found} (close call)" if row.marginal and found != BUILT_IN else found
+
+
+def response_plot(stores: Stores, store: str, word: str = "present") -> Plot:
     """A panel for each model that was tested. Its curves and its figures are of the same seeds."""
     rows = stores.table[stores.table["store"] == store].dropna(subset="present")
     curves = stores.responses[stores.responses["store"] == store]
-    colours, margins = model_colours(stores.models["model"]), Margins(top=0.55, across=0.3)
+    margins = Margins(top=0.55, across=0.3)
     figure, panels = blank(2.9, 1, len(rows), margins=margins, sharex=True, sharey=True)
     for axes, row in zip(panels.flat, rows.itertuples(), strict=True):
-        _draw_runs(axes, curves[curves["model"] == row.model], store, colours[row.model])
-        title = f"{titles(stores)[row.model]}: {_status_and_effect(row, stores.storm_mm)}"
+        _draw_runs(axes, curves[curves["model"] == row.model], store, colour_of(titles(stores)[row.model]))
+        title = (
+            f"{titles(stores)[row.model]}: {status(row, word)}, {millimetres(row.effect, stores.storm_mm)} mm"
+        )
         axes.set_title(f"{title}\n{_spread(row, stores.storm_mm)}", fontsize="medium")
         axes.set(xlabel=_DAYS[store] if len(rows) < 3 else "Day", xmargin=0)
     panels[0, 0].set_ylabel("Added flow, mm/day")
@@ -169,23 +211,21 @@ def _draw_runs(axes: Any, curves: pd.DataFrame, store: str, colour: str) -> None
         counted.index, counted["added"], counted["compared"], color=colour, alpha=0.25, linewidth=0
     )
     axes.plot(mean["added"], color=colour, linewidth=1.8, label=_RUNS[store][0])
-    axes.plot(mean["compared"], "--", color=COLOURS["observed"], label=_RUNS[store][1])
+    axes.plot(mean["compared"], "--", color=BLACK, label=_RUNS[store][1])
     axes.legend(loc="upper right")
 
 
-def draw_effect(axes: Any, verdict: Any, place: float) -> None:
-    """One row of the verdicts, in mm along the x axis."""
-    size = verdict.storm_mm
-    colour = {LEARNED: GREEN, BUILT_IN: PINK}.get(verdict.verdict, GREY)
-    least, most = size * verdict.effect_least, size * verdict.effect_most
-    axes.hlines(place + 0.12, least, most, color=colour, linewidth=0.8)
-    axes.hlines(place, size * verdict.effect_low, size * verdict.effect_high, color=colour, linewidth=2.5)
-    axes.plot(size * verdict.effect, place, "o", color=colour)
-    axes.plot(size * verdict.yardstick_effect, place - 0.2, "D", color=COLOURS["model"], markersize=4)
+def draw_effect(
+    axes: Any, place: float, depths: tuple[float, float, float], colour: str, passes: bool
+) -> None:
+    """A bar in mm, from an effect and the ends of its interval. It is open unless the store passes its test."""
+    effect, low, high = depths
+    axes.barh(place, effect, 0.3, color=colour if passes else "white", edgecolor=colour)
+    axes.plot([low, high], [place, place], color=BLACK)
 
 
-def estimate_plot(days: pd.DataFrame, component: str, unit: str) -> Plot:
-    series = days.set_index("date")[["value", "estimate"]]
+def estimate_plot(days: pd.DataFrame, component: str, unit: str, factor: float) -> Plot:
+    series = days.set_index("date")[["value", "estimate"]] * factor
     series = series.loc[: series.index[0] + pd.Timedelta(days=365 * SHOWN_YEARS)]
     step = series.index.diff().median()
     breaks = series.index[series.index.diff() > 3 * step] - step
@@ -193,8 +233,8 @@ def estimate_plot(days: pd.DataFrame, component: str, unit: str) -> Plot:
     figure, panels = blank(2.2, margins=Margins(bottom=0.3))
     axes = panels[0, 0]
     axes.plot(series["estimate"], color=SKY, linewidth=1.2, label="Read from the neurons")
-    axes.plot(series["value"], color=COLOURS["observed"], linewidth=0.9, label=name_of(component)[:30])
-    axes.set(title="On test days", ylabel=unit, xmargin=0)
+    axes.plot(series["value"], color=BLACK, linewidth=0.9, label=name_of(component)[:30])
+    axes.set(ylabel=unit, xmargin=0)
     date_axis(axes)
     axes.legend(handles=axes.lines[::-1], ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97))
-    return Plot(figure, f"{name_of(component)} and the probe's estimate", "")
+    return Plot(figure, f"{name_of(component)} beside what can be read from the neurons", "On test days.")

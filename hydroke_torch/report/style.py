@@ -5,18 +5,24 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
-from itertools import cycle
 from typing import Any
+from zlib import crc32
 
 from matplotlib import style
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
 
+from hydroke_torch.stores.wording import STORE_TITLES
+from hydroke_torch.verdict.evidence import STORE_OF
+
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, ORANGE, GREEN, PINK = "#0072b2", "#e69f00", "#009e73", "#cc79a7"
 SKY, RED, GREY = "#56b4e9", "#d55e00", "#8a8f98"
-COLOURS = {"observed": "#222222", "model": ORANGE, "network": BLUE}
+BLACK = "#222222"
+_COLOURS = {"observed": BLACK, "network": BLUE, "persistence": GREY, "linear": PINK}
+_COLOURS |= {"awbm": ORANGE, "gr4j": RED, "hbv": GREEN}
+_OF_OWN_MODELS = ("#8c564b", "#7b52ab", "#8a8a00")
 LOWEST_DRAWN = -0.2
 _NAMES = {"train": "Training"}
 _COMPONENTS = ("surface_flow", "baseflow", "excess", "soil_moisture", "snowpack")
@@ -82,6 +88,18 @@ class Plot:
     reading: str
 
 
+@dataclass(frozen=True)
+class Answer:
+    """One of the questions that open a page. `short` answers it in a few words, and `text` gives the figures."""
+
+    question: str
+    short: str
+    text: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.question, self.short, self.text)))
+
+
 @contextmanager
 def styled() -> Iterator[None]:
     """Our style, for one thread at a time, since matplotlib's settings are global."""
@@ -103,7 +121,7 @@ def blank(
     panels = figure.subplots(rows, columns, squeeze=False, **options)
     for axes in panels.flat:
         axes.yaxis.set_major_formatter(_WithPowers())
-    if options.get("sharey"):
+    if options.get("sharey"):  # hidden axes cost no time
         for axes in panels[:, 1:].flat:
             axes.yaxis.set_visible(False)
     return figure, panels
@@ -146,13 +164,32 @@ def label_skill_axes(spread: Any, by_aridity: Any) -> None:
     by_aridity.set(xlabel="Aridity (PET / precipitation)", ylabel="Test NSE", ylim=limits)
 
 
+def label_bar(axes: Any, text: str, end: float, place: float, colour: str) -> None:
+    axes.annotate(text, (end, place), (4, 0), textcoords="offset points", va="center", color=colour)
+
+
 def date_axis(axes: Any) -> None:
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator(), show_offset=False))
+    locator = AutoDateLocator(minticks=3, maxticks=8)
+    axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, show_offset=False))
 
 
-def model_colours(models: Iterable[str]) -> dict[str, str]:
-    others = [model for model in models if model != "network"]
-    return {"network": BLUE} | dict(zip(others, cycle((ORANGE, GREEN, PINK))))
+def colour_of(model: str) -> str:
+    """By its name or its title alone, so that a model keeps its colour on every page."""
+    name = model.lower()
+    return _COLOURS.get(name) or _OF_OWN_MODELS[crc32(name.encode()) % len(_OF_OWN_MODELS)]
+
+
+def store_title(component: str) -> str:
+    return STORE_TITLES[STORE_OF[component]]
+
+
+def store_name(store: str) -> str:
+    """As in "the slow store". A component stands for its store."""
+    return f"the {STORE_TITLES[STORE_OF.get(store, store)].lower()}"
+
+
+def capitalised(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}"
 
 
 def name_of(key: str, symbol: bool = False, capital: bool = True) -> str:
@@ -161,6 +198,10 @@ def name_of(key: str, symbol: bool = False, capital: bool = True) -> str:
     if key in _KNOWN:
         name = key.replace("_", " ").capitalize() if capital else key.replace("_", " ")
     return f"{name} ({_SYMBOLS[key]})" if symbol and key in _SYMBOLS else name
+
+
+def dates(period: object) -> str:
+    return str(period).replace(":", " to ")
 
 
 def unit_label(unit: str) -> str:

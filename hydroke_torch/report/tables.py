@@ -4,19 +4,19 @@ import pandas as pd
 
 from hydroke_torch.metrics import THRESHOLDS
 from hydroke_torch.models.extensions import ADDED
-from hydroke_torch.report.answer import title_of, yardstick_title
 from hydroke_torch.report.style import name_of, unit_label
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.examination import Examination
-from hydroke_torch.results.modelled import Modelled, metrics_of
+from hydroke_torch.results.modelled import Judged, Modelled, metrics_of
 from hydroke_torch.results.study import Study
 from hydroke_torch.stores.wording import millimetres
-from hydroke_torch.verdict.evidence import MAIN
+from hydroke_torch.verdict.evidence import MAIN, STORE_OF
 
 PAGE_CHARACTERS = 118
 """About what fits across a page of 1,200 px."""
 FINER_THRESHOLDS = [f"TS{x}" for x in THRESHOLDS if x < 100]
 """The scores that are left out for a narrow screen."""
+BEYOND_A_TERMINAL = ["R", "AARE, %", "TS100"]
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -44,7 +44,8 @@ def signed(values: pd.Series, digits: int) -> pd.Series:
 
 
 def between(low: pd.Series, high: pd.Series) -> pd.Series:
-    return numbers(low) + "–" + numbers(high)
+    sign = (low < 0).map({True: " to ", False: "–"})  # a dash beside a minus would be misread
+    return (numbers(low) + sign + numbers(high)).where(low.notna(), "–")
 
 
 def in_parts(table: pd.DataFrame, labels: int) -> list[pd.DataFrame]:
@@ -91,6 +92,15 @@ def main_skill(run: Modelled) -> pd.DataFrame:
     return skill(run).drop(columns=FINER_THRESHOLDS)
 
 
+def short_skill(run: Modelled) -> pd.DataFrame:
+    """For a terminal: the last period, which is the test if there is one."""
+    table = main_skill(run).drop(columns=BEYOND_A_TERMINAL)
+    period = table["Period"].iloc[-1]
+    return (
+        table[table["Period"] == period].drop(columns="Period").rename(columns={"Model": f"{period} years"})
+    )
+
+
 def with_interval(metrics: pd.DataFrame, score: str, digits: int) -> pd.Series:
     low, high = metrics[f"{score}_low"], metrics[f"{score}_high"]
     ends = " (" + numbers(low, digits) + " to " + numbers(high, digits) + ")"
@@ -121,7 +131,7 @@ def verdict_grid(verdicts: pd.DataFrame, labels: pd.Series, heading: str) -> pd.
     """A row for each label and a column for each component, with the verdict and any effect."""
     cells = verdicts["verdict"] + verdicts["marginal"].map(lambda near: " †" if near else "")
     cells += (", " + depths(verdicts, "effect") + " mm").where(verdicts["effect"].notna(), "")
-    cells += (", " + percentages(verdicts["reproduced"])).where(verdicts["reproduced"].notna(), "")
+    cells += (", " + percentages(verdicts["reproduced"])).where(verdicts["reproduced"] > 0, "")
     grid = cells.groupby([labels, verdicts["component"]], sort=False).first().unstack()
     grid = grid.reindex(index=labels.unique(), columns=verdicts["component"].unique())
     return grid.fillna("–").rename(columns=name_of).rename_axis(heading).reset_index(allow_duplicates=True)
@@ -145,28 +155,22 @@ def parameters(run: Calibration) -> pd.DataFrame:
 
 
 def questions(found: Examination) -> pd.DataFrame:
-    """The figures behind each verdict, a column for each component."""
+    """The probes' figures behind each verdict, as medians over seeds, with a column for each component."""
     v = found.verdicts[found.verdicts["seeds"] > 0].set_index("component")
-
-    def of_seeds(count: str) -> pd.Series:
-        return v[count].astype(str) + " of " + v["seeds"].astype(str)
 
     def over_seeds(score: str) -> pd.Series:
         evidence = found.findings.evidence
         own = evidence[
             (evidence["yardstick"] == MAIN) & (evidence["layer"] == evidence["component"].map(v["layer"]))
         ]
-        scores = (own[score].abs() if score == "r" else own[score]).groupby(own["component"])
+        scores = own[score].groupby(own["component"])
         return between(scores.min(), scores.max()).reindex(v.index).where(v["seeds"] > 1, "–")
 
     rows = {
         "Layer": v["layer"],
-        "1. Best neuron's |r|": numbers(v["r"]) + " (" + between(v["r_low"], v["r_high"]) + ")",
-        "1. |r|, range over seeds": over_seeds("r"),
         "1. R² from all neurons": numbers(v["r2"]) + " (" + between(v["r2_low"], v["r2_high"]) + ")",
         "1. R², range over seeds": over_seeds("r2"),
         "1. p, against other years": numbers(v["p_years"], 4),
-        "2. Untrained networks' best |r|": between(v["untrained_r_low"], v["untrained_r_high"]),
         "2. Untrained networks' R²": numbers(v["untrained_r2"]),
         "2. Raw inputs' best |r|, and R²": numbers(v["inputs_r"]) + ", " + numbers(v["inputs_r2"]),
         "2. Smoothed weather's R², for scale": numbers(v["smoothed_weather_r2"]),
@@ -175,36 +179,21 @@ def questions(found: Examination) -> pd.DataFrame:
         "3. with untrained neurons": numbers(v["untrained_joint_r2"]),
         "3. with trained neurons": numbers(v["joint_r2"]),
         "3. p, against untrained neurons": numbers(v["p_forecast"], 4),
-        "4. The storm's effect, mm": depths(v, "effect"),
-        "5. Seeds that pass 1 to 3": of_seeds("seeds_beats_forecast"),
-        "5. Seeds that pass 4": of_seeds("seeds_present").where(v["effect"].notna(), "–"),
-        "NSE lost without the best neuron": numbers(v["cost"], 3),
     }
     table = pd.DataFrame(rows).T.rename(columns=name_of)
     return table.rename_axis("Question").reset_index(allow_duplicates=True)
 
 
-def at_a_glance(found: Examination) -> pd.DataFrame:
-    """The verdicts, with each store's effect."""
+def verdicts(found: Examination) -> pd.DataFrame:
+    """Each component's word, as in verdicts.csv."""
     v = found.verdicts
-    table = pd.DataFrame(
+    is_slow = v["component"].map(STORE_OF).eq("slow") & (found.stores is not None)
+    return pd.DataFrame(
         {
-            "Component": [title_of(component, found) for component in v["component"]],
+            "Component": v["component"].map(name_of) + is_slow.map({True: " (slow store)", False: ""}),
             "Verdict": v["verdict"] + v["marginal"].map(lambda near: ", marginal" if near else ""),
         }
     )
-    if found.stores is None or v["effect"].isna().all():
-        return table
-    interval = depths(v, "effect_low") + " to " + depths(v, "effect_high")
-    over_seeds = depths(v, "effect_least") + " to " + depths(v, "effect_most")
-    columns = {
-        f"Effect, mm of {found.stores.storm_mm:.0f}": depths(v, "effect"),
-        "90% interval": interval.where(v["effect"].notna(), "–"),
-        "Range over seeds": over_seeds.where(v["seeds_tested"] > 1, "–"),
-        f"In {yardstick_title(found.stores)}, mm": depths(v, "yardstick_effect"),
-        "Reproduced": percentages(v["reproduced"]),
-    }
-    return table.join(pd.DataFrame(columns))
 
 
 def yardsticks(found: Examination) -> pd.DataFrame:
@@ -212,15 +201,15 @@ def yardsticks(found: Examination) -> pd.DataFrame:
     return verdict_grid(table.assign(effect=float("nan")), table["yardstick"], "Components from")
 
 
-def opinions(study: Study) -> pd.DataFrame:
-    return verdict_grid(study.opinions, study.opinions["yardstick"], "Against")
+def opinions(run: Judged) -> pd.DataFrame:
+    return verdict_grid(run.opinions, run.opinions["yardstick"], "Against")
 
 
 def seeds(study: Study) -> pd.DataFrame:
     table = study.seeds
     return pd.DataFrame(
         {
-            "Seed": table["seed"].astype(str) + table["central"].map({True: " (central)", False: ""}),
+            "Seed": table["seed"].astype(str) + table["central"].map({True: " (most typical)", False: ""}),
             "Training NSE": numbers(table["train_nse"], 3),
             "Test NSE": numbers(table["test_nse"], 3),
             "Test bias, %": signed(table["test_bias"], 1),

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from hydroke_torch.probes.ablation import NO_ROLE
 from hydroke_torch.report.style import (
+    BLACK,
     BLUE,
     GREEN,
     GREY,
@@ -32,34 +33,46 @@ ROLE_COLOURS = {
     "low flow": GREEN,
     NO_ROLE: "#d5d9de",
 }
-_KINDS = {"fresh": "Untrained, fresh", "matched": "Untrained, rescaled"}
-_PANELS = {
-    "r": "Best single neuron, |r|",
-    "r2": "All neurons together, R²",
-    "joint_r2": "With forecast and season, R²",
-}
+_PANELS = {"r2": "R² from all neurons", "joint_r2": "R² from the neurons, the forecast and the season"}
+MOST_COMPONENTS = 12
 
 
-def against_controls(findings: Findings, component: str, layer: str) -> Plot:
-    assert findings.controls is not None
-    evidence, controls = (
-        table[(table["component"] == component) & (table["layer"] == layer)]
-        for table in (findings.evidence, findings.controls)
-    )
-    evidence = evidence[evidence["yardstick"] == MAIN]
-    figure, panels = blank(1.35, 1, 3, margins=Margins(left=1.4, bottom=0.28, across=0.35), sharey=True)
-    for axes, (score, title) in zip(panels.flat, _PANELS.items(), strict=True):
-        trained = (evidence[score].abs() if score == "r" else evidence[score]).clip(lower=0)
-        axes.plot(trained, np.zeros(len(trained)), "o", color=BLUE, alpha=0.6, markersize=6, clip_on=False)
-        for row, kind in enumerate(_KINDS, start=1):
-            spread = controls[(controls["kind"] == kind) & (controls["score"] == score)].iloc[0]
-            axes.plot(spread[["least", "most"]], [row, row], color=GREY)
-            axes.plot(spread[["low", "high"]], [row, row], color=GREY, linewidth=7, solid_capstyle="butt")
+def draw_against_controls(axes: Any, findings: Findings, verdicts: pd.DataFrame, score: str) -> None:
+    """A row for each of the `verdicts`: a dot for each trained network, and a bar for the untrained ones."""
+    evidence, controls = findings.evidence[findings.evidence["yardstick"] == MAIN], findings.controls
+    for place, row in enumerate(verdicts.itertuples()):
+        own = evidence[(evidence["component"] == row.component) & (evidence["layer"] == row.layer)]
+        trained = own[score].clip(lower=0)
+        axes.plot(
+            trained,
+            np.full(len(own), place),
+            "o",
+            color=BLUE,
+            alpha=0.6,
+            markersize=5,
+            clip_on=False,
+            zorder=3,
+        )
+        if controls is not None:
+            is_own = (controls["component"] == row.component) & (controls["layer"] == row.layer)
+            kinds = controls[is_own & (controls["score"] == score)]
+            ends = np.clip([kinds["low"].min(), kinds["high"].max()], 0, 1)
+            axes.plot(ends, [place, place], color=GREY, alpha=0.6, linewidth=11, solid_capstyle="butt")
         if score == "joint_r2":
-            axes.axvline(evidence["forecast_r2"].median(), color=RED, linestyle=":", linewidth=1.5)
-        axes.set(title=title, xlim=(0, 1), ylim=(2.6, -0.6))
-    panels[0, 0].set_yticks(range(3), ["Trained", *_KINDS.values()])
-    return Plot(figure, f"{name_of(component)}: trained networks against their controls", "")
+            axes.plot(max(row.forecast_r2, 0), place, "|", color=BLACK, markersize=16, zorder=4)
+    axes.set_yticks(range(len(verdicts)), [name_of(name)[:16] for name in verdicts["component"]])
+    axes.set(xlim=(0, 1), ylim=(len(verdicts) - 0.4, -0.6), xlabel=_PANELS[score])
+
+
+def beyond_the_forecast(findings: Findings) -> Plot:
+    verdicts = findings.verdicts[findings.verdicts["seeds"] > 0].head(MOST_COMPONENTS)
+    figure, panels = blank(0.9 + 0.3 * len(verdicts), margins=Margins(left=1.4, top=0.1))
+    draw_against_controls(panels[0, 0], findings, verdicts, "joint_r2")
+    reading = (
+        "How well each component can be read on test days. The black tick is what the forecast and the season give alone. "
+        "Blue dots add the neurons of each trained network, and the grey bar those of untrained ones."
+    )
+    return Plot(figure, "What the neurons add to the forecast", reading)
 
 
 def _column(count: int) -> np.ndarray:
@@ -104,11 +117,11 @@ def network_picture(roles: pd.DataFrame, sensitivities: pd.DataFrame, correlatio
         nearest = "Constant"
         if len(r):
             component = r.abs().idxmax()
-            nearest = f"Nearest: {name_of(component).lower()[:18]}, r = {r[component]:.2f}"
+            nearest = f"Nearest: {name_of(component).lower()[:18]}, r = {r[component]:z.2f}"
         role = "No role" if unit["role"] == NO_ROLE else unit["role"].capitalize()
         write = partial(axes.annotate, textcoords="offset points")
         write(role, (middle, y), xytext=(26, 0), va="bottom", weight="bold", fontsize=10)
-        write(f"worth {max(unit['cost'], 0):.2f} NSE", (card, y), xytext=(-8, 1), ha="right", va="bottom")
+        write(f"worth {unit['cost']:z.2f} NSE", (card, y), xytext=(-8, 1), ha="right", va="bottom")
         write(nearest, (middle, y), xytext=(26, -3), va="top")
     axes.plot(right, 0.5, "o", markersize=44, color="#26303b", clip_on=False)
     axes.text(right, 0.5, "Flow", ha="center", va="center", color="white", weight="bold")
@@ -120,6 +133,6 @@ def network_picture(roles: pd.DataFrame, sensitivities: pd.DataFrame, correlatio
     figure.legend(handles=handles, ncols=3, loc="outside lower center")
     reading = (
         "Thicker lines are stronger responses. A neuron's worth is the NSE lost when it is held at its mean. "
-        "The nearest component is only a correlation, which the verdicts above put to the test."
+        "The nearest component is only a correlation, which untrained neurons may have too."
     )
     return Plot(figure, "What each neuron does", reading)

@@ -1,7 +1,7 @@
 """A water-balance model, fitted to one basin."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -11,6 +11,7 @@ from hydroke_torch.basin.periods import MOST_SHORTFALL, Period
 from hydroke_torch.basin.record import Basin, require_basin
 from hydroke_torch.basin.split import Split, fitting_record
 from hydroke_torch.calibration.fitting import ModelFit
+from hydroke_torch.errors import AreaNeeded, HydrokeError
 from hydroke_torch.models.model import COMPONENTS, WaterBalanceModel
 from hydroke_torch.models.simulation import run_model, run_model_spun_up
 from hydroke_torch.results.result import Result
@@ -70,6 +71,14 @@ class Calibration(Result):
     def unit(self) -> tuple[str, float]:
         """The unit of the report's flows, and the factor from mm/day to it."""
         return self.basin.flow_unit, self.basin.flow_factor
+
+    def _in_unit(self, unit: str) -> "Calibration":
+        try:
+            return replace(self, basin=self.basin.shown_in(unit))
+        except AreaNeeded:
+            raise HydrokeError(
+                f"Flow in {unit} needs the basin's area, and this run was made without one. Run it again with --area."
+            ) from None
 
     @property
     def split(self) -> Split | None:

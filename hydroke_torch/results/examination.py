@@ -93,6 +93,12 @@ class Examination(Result):
         """Without a calibration, flows stay in the unit that they were given in."""
         return self.calibrations[0].unit if self.calibrations else ("as given", 1.0)
 
+    def _in_unit(self, unit: str) -> "Examination":
+        if not self.calibrations:
+            return super()._in_unit(unit)
+        calibrations = tuple(one.shown_in(unit) for one in self.calibrations)
+        return replace(self, calibrations=calibrations, laws=laws_in_unit_of(self.laws, calibrations[0]))
+
     @property
     def design(self) -> str:
         return self.description.design if self.description else self.name
@@ -112,6 +118,11 @@ class Examination(Result):
         if self.series is None or not self.calibrations:
             return None
         return fitness_table(self.series, self.calibrations, self.laws, self.takes_past_flow)
+
+
+def laws_in_unit_of(laws: Physics | None, calibration: Calibration) -> Physics | None:
+    unit, factor = calibration.unit
+    return laws and replace(laws, flow_unit=unit, flow_factor=factor)
 
 
 def opinions_of(findings: Findings, calibrations: Sequence[Calibration]) -> pd.DataFrame:
@@ -147,14 +158,10 @@ def examination_of(
     units, slopes = recorded.activations(), None
     if recorded.recorder is not None and recorded.inputs is not None:
         slopes = sensitivities(recorded.networks[recorded.shown], recorded.recorder, recorded.inputs, train)
-    if (fit := recorded.median_nse(test)) is None:
-        note = "Without observed flow and a forecast, the network's fit was not checked."
-    elif len(recorded.networks) > 1:
-        note = f"The networks have a median NSE of {fit:.2f} on test days."
-    else:
-        note = f"The forecast has an NSE of {fit:.2f} on test days."
+    is_scored = recorded.median_nse(test) is not None
+    notes = () if is_scored else ("Without observed flow and a forecast, the network's fit was not checked.",)
     correlations = correlate(units.loc[test], compared.reindex(test))
-    return Examination(name, *periods, findings, recorded.shown, units, correlations, slopes, (note,))
+    return Examination(name, *periods, findings, recorded.shown, units, correlations, slopes, notes)
 
 
 def examine_against_series(

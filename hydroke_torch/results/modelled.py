@@ -7,6 +7,11 @@ from hydroke_torch.results.examination import Examination
 from hydroke_torch.results.study import Study
 
 Modelled = Calibration | Study | Examination
+Judged = Study | Examination
+
+
+def examination_in(run: Judged) -> Examination:
+    return run.examination if isinstance(run, Study) else run
 
 
 def series_of(run: Modelled) -> pd.DataFrame:

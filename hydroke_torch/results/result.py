@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from hydroke_torch import __version__
+from hydroke_torch.errors import HydrokeError
 
 _PACKAGES = ("torch", "numpy", "pandas", "pygad", "numba", "scipy")
 _version_of = cache(version)
@@ -33,6 +34,16 @@ class Result:
         """The version of hydroke_torch that made it."""
         return self.versions["hydroke_torch"]
 
+    def shown_in(self, unit: str | None) -> Self:
+        """A study, a calibration or an examination, with its report and its `flows()` in another unit, such as "m3/s"."""
+        return self if unit is None else self._in_unit(unit)
+
+    def _in_unit(self, unit: str) -> Self:
+        raise HydrokeError(
+            "Only a study, a calibration or an examination beside one can change its unit. Give --show-unit when you "
+            "make any other result."
+        )
+
     def save(self, folder: str | Path, *, overwrite: bool = False, report: bool = True) -> Path:
         """Write the run folder, report included, whole or not at all, and return its path.
 
@@ -46,14 +57,15 @@ class Result:
             save_run(self, claimed, overwrite, report)
         return claimed
 
-    def save_for_paper(self, folder: str | Path) -> Path:
+    def save_for_paper(self, folder: str | Path, *, all_figures: bool = False) -> Path:
         """Write material for a paper into a new folder, and return its path.
 
-        That is the figures as PDF and SVG, a compact table as CSV and LaTeX, a methods paragraph and its references.
+        That is up to six numbered figures as PDF and SVG, tables as CSV and LaTeX, their captions, and a methods
+        paragraph with its references. `all_figures` adds the report's other figures.
         """
         from hydroke_torch.report.publishing import write_paper  # matplotlib is slow to import
 
-        return write_paper(self, folder)
+        return write_paper(self, folder, all_figures)
 
     def _repr_html_(self) -> str:
         from hydroke_torch.report.page import as_html

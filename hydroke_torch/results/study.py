@@ -1,6 +1,6 @@
 """A study: a calibration, trained networks, and an examination of the one against the other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +19,12 @@ from hydroke_torch.networks.running import seed_flows, stores_fill_slowly
 from hydroke_torch.networks.store_network import StoreNetwork
 from hydroke_torch.progress import ProgressOption, reporting
 from hydroke_torch.results.calibration import Calibration, rule_for, weather_of
-from hydroke_torch.results.examination import Examination, examine_against_series, opinions_of
+from hydroke_torch.results.examination import (
+    Examination,
+    examine_against_series,
+    laws_in_unit_of,
+    opinions_of,
+)
 from hydroke_torch.results.fitness import fitness_table
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.result import Result
@@ -140,6 +145,11 @@ class Study(Result):
     @property
     def unit(self) -> tuple[str, float]:
         return self.calibration.unit
+
+    def _in_unit(self, unit: str) -> "Study":
+        calibrations = tuple(one.shown_in(unit) for one in self.calibrations)
+        examination = replace(self.examination, laws=laws_in_unit_of(self.laws, calibrations[0]))
+        return replace(self, calibrations=calibrations, examination=examination)
 
     @property
     def basin(self) -> Basin:

@@ -237,14 +237,11 @@ def _poor_fit(model: ModelUnderTest, fits: Sequence[float], least_nse: float | N
     assert least_nse is not None
     how = "run on its own forecasts, it" if model.abilities.feeds_back else "it"
     if len(fits) == 1:
-        return f"{how} does not simulate the river (test NSE {fits[0]:z,.2f}, below {least_nse})"
+        return f"{how} does not simulate the river (its test NSE is below {least_nse})"
     reach = sum(nse >= least_nse for nse in fits)
     if 2 * reach == len(fits):
         return f"{how} simulates the river in only {reach} of {len(fits)} seeds (with a test NSE of {least_nse} or more)"
-    return (
-        f"{how} does not simulate the river ({reach} of {len(fits)} seeds reach a test NSE of {least_nse}; "
-        f"their median is {np.median(fits):z,.2f})"
-    )
+    return f"{how} does not simulate the river ({reach} of {len(fits)} seeds reach a test NSE of {least_nse})"
 
 
 def _impossible(seeds: Sequence[SeedEffect], rules: StoreRules) -> str:

@@ -69,7 +69,8 @@ def far_from(reproduced: float, yardstick: str) -> str:
     if not (reproduced < 1 / FAR_FACTOR or reproduced > FAR_FACTOR):
         return ""
     how = "far more" if reproduced > 1 else "far less"
-    return f"That is {how} than in {yardstick} ({reproduced:z,.0%} of it), though neither need be the river's figure."
+    share = f" ({reproduced:,.0%} of it)" if reproduced >= 0.005 else ""
+    return f"That is {how} than in {yardstick}{share}, though neither need be the river's figure."
 
 
 def caveat(store: str, effect: float) -> str:

@@ -13,7 +13,7 @@ def obstacle(evidence: ComponentEvidence, decision: Decision) -> str:
     if decision.verdict != rules.UNDETERMINED:
         return ""
     if fit := decision.poor_fit:
-        return f"{fit.who} fits too poorly ({fit.period} NSE {fit.nse:.2f}, below {fit.least})"
+        return f"{fit.who} fits too poorly, with a {fit.period} NSE below {fit.least}"
     return evidence.obstacle or ""
 
 
