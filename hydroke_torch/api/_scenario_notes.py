@@ -51,9 +51,10 @@ def on_ungauged_skill(regional: Regional) -> str:
     scores = regional.metrics.query("period == 'test' and held_out")["nse"]
     if scores.empty:
         return "No basin was held out of the training, so its skill in such basins was never tested."
+    held_out = "the one basin that was" if len(scores) == 1 else f"the {len(scores)} that were"
     return (
-        f"In the {len(scores)} that were held out, the median test NSE was {scores.median():z.2f}. "
-        "Expect less in a basin that is unlike those, or that lacks attributes."
+        f"In {held_out} held out, the median test NSE was {scores.median():z.2f}. "
+        "Expect less in a basin of another kind, or one that lacks attributes."
     )
 
 

@@ -20,6 +20,10 @@ def cautions(run: Modelled) -> list[str]:
         *(note for one in run.calibrations for note in one.fit.extensions),
     }
     notes = list(run.notes)
+    if any(one.settings.paper and one.rule.heat_index is None for one in run.calibrations):
+        notes.append(
+            "The paper derives PET, which needs temperature and --latitude. This run uses the record's own."
+        )
     if isinstance(run, Calibration):
         return [note for note in notes if note not in routine]
     found = examination_in(run)

@@ -76,12 +76,9 @@ def fit(run: Judged) -> Answer:
     yesterday = f"{number(persistence, 3)} for repeating yesterday's flow"
     if not run.takes_past_flow:
         # A network that could not be run on the weather may see past flow under some other name.
-        peers = models if alone else [*models, yesterday]
-        return Answer(
-            FIT,
-            f"It fits {grade(nse)}.",
-            f"Its {own}, against {listed(peers)}.{_bias(scores['bias'][NETWORK])}",
-        )
+        peers = models if alone and models else [*models, yesterday]
+        text = f"Its {own}, against {listed(peers)}.{_bias(scores['bias'][NETWORK])}{_spread(run.seeds)}"
+        return Answer(FIT, f"It fits {grade(nse)}.", text)
     ahead = grade(nse) if nse > persistence else "no better than yesterday's flow"
     text = f"Given past flow, its {own}, against {yesterday}."
     if alone is None:
@@ -92,7 +89,18 @@ def fit(run: Judged) -> Answer:
     text += f" On weather alone, fed its own forecasts, it is {number(alone.nse, 3)}{against}.{_bias(alone.bias, 'then ')}"
     if grade(alone.nse) == ahead:
         return Answer(FIT, f"It fits {ahead}, a day ahead and on weather alone.", text)
-    return Answer(FIT, f"It forecasts a day ahead {ahead}, but simulates the river {grade(alone.nse)}.", text)
+    link = "but" if nse > persistence else "and"
+    return Answer(
+        FIT, f"It forecasts a day ahead {ahead}, {link} simulates the river {grade(alone.nse)}.", text
+    )
+
+
+def _spread(seeds: pd.DataFrame | None) -> str:
+    """A sentence, if the seeds would not all get the same word."""
+    if seeds is None or seeds["test_nse"].map(grade).nunique() == 1:
+        return ""
+    worst, best = seeds["test_nse"].agg(["min", "max"])
+    return f" Its seeds differ, from {number(worst, 3)} to {number(best, 3)}."
 
 
 def _bias(percent: float, when: str = "") -> str:
@@ -119,14 +127,22 @@ def neurons(found: Examination, model: str | None) -> Answer:
         short, sentences = "That was not shown.", [f"They were not found to follow {_names(judged, 'or')}."]
     else:
         ending, beside_untrained = _beside_untrained(followed)
-        short, r = f"They follow {_names(followed)}, {ending}.", number(followed["r"].abs().max())
-        in_paper = f", and the paper's {max(neuron_section.PAPER_BEST_R.values())}" if model == "AWBM" else ""
-        sentences = [f"Their correlations reach {r}{in_paper}.", beside_untrained]
+        short = f"They follow {_names(followed)}, {ending}."
+        sentences = [_correlations(judged, followed, model), beside_untrained]
     if len(close := _close_calls(judged, found.stores)):
         sentences.append(f"It is a close call for {_names(close)}.")
     if len(unjudged := obstacles[obstacles["component"].isin(found.correlations.columns)]):
         sentences.append(f"{capitalised(_names(unjudged))} could not be judged.")
     return Answer(question, short, " ".join(filter(None, sentences)))
+
+
+def _correlations(judged: pd.DataFrame, followed: pd.DataFrame, model: str | None) -> str:
+    """The paper's two figures, where they can be set beside ours. Otherwise the highest."""
+    in_paper, r = neuron_section.PAPER_BEST_R, judged.set_index("component")["r"].abs().dropna()
+    if model != "AWBM" or not set(in_paper) <= set(r.index):
+        return f"The best neuron's correlation is {number(followed['r'].abs().max())}."
+    ours = listed(f"{number(r[name])} with {name_of(name, capital=False)}" for name in in_paper)
+    return f"The best neurons correlate by {ours} (the paper: {listed(map(number, in_paper.values()))})."
 
 
 def _beside_untrained(followed: pd.DataFrame) -> tuple[str, str]:
@@ -235,6 +251,6 @@ def laws(found: Examination) -> Answer:
     sentences = law_section.sizes(own) + law_section.cautions(found.laws)
     for model, rows in table[table["model"] != NETWORK].dropna(subset="holds").groupby("model", sort=False):
         broken = rows["law"][~rows["holds"].astype(bool)]
-        names = listed(map(law_section.law_names, broken)) if len(broken) else "none"
+        names = law_section.the_laws_of(broken.tolist()) if len(broken) else "none"
         sentences.append(f"{law_section.titles(found.laws)[model]} breaks {names}.")
     return Answer(LAWS, f"It breaks {law_section.count(own)}.", " ".join(sentences))

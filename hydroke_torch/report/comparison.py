@@ -1,9 +1,9 @@
 """Runs side by side: the sentences, the tables and the figures."""
 
-from textwrap import fill
 from typing import Any
 
 import pandas as pd
+from matplotlib.lines import Line2D
 
 from hydroke_torch.report import tables
 from hydroke_torch.report.law_section import law_names
@@ -66,7 +66,7 @@ def _fits(run: Comparison) -> list[str]:
             f"{row.second} {finding} {first} ({figures}, 90% interval {row.low:+z.3f} to {row.high:+z.3f})."
         )
         if row.clear and _seeds_overlap(described.loc[[first, row.second]]):
-            sentences[-1] += " Their networks' scores overlap, though, so other seeds could reverse that."
+            sentences[-1] += " Other seeds could reverse that."
     return sentences
 
 
@@ -147,13 +147,13 @@ def answer_plot(run: Comparison) -> Plot:
     """A row for each run: its flow in a typical year, what it does with a storm, and the laws that it breaks."""
     year = run.series.asfreq("D").loc[typical_year(run.series["observed"])] * run.flow_factor
     has_stores = run.verdicts is not None and run.verdicts["effect"].notna().any()
-    ratios = (2.7, 1.5, 0.9) if has_stores else (4, 0.9)
-    figure, panels = blank(0.3 + 1.45 * len(run.runs), len(run.runs), len(ratios), width_ratios=ratios)
+    ratios = (3, 1.4, 0.8) if has_stores else (4.4, 0.8)
+    figure, panels = blank(0.5 + 1.6 * len(run.runs), len(run.runs), len(ratios), width_ratios=ratios)
     nse, ahead = run.metrics.set_index("model")["nse"], given_past_flow(run)
     top = 1.05 * year[["observed", *run.runs["run"]]].max().max() or 1
     for (flow, *_, laws), row in zip(panels, run.runs.itertuples(), strict=True):
         flow.plot(year["observed"], color=BLACK, linewidth=1.3)
-        flow.plot(year[row.run], color=BLUE if row.seeds else colour_of(row.model), linewidth=0.9)
+        flow.plot(year[row.run], color=_colour(row), linewidth=0.9)
         name = row.run if row.model in row.run else f"{row.run[:24]} ({row.model[:30]})"
         given = ", given yesterday's flow" if row.run in ahead else ""
         flow.set_title(f"{name[:56]}{given}: NSE {tables.number(nse[row.run], 3)}", weight="bold")
@@ -162,11 +162,14 @@ def answer_plot(run: Comparison) -> Plot:
         laws.set_axis_off()
         if run.fitness is not None:
             fitness = next(run.fitness[run.fitness["model"] == row.run].itertuples())
-            laws.text(
-                0, 0.5, fill(_breaks(fitness).replace("was not checked", "not checked"), 20), va="center"
-            )
+            laws.text(0, 1, _laws_in_lines(fitness), va="top")
+    keys = {"Observed": BLACK} | {
+        "Network" if row.seeds else row.model: _colour(row) for row in run.runs.itertuples()
+    }
+    handles = [Line2D([], [], color=colour, linewidth=2.5, label=label) for label, colour in keys.items()]
+    figure.legend(handles=handles, ncols=len(keys), loc="outside lower left")
     panels[0, -1].set_title("Laws of water" if run.fitness is not None else "")
-    reading = "On the left is a test year of typical flow, with the river in black. The NSE is that of all the test days."
+    reading = "On the left is a test year of typical flow. The NSE is that of all the test days."
     if run.verdicts is not None and has_stores:
         verdicts = run.verdicts.drop_duplicates(["run", "component"])
         for axes, row in zip(panels[:, 1], run.runs.itertuples(), strict=True):
@@ -179,6 +182,19 @@ def answer_plot(run: Comparison) -> Plot:
             " A bar is the part of a storm that behaves as it would in that store, with its 90% interval."
         )
     return Plot(figure, "The runs side by side", reading)
+
+
+def _colour(row: Any) -> str:
+    """Of a row of `runs`."""
+    return BLUE if row.seeds else colour_of(row.model)
+
+
+def _laws_in_lines(fitness: Any) -> str:
+    if not fitness.laws_tested:
+        return "Not checked"
+    broken = fitness.broken_laws.split()
+    count = f"Breaks {len(broken) or 'none'} of {fitness.laws_tested}{':' if broken else ''}"
+    return "\n".join([count, *map(law_names, broken)])
 
 
 def _draw_stores(axes: Any, verdicts: pd.DataFrame, run: str) -> None:

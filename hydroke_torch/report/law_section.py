@@ -184,9 +184,7 @@ def skills(models: pd.DataFrame, metrics: pd.DataFrame | None = None) -> list[st
         own = row if row.on_own_forecasts else on_the_page.get(row.model, row)
         cell = f"{number(own.nse, 3)}, {own.bias:+z,.1f}%"
         if own is row and row.best_nse > row.worst_nse:
-            cell += (
-                f" (medians of seeds whose NSE is {number(row.worst_nse, 3)} to {number(row.best_nse, 3)})"
-            )
+            cell += f" (median; seeds' NSE {number(row.worst_nse, 3)} to {number(row.best_nse, 3)})"
         cells.append("–" if pd.isna(row.nse) else cell)
     return cells
 

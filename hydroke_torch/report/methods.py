@@ -69,6 +69,7 @@ _ADDED = {
     "melt_factor": "a degree-day snow store",
     "et_factor": "a factor on evaporation",
 }
+_ON_OWN_FORECASTS = "In the experiments, the network was fed its own forecasts in place of past flow."
 
 
 class Methods:
@@ -82,6 +83,8 @@ class Methods:
             sentences.append(
                 "[That release had no store experiments, so no store counts as learned. Run it again.]"
             )
+        if isinstance(run, Study | Calibration) and run.settings.paper:
+            sentences.append("We followed their recipe, in place of the software's defaults.")
         match run:
             case Study():
                 sentences += self._record(run) + self._models(run) + self._networks(run) + self._skill(run)
@@ -105,7 +108,7 @@ class Methods:
                     f"The runs were scored on the {len(run.series):,} test days that they share. Each difference has a "
                     "90% interval from resampling whole years, with the same draws for both models."
                 )
-        self.text = " ".join(sentences)
+        self.text = " ".join(dict.fromkeys(sentences))
 
     @property
     def bibtex(self) -> str:
@@ -320,11 +323,11 @@ class Methods:
         if not parts:
             return []
         sentences = [
-            f"After {self._cite('reichert2024', in_text=True)}, we {'; '.join(parts)}.",
+            f"To test the laws of water, after {self._cite('reichert2024', in_text=True)}, we {'; '.join(parts)}.",
             "A law was taken to hold if it was broken in under 5% of the trials.",
         ]
         if laws.models["on_own_forecasts"].any():
-            sentences.append("The network ran on its own forecasts.")
+            sentences.append(_ON_OWN_FORECASTS)
         own = laws.table[laws.table["model"] == "network"]
         left_out = own["law"][own["holds"].isna()]
         if len(left_out):
@@ -407,8 +410,7 @@ def _stores(stores: Stores) -> list[str]:
         f"A model was not tested if{fit} the flow added by a storm lay outside -5% to 105% of it "
         "in over a tenth of the trials."
     )
-    if stores.models["on_own_forecasts"].any():
-        gate += " The network ran on its own forecasts."
+    fed = [_ON_OWN_FORECASTS] if stores.models["on_own_forecasts"].any() else []
     effects = {
         "slow": f"The slow store's effect is the flow that it adds on days 21 to 80, "
         f"of which {LEAST_LATE_SHARE:.0%} must come after day 35",
@@ -418,8 +420,8 @@ def _stores(stores: Stores) -> list[str]:
     }
     floors = listed(f"{FLOORS[store]:.0%}" for store in effects)
     return [
-        f"A storm of {stores.storm_mm:.0f} mm over five days, a usual year's wettest, was added on test "
-        f"days from {dates(stores.test)}, with all later rain removed.",
+        f"In the store experiments, a storm of {stores.storm_mm:.0f} mm over five days, a usual year's wettest, was "
+        f"added on test days from {dates(stores.test)}, with all later rain removed.",
         *(
             f"{effect} ({f'{trials[store]} trials' if trials[store] else 'no model could be tested'})."
             for store, effect in effects.items()
@@ -427,5 +429,6 @@ def _stores(stores: Stores) -> list[str]:
         f"A store is present if its mean effect reaches {floors} of the storm, in that order, "
         "and the 5% bound from resampling years reaches half of that.",
         gate,
+        *fed,
         *untested(stores.table[stores.table["model"] == "network"], "The network"),
     ]

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from decimal import Decimal
 
 import pandas as pd
 
@@ -92,7 +91,9 @@ def _parameters(calibrations: tuple[Calibration, ...]) -> tuple[pd.DataFrame, st
     cells = pd.concat(each, names=["Model"]).reset_index("Model")
     warnings = (warning for one in calibrations for warning in one.fit.warnings(one.model.title))
     caption = " ".join([f"The parameters of {' and '.join(each)}.", *warnings])
-    return (cells if len(each) > 1 else cells.drop(columns="Model")), caption
+    if len(each) == 1:
+        cells = cells.drop(columns="Model")
+    return cells.loc[:, cells.ne("").any()], caption
 
 
 def _in_short(run: Modelled) -> tuple[pd.DataFrame, str]:
@@ -152,11 +153,11 @@ def for_a_spreadsheet(table: pd.DataFrame) -> pd.DataFrame:
     def plain(cell: object) -> object:
         words = str(cell)
         if re.fullmatch(r"[+-]?\d[\d,]*(\.\d+)?", words):
-            return Decimal(words.replace(",", ""))
+            return float(words.replace(",", ""))
         if re.fullmatch(r"[+-][\d,.]+ to [+-]?[\d,.]+", words):
             return f"from {words}"
         if re.match(r"-\d[\d,.]* ?[(,]", words):  # a score with its interval, or with its bias
             return words.replace("-", "−", 1)
         return "" if words == "–" else cell
 
-    return pd.concat([table.iloc[:, :1], table.iloc[:, 1:].map(plain)], axis=1)
+    return pd.concat([table.iloc[:, :1], table.iloc[:, 1:].map(plain)], axis=1).reset_index(drop=True)

@@ -10,7 +10,7 @@ from conftest import PERIODS
 from torch import nn
 
 import hydroke_torch as hk
-from hydroke_torch.report.answer import opening
+from hydroke_torch.report.neuron_section import ownership
 
 KNOWN = {"a1": 0.2, "a2": 0.4, "c1": 15, "c2": 80, "c3": 220, "bfi": 0.5, "k_base": 0.97, "k_surface": 0.5}
 KNOWN |= {"delay": 1.4, "et_factor": 1.1, "snow_threshold": 1.0, "melt_factor": 2.0}
@@ -80,7 +80,7 @@ def test_a_planted_store_is_learned_and_its_neuron_is_its_own(linear_fit, window
     carriers = found.findings.carriers.query("component == 'baseflow'")
     assert carriers["own"].tolist() == [False, True]
     assert carriers["reproduced"].sum() == pytest.approx(row["reproduced"])
-    assert "stores.2 can be called the slow store's own neuron." in opening(found)
+    assert "stores.2 can be called the slow store's own neuron." in ownership(found)
 
 
 def test_a_store_that_is_held_but_not_acted_on_is_not_learned(linear_fit):

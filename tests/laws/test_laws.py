@@ -319,13 +319,13 @@ def test_a_breach_is_told_in_its_own_terms_beside_the_skill_and_the_gravest_lead
     ]
     (sentences,) = law_section.opening(laws)
     assert (
-        f"Water budget: the flow of the test years is {flow.sum() / tested['rain'].sum():.0%} of their rain"
+        f"breach, the flow of the test years is {flow.sum() / tested['rain'].sum():.0%} of their rain (water budget)"
         in sentences
     )
-    assert sentences.endswith("For recession, a typical breach is under 10% of the storm or the mean flow.")
+    assert sentences.endswith("of its mean (recession).")
     scores = hk.skill(observed=tested["flow"], simulated=flow)
     nse, bias = law_section.grid(laws).iloc[-1, 1].split(", ")
-    assert float(nse) == pytest.approx(scores["nse"], abs=0.02) and bias == f"{scores['bias']:+.0f}%"
+    assert float(nse) == pytest.approx(scores["nse"], abs=0.02) and bias == f"{scores['bias']:+.1f}%"
 
 
 @pytest.mark.parametrize("factor", [0.1, 3.0])

@@ -19,4 +19,4 @@ def test_a_river_that_is_dry_throughout_the_test_gets_a_report(fulda, tmp_path):
     dried = edited(replace(fulda, accept="steps"), "flow", slice("1985", None), lambda flow: 0.0)
     study = hk.run_study(dried, **QUICK, **PERIODS)
     page = (study.save(tmp_path / "run") / "report.html").read_text(encoding="utf-8")
-    assert "The neurons get no verdict" in page and page.count("data:image/png") == len(hk.figures(study))
+    assert "That cannot be judged." in page and page.count("data:image/png") == len(hk.figures(study))

@@ -33,7 +33,7 @@ def test_a_store_that_the_yardstick_lacks_is_still_measured_and_reported(study, 
     snow = study.verdicts.set_index("component").loc["snowpack"]
     assert "snowpack" not in study.components and np.isfinite(snow["effect"]) and np.isnan(snow["reproduced"])
     page = (study.save(tmp_path / "run") / "report.html").read_text(encoding="utf-8")
-    assert f"storm of {snow['storm_mm']:.0f} mm in the cold yields" in page and "Range over seeds" in page
+    assert f"storm of {snow['storm_mm']:.0f} mm in the cold yields" in page and "2 seeds give" in page
     assert {f"response_{store}" for store in ("slow", "soil", "snow")} <= set(hk.figures(study))
     assert_same(hk.load_study(tmp_path / "run"), study)
 
@@ -44,6 +44,6 @@ def test_a_network_that_cannot_run_on_its_own_forecasts_is_told_so(quick_study):
         and not quick_study.verdicts["verdict"].eq("learned").any()
     )
     assert (
-        "on its own forecasts, it does not simulate the river" in answer.opening(quick_study.examination)[0]
+        "on its own forecasts, it does not simulate the river" in answer.stores(quick_study.examination).text
     )
     assert quick_study.stores.table.query("model == 'awbm'")["present"].notna().all()
