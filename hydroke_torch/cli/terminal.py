@@ -102,18 +102,17 @@ def summarise_batch(batch: "Batch") -> None:
     say(f"Summary: {batch.folder / 'summary.html'}")
 
 
-def _periods(run: "Calibration | Study") -> str:
-    from hydroke_torch.report.style import dates
-
-    if not run.train:
-        return f"run from {dates(run.test)}"
-    return f"tested on {dates(run.test)}" if run.test else f"fitted to {dates(run.train)}"
+def _years(run: "Calibration | Study") -> str:
+    period = run.test or run.train
+    assert period is not None
+    use = "tested on" if run.train and run.test else "fitted to" if run.train else "run over"
+    return f"{use} {period.first.year} to {period.last.year}"
 
 
 def _calibration(run: "Calibration") -> None:
     from hydroke_torch.report import advice, tables
 
-    say(f"{run.basin.name}: {run.model.title}, {_periods(run)}.")
+    say(f"{run.basin.name}: {run.model.title}, {_years(run)}.")
     if len(run.metrics):
         show_table(tables.short_skill(run))
     show_table(tables.parameters(run))
@@ -124,7 +123,7 @@ def _study(run: "Study") -> None:
     from hydroke_torch.report import advice, answer, tables
 
     times = f", trained {len(run.seeds)} times (its seeds)" if len(run.seeds) > 1 else ""
-    say(f"{run.basin.name}: {run.design}{times}, {_periods(run)}.")
+    say(f"{run.basin.name}: {run.design}{times}, {_years(run)}.")
     show_answers(answer.answers(run))
     if run.measured:
         show_answers([answer.neurons(run.measured, None)])

@@ -125,7 +125,7 @@ def verdict_tables(decided: Decided, level: float) -> tuple[pd.DataFrame, pd.Dat
     verdicts = table[is_main].drop(columns="yardstick").reset_index(drop=True)
     verdicts.insert(3, "depends_on_yardstick", [bool(change) for change in changes])
     verdicts["reason"] += [
-        f" With another estimate of the component, the verdict is {change}." if change else ""
+        f" The verdict changes with the estimate of the component: it is {change}." if change else ""
         for change in changes
     ]
     return verdicts, table[~is_main].reset_index(drop=True)

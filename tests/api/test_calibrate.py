@@ -60,7 +60,9 @@ def test_flows_are_exported_in_the_users_unit_with_gaps_filled_and_marked(fulda)
     )
 
 
-def test_progress_true_draws_bars(fulda, capsys):
+def test_progress_true_draws_bars(fulda, capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")  # as on a terminal, since the bars go when the work is done
+    monkeypatch.setenv("TERM", "xterm")
     hk.calibrate(fulda, progress=True, **LIGHT)
     assert "Calibrating" in capsys.readouterr().err
 

@@ -34,7 +34,7 @@ def test_a_verdict_that_changes_with_the_yardstick_says_so(quick_study):
         test="1985:1988",
     ).verdicts.iloc[0]
     assert row["depends_on_yardstick"] and row["reason"].endswith(
-        "yardstick: it is “not found” against last year's."
+        "component: it is “not found” against last year's."
     )
 
 

@@ -26,7 +26,9 @@ def test_the_command_judges_a_file_of_measured_series(hydroke, quick_study, tmp_
     options = [f"--{name}={value}" for name, value in QUICK.items() if not isinstance(value, bool)]
     code, output, _ = hydroke("study", "--components", "wells.csv", "--out", "run", *options)
     assert (
-        code == 0 and "Well 1 (m): " in output and "Well 1 (m)" in (tmp_path / "run/report.html").read_text()
+        code == 0
+        and "They follow Well 1 (m), " in output
+        and "Well 1 (m)" in (tmp_path / "run/report.html").read_text()
     )
     estimates = hk.load_study(tmp_path / "run").measured.findings.estimates
     np.testing.assert_allclose(estimates["value"], wells["1985":])

@@ -38,7 +38,9 @@ def test_every_command_shows_that_unit_and_no_other(hydroke, tmp_path):
         page = (tmp_path / folder / "report.html").read_text("utf-8")
         assert ", L/s" in page and ", cfs" not in page
     flows = pd.read_csv(tmp_path / "wet/flows.csv", index_col="date", parse_dates=True)["baseline (L/s)"]
-    assert flows.mean() == pytest.approx(study.series["awbm"][flows.index].mean() * 2976.41e6 / 86400)
+    assert flows.mean() == pytest.approx(
+        hk.load_study(tmp_path / "wet").baseline["flow"][flows.index].mean() * 2976.41e6 / 86400
+    )
     assert_same(hk.load_study(tmp_path / "run"), study)
 
 

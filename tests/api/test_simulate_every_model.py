@@ -57,7 +57,7 @@ def test_a_model_is_marked_only_for_the_laws_that_the_scenario_leans_on(study):
     assert (
         "GR4J breaks what this scenario leans on: large storms" in hk.simulate(faulty, rain="+10%").headline
     )
-    assert next_steps(laws)[1].startswith("Do not rely on GR4J for: storms larger")
+    assert next_steps(laws)[1].startswith("Do not rely on GR4J for storms larger")
 
 
 def test_a_network_on_past_flow_is_left_out_and_the_laws_are_checked_where_they_were_not(quick_study):

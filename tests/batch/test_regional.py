@@ -139,7 +139,7 @@ def test_a_user_s_network_is_judged_in_each_basin_as_examine_judges_it(rivers, s
         network, table, hk.calibrate(basin, **PERIODS, **search), observed=flow, forward=forward, **how
     )
     pd.testing.assert_frame_equal(hk.load_study(tmp_path / "0202").verdicts, alone.verdicts)
-    assert f"NSE of {batch.summary['network_nse'][1]:.2f}" in alone.notes[0]
+    assert batch.summary["network_nse"][1] == alone.seeds["test_nse"].item()
     assert "your own Windowed" in (tmp_path / "summary.html").read_text("utf-8")
 
     again = {"out": tmp_path, "scheduler": scheduler, **how, **search}

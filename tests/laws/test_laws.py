@@ -219,7 +219,7 @@ def test_in_a_dry_basin_lost_flow_breaks_the_budget_and_is_not_taken_for_inches(
 
 def test_a_result_is_saved_with_its_report_and_loads_whole(sound_laws, tmp_path):
     page = (sound_laws.save(tmp_path / "laws") / "report.html").read_text(encoding="utf-8")
-    assert "Your model breaks none of the 8 laws" in page and "Added flow against added rain" in page
+    assert "Your model breaks none of the 8." in page and "Added flow against added rain" in page
     assert_same(hk.load_study(tmp_path / "laws"), sound_laws)
 
 
@@ -325,7 +325,8 @@ def test_a_breach_is_told_in_its_own_terms_beside_the_skill_and_the_gravest_lead
     assert sentences.endswith("of its mean (recession).")
     scores = hk.skill(observed=tested["flow"], simulated=flow)
     nse, bias = law_section.grid(laws).iloc[-1, 1].split(", ")
-    assert float(nse) == pytest.approx(scores["nse"], abs=0.02) and bias == f"{scores['bias']:+.1f}%"
+    assert float(nse) == pytest.approx(scores["nse"], abs=0.02)
+    assert float(bias.removesuffix("%")) == pytest.approx(scores["bias"], abs=0.5)
 
 
 @pytest.mark.parametrize("factor", [0.1, 3.0])

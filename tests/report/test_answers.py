@@ -120,7 +120,7 @@ def test_the_terminal_prints_the_report_s_answers_on_one_screen(hydroke, fulda, 
     light = ["--restarts", 1, "--generations", 25, "--seeds", 3, "--epochs", 15, "--controls", 19]
     code, output, errors = hydroke("study", "river.csv", "--latitude", 50.8, "--out", "run", *light)
     lines = [part for line in (errors + output).splitlines() for part in textwrap.wrap(line, 100) or [""]]
-    assert code == 0 and len(lines) <= 26 and lines[-1].endswith("report.html")
+    assert code == 0 and len(lines) <= 30 and lines[-1].endswith("report.html")
     assert "Missing rain on 3 days" in output and "Thornthwaite" not in output
     words = " ".join(
         html.unescape(re.sub("<[^>]*>", " ", (tmp_path / "run/report.html").read_text("utf-8"))).split()

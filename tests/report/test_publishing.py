@@ -59,7 +59,7 @@ def test_figures_have_editable_text_and_a_journal_s_widths(paper):
         assert b"/FontFile2" in pdf and b"/Type3" not in pdf
 
 
-def test_the_methods_give_the_run_s_settings_and_cite_what_the_bibliography_holds(paper):
+def test_the_methods_give_the_run_s_settings_and_cite_what_the_bibliography_holds(study, paper):
     methods, bibliography = ((paper / name).read_text("utf-8") for name in ("methods.txt", "references.bib"))
     for setting in (
         "1980-01-01 to 1984-12-31 for training",
