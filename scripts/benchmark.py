@@ -89,13 +89,17 @@ SETTINGS = ("ours", "cholesky", "solve", "qr", "cholesky, batches of 1200")
 
 def lm(table, device):
     x, y = samples(table, device)
-    for hidden, steps, rounds in (((4,), 30, 21), ((32,), 10, 3), ((32, 32), 3, 3)):
 
-        def run(setting, hidden=hidden, steps=steps):
-            step = stepper(setting, hidden, 0, x, y)
-            return lambda: [step() for _ in range(steps)]
+    def first_steps(setting, hidden, seed, steps):
+        """The mean of a fresh optimizer's first calls, with its set-up and its rejected solves."""
+        step = stepper(setting, hidden, seed, x, y)
+        return seconds(lambda: [step() for _ in range(steps)]) / steps
 
-        rows = [{name: seconds(run(name)) / steps for name in SETTINGS} for _ in range(rounds + 1)]
+    for hidden, steps, seeds in (((4,), 25, 7), ((32,), 10, 3), ((32, 32), 3, 3)):
+        rows = [
+            {name: first_steps(name, hidden, seed, steps) for name in SETTINGS}
+            for seed in (0, *range(seeds))  # the first round warms the process up
+        ]
         show(
             f"One LM step, 6-{'-'.join(map(str, hidden))}-1, {len(x):,} rows", pd.DataFrame(rows[1:]).median()
         )
