@@ -41,6 +41,15 @@ def product(first: Tensor, second: Tensor) -> Tensor:
     return torch.from_numpy(first.numpy() @ second.numpy()) if first.is_cpu else first @ second
 
 
+def selected(values: Tensor, axis: int, places: Tensor) -> Tensor:
+    """`index_select`, which is slow along the axis on which the values lie together."""
+    places = places.to(values.device)
+    if values.ndim == 2 and values.stride(axis) == 1:
+        rows = values.movedim(axis, 1)
+        return rows.gather(1, places.expand(len(rows), -1)).movedim(1, axis)
+    return values.index_select(axis, places)
+
+
 def gram(rows: Tensor) -> Tensor:
     """rows @ rowsᵀ."""
     return product(rows, rows.mT)

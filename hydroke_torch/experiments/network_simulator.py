@@ -13,7 +13,7 @@ from torch.nn.utils import parameters_to_vector
 from hydroke_torch.errors import GivenTheFuture, NotTestable
 from hydroke_torch.experiments.declared_inputs import WEATHER_KINDS, DeclaredInputs, declare
 from hydroke_torch.experiments.network_caller import NetworkCaller
-from hydroke_torch.experiments.scenario import DAY, ModelUnderTest, Scenario
+from hydroke_torch.experiments.scenario import DAY, Flows, ModelUnderTest, Scenario
 from hydroke_torch.experiments.table_simulator import TableSimulator
 from hydroke_torch.experiments.weather import ExperimentWeather
 from hydroke_torch.hooks.readout import Readout, find_readout, highest_flow
@@ -22,7 +22,7 @@ from hydroke_torch.hooks.recurrent import remembering
 from hydroke_torch.hooks.strides import Outputs
 from hydroke_torch.networks.calling import Forward, as_tensor
 from hydroke_torch.networks.network_inputs import DEPENDS_ON_BATCH
-from hydroke_torch.networks.shapes import TRIAL_DAYS, agree
+from hydroke_torch.networks.shapes import TRIAL_DAYS, agree, flow_by_day
 from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian, plain_stack_weights
 
 TITLE = "Network"
@@ -192,17 +192,26 @@ def _can_remember(caller: NetworkCaller, trial: Tensor, whole: Outputs) -> bool:
 
 
 class _SideBySide(nn.Module):
-    """Plain stacks of one shape as one network, whose rows go to each in turn."""
+    """Plain stacks of one shape as one network, of whose rows each takes an equal share, in order."""
 
     def __init__(self, networks: Sequence[nn.Module]) -> None:
         super().__init__()
         self.layerwise = LayerwiseJacobian(networks[0])
         weights = [parameters_to_vector(plain_stack_weights(one)) for one in networks]
-        self.weights = nn.Parameter(torch.stack(weights))
+        self.weights = torch.stack(weights)
+        self.is_compiled = self.weights.is_cpu and self.weights.dtype == torch.float64
 
     def forward(self, inputs: Tensor) -> Tensor:
-        each = inputs.unflatten(0, (-1, len(self.weights))).transpose(0, 1)
-        return self.layerwise.outputs(self.weights, (each,)).T.reshape(-1, 1)
+        if self.is_compiled:
+            return torch.from_numpy(self.layerwise.outputs(self.weights.numpy(), (inputs.numpy(),))[:, None])
+        each = inputs.unflatten(0, (len(self.weights), -1))
+        return self.layerwise.outputs(self.weights, (each,)).reshape(-1, 1)
+
+    def forecast(self, forward: Forward | None, days: np.ndarray, last: int, with_terms: bool) -> Flows:
+        """One day of each run. It is called thousands of times, so it leaves out what plain stacks do not need."""
+        inputs = torch.from_numpy(days[:, 0]).to(self.weights)
+        flow = flow_by_day(forward(self, inputs) if forward else self.forward(inputs), len(inputs))
+        return Flows(flow.double().numpy(force=True)[:, None])
 
 
 @torch.no_grad()
@@ -217,10 +226,10 @@ def without_terms(
         return apart
     trial = first.declared.table.dropna().to_numpy()[:TRIAL_DAYS, None]
     try:
-        forecast = NetworkCaller(_SideBySide(networks), forward, None).forecast_by(NetworkCaller.by_rows)
-        together = forecast(trial.repeat(len(networks), 0), 1, False).flow.reshape(len(trial), -1)
+        forecast = partial(_SideBySide(networks).forecast, forward)
+        together = forecast(np.tile(trial, (len(networks), 1, 1)), 1, False).flow
     except Exception:  # a `forward` that reaches into its network can fail in any way
         return apart
-    alone = np.hstack([one.forecast(trial, 1, False).flow for one in apart])
+    alone = np.vstack([one.forecast(trial, 1, False).flow for one in apart])
     is_same = agree(torch.from_numpy(alone), torch.from_numpy(together))
     return [replace(first, forecast=forecast, seeds=len(networks))] if is_same else apart

@@ -34,7 +34,8 @@ class TableSimulator:
     `forecast` is given `memory` days of inputs before the first day that it is asked for. With a `long_memory`, it
     is given up to that many, as far as the record goes back.
     Within `remembering`, it goes on from where its last call ended, and so needs only the new day.
-    Where it stands for several `seeds`, each run comes that many times in a row, once for each.
+    Where it stands for several `seeds`, it is given all the runs of one seed and then those of the next. In the
+    answer, each run comes that many times in a row.
     """
 
     declared: DeclaredInputs
@@ -100,8 +101,11 @@ class TableSimulator:
             chunk = slice(first, first + runs)
             stretches = np.concatenate([values[past_rows[chunk]], future[chunk]], axis=1)
             if self.declared.takes_past_flow and not self.memory:  # a day's runs lie together in memory
-                stretches = stretches.T.repeat(self.seeds, -1).T
-            parts.append(step(stretches[:, skipped:], days - skipped))
+                stretches = np.tile(stretches.transpose(1, 2, 0), self.seeds).transpose(2, 0, 1)
+            flows = step(stretches[:, skipped:], days - skipped)
+            if self.seeds > 1:
+                flows = Flows(flows.flow.reshape(self.seeds, -1, days).swapaxes(0, 1).reshape(-1, days))
+            parts.append(flows)
         return _joined(parts, axis=0)
 
     def _future(self, scenario: Scenario) -> np.ndarray:
@@ -117,6 +121,8 @@ class TableSimulator:
 
     def _checked(self, stretches: np.ndarray, days: int) -> Flows:
         flows = self.forecast(stretches, days, self.with_terms)
+        if np.abs(flows.flow).max() <= MOST_FLOW:  # and so none is NaN
+            return flows
         if np.isnan(flows.flow).any():
             raise NotTestable("the network gives NaN in an experiment")
         return Flows(flows.flow.clip(-MOST_FLOW, MOST_FLOW), flows.terms)
@@ -131,9 +137,10 @@ class TableSimulator:
             for today in range(past, past + days):
                 first = today if parts and self.remembering else today - past
                 parts.append(self._checked(stretches[:, first : today + 1], 1))
+                flow = np.maximum(parts[-1].flow[:, 0], 0)
                 for position, lag, transform in fed_back:
                     if today + lag < stretches.shape[1]:
-                        stretches[:, today + lag, position] = transform.to_input(parts[-1].flow[:, 0].clip(0))
+                        stretches[:, today + lag, position] = transform.to_input(flow)
         return _joined(parts, axis=1)
 
 

@@ -1,7 +1,8 @@
 """Controls: untrained networks, which show what any network of this shape holds by chance."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice
 
@@ -9,16 +10,19 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
+from torch.linalg import vector_norm
 
 from hydroke_torch.hooks.fast_recording import sequence_for_stepping, strided_units, units_in_step
 from hydroke_torch.hooks.recorded_networks import RecordedNetworks
 from hydroke_torch.hooks.recording import Recorder, Units
 from hydroke_torch.networks.calling import copy_of
 from hydroke_torch.networks.network_inputs import NetworkInputs
-from hydroke_torch.networks.shapes import day_axis
+from hydroke_torch.networks.shapes import agree, day_axis
+from hydroke_torch.numerics import selected
 from hydroke_torch.probes.probe_set import ProbeSet
 from hydroke_torch.progress import Progress
 from hydroke_torch.runtime import seeded, spawn_seeds
+from hydroke_torch.training.layerwise_jacobian import plain_stack_weights
 
 FIRST_CONTROLS = 25
 BATCH_NUMBERS = {"cpu": 1_000_000, "cuda": 50_000_000}
@@ -86,7 +90,7 @@ def _redirect(network: nn.Module) -> None:
         if weight.ndim > 1:
             rows = weight.flatten(1)
             noise = torch.randn_like(rows)
-            weight.copy_((noise * (rows.norm(dim=1) / noise.norm(dim=1))[:, None]).view_as(weight))
+            weight.copy_((noise * (vector_norm(rows, dim=1) / vector_norm(noise, dim=1))[:, None]).view_as(weight))
 
 
 def _reinitialise(network: nn.Module) -> None:
@@ -123,6 +127,9 @@ def fresh_controls(network: nn.Module, recorder: Recorder, seeds: list[int]) -> 
     if (sequence := sequence_for_stepping(network, recorder)) is not None:
         yield from units_in_step(list(drafts), sequence, recorder.layers)
         return
+    if stack := _PlainStack.of(network, recorder):
+        yield from map(stack.units, drafts)
+        return
     for draft in drafts:
         _load(control.state_dict(), draft)
         yield strided_units(recorder, control)
@@ -143,6 +150,10 @@ def matched_controls(
     sample = recorder.sample(train)
     rows = torch.tensor(np.flatnonzero(sample.dates.isin(train)))
     trained = _Rescaling(control, rows)
+    if stack := _PlainStack.of(network, recorder):
+        stack.units(network.state_dict(), trained)
+        yield from (stack.units(draft, _Rescaling(control, rows, trained.found)) for draft in drafts)
+        return
     sample.units(control, trained)  # still the trained weights: this notes their means and spreads
     for draft in drafts:
         _load(control.state_dict(), draft)
@@ -178,13 +189,61 @@ class _Rescaling:
         axis = day_axis(output, days, skip=units)
         if axis is None:
             return None
-        call = next(calls)
+        return self.rescaled(next(calls), output, axis, units)
+
+    def rescaled(self, call: int, output: Tensor, axis: int, units: int) -> Tensor:
+        """The `output` of a layer, which has its days along `axis` and its units along `units`."""
         if call not in self.found:
             others = [other for other in range(output.ndim) if other != units]
-            sample = output.index_select(axis, self.rows.to(output.device))
+            sample = selected(output, axis, self.rows)
             mean = sample.mean(others, keepdim=True)
             self.found[call] = mean, sample.sub_(mean).square_().mean(others, keepdim=True).sqrt()
         if self.wanted is None:
-            return None
+            return output
         (mean, spread), (wanted_mean, wanted_spread) = self.found[call], self.wanted[call]
         return (output - mean).mul_(torch.where(spread > 0, wanted_spread / spread, 0)).add_(wanted_mean)
+
+
+@dataclass(frozen=True, eq=False)
+class _PlainStack:
+    """A plain stack, up to its last recorded layer, to be run with other weights and without hooks.
+
+    Each unit's days lie together, as in `inputs`. With so few units, torch is several times as fast that way round.
+    """
+
+    layers: list[tuple[str, nn.Module]]
+    recorded: tuple[str, ...]
+    inputs: Tensor
+
+    @classmethod
+    def of(cls, network: nn.Module, recorder: Recorder) -> "_PlainStack | None":
+        """None for any other network, and where `forward` does more than give it the days' rows once."""
+        layers = list(network.named_children())
+        names = [name for name, _ in layers]
+        if not (recorder.inputs.is_table and plain_stack_weights(network) and {*recorder.layers} <= {*names}):
+            return None
+        calls: list[Tensor] = []
+        with layers[0][1].register_forward_pre_hook(lambda _, given: calls.append(given[0])):
+            recorder.inputs.call(network)
+        if len(calls) != 1 or calls[0].shape[:-1] != (len(recorder.dates),):
+            return None
+        inputs = calls[0]
+        stack = cls(layers[: max(map(names.index, recorder.layers)) + 1], recorder.layers, inputs.T.contiguous())
+        other = copy_of(network)  # with other weights, on which `forward` might have made the rows depend
+        for weight in other.parameters():
+            weight.data.mul_(-0.5)
+        own, plain = stack.units(other.state_dict()), recorder.units(other)
+        is_same = all(agree(plain[name].nan_to_num(), own[name].nan_to_num()) for name in own)
+        return stack if is_same else None
+
+    def units(self, state: Mapping[str, Tensor], rescaling: _Rescaling | None = None) -> Units:
+        values, found = self.inputs, {}
+        for call, (name, layer) in enumerate(self.layers):
+            if isinstance(layer, nn.Linear):
+                matrix, bias = (state[f"{name}.{part}"].to(values) for part in ("weight", "bias"))
+                values = torch.addmm(bias[:, None], matrix, values)
+                values = rescaling.rescaled(call, values, 1, 0) if rescaling else values
+            else:
+                values = layer.forward(values.clone() if getattr(layer, "inplace", False) else values)
+            found[name] = values.T
+        return {name: found[name] for name in self.recorded}

@@ -13,6 +13,7 @@ from hydroke_torch.basin.periods import MEAN_YEAR_DAYS
 from hydroke_torch.hooks.recorded_networks import RecordedNetworks
 from hydroke_torch.hooks.recording import Units
 from hydroke_torch.networks.inputs import smoothed
+from hydroke_torch.numerics import selected
 from hydroke_torch.probes.correlation import varies
 from hydroke_torch.probes.evidence import Controls, LeadOverControls, Probe, ProbeEvidence
 from hydroke_torch.probes.ridge import Ridge
@@ -66,7 +67,7 @@ class ProbeSet:
             return tables[0].index_select(0, self.rows).double().T[None]
         arranged = self.rows.new_empty(len(tables), tables[0].shape[1], len(self.rows), dtype=torch.float64)
         for place, table in zip(arranged, tables, strict=True):
-            place.copy_(table.index_select(0, self.rows).T)
+            place.copy_(selected(table, 0, self.rows).T)
         return arranged
 
     def _plain_scores(self, table: pd.DataFrame | None) -> tuple[np.ndarray, np.ndarray]:

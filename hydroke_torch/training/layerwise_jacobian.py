@@ -78,16 +78,17 @@ class _Linear(NamedTuple):
     def apply(self, weights: Array, values: Array) -> tuple[Array, Array]:
         """Its output, and its matrix."""
         matrix = weights[..., _span(self.matrix)].reshape(*weights.shape[:-1], len(self.bias), -1)
-        bias = weights[..., _span(self.bias)]
         if isinstance(weights, np.ndarray):
-            return _affine(matrix, bias, np.ascontiguousarray(values)), matrix
-        return (matrix @ values).add_(bias[..., None]), matrix
+            each, values = weights.reshape(-1, weights.shape[-1]), np.ascontiguousarray(values)
+            return _affine(each, self.matrix.start, len(self.bias), values), matrix
+        return (matrix @ values).add_(weights[..., _span(self.bias), None]), matrix
 
 
 class LayerwiseJacobian:
     """The Jacobian of a module that `plain_stack_weights` accepts.
 
-    Tensors of `weights` may have leading axes, for several networks of one shape.
+    Tensors of `weights` may have leading axes, for several networks of one shape. In `outputs` an array may have one
+    too, and each network then takes its equal share of the rows, in order.
     """
 
     independent_rows = True
@@ -168,19 +169,29 @@ def _prepare_forward_mode() -> None:
 
 
 @compiled
-def _affine(matrix: np.ndarray, bias: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """matrix @ values + bias. For so thin a matrix, BLAS spends longer on packing than on the product."""
-    output = np.empty((len(bias), values.shape[1]))
-    for first in range(0, values.shape[1], SAMPLES):
-        last = min(first + SAMPLES, values.shape[1])
-        samples = range(np.uint64(first), np.uint64(last))  # unsigned, to vectorise
-        for unit in range(len(bias)):
-            for sample in samples:
-                output[unit, sample] = bias[unit]
-            for source in range(len(values)):
-                weight = matrix[unit, source]
-                for sample in samples:
-                    output[unit, sample] += weight * values[source, sample]
+def _affine(weights: np.ndarray, start: int, units: int, values: np.ndarray) -> np.ndarray:
+    """matrix @ values + bias, of the layer at `start` in each row of `weights`, on that network's share of the samples.
+
+    For so thin a matrix, BLAS spends longer on packing than on the product.
+    """
+    sources, share = len(values), values.shape[1] // len(weights)
+    output = np.empty((units, values.shape[1]))
+    for network, own in enumerate(weights):
+        end = (network + 1) * share
+        for first in range(end - share, end, SAMPLES):
+            samples = range(np.uint64(first), np.uint64(min(first + SAMPLES, end)))  # unsigned, to vectorise
+            for unit in range(units):
+                row, bias = start + unit * sources, own[start + units * sources + unit]
+                for n in samples:
+                    output[unit, n] = bias
+                for k in range(0, sources - 1, 2):  # two at a time, which halves the stores
+                    one, other = own[row + k], own[row + k + 1]
+                    for n in samples:
+                        output[unit, n] = output[unit, n] + one * values[k, n] + other * values[k + 1, n]
+                if sources % 2:
+                    last = own[row + sources - 1]
+                    for n in samples:
+                        output[unit, n] += last * values[sources - 1, n]
     return output
 
 

@@ -34,3 +34,29 @@ def test_no_two_controls_can_turn_a_settled_standing(lead, seed):
     )
     assert standing.lead == pytest.approx(lead, abs=4 * standing.error * lead / 2 + 0.3)
     assert abs(without_best.lead - standing.lead) * 2.33 / lead < 2 * standing.error
+
+
+class NotPlain(hk.MLP):
+    """A subclass, which is always run with hooks."""
+
+
+FORWARDS = {
+    "none": None,
+    "other inputs": lambda network, x: network(x.exp()),
+    "inputs that follow the weights": lambda network, x: network(x * network.output.weight.sum()),
+}
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("forward", FORWARDS)
+@pytest.mark.parametrize("layers", [["hidden1"], ["linear1", "hidden2"]])
+def test_the_controls_of_a_plain_stack_are_those_that_hooks_record(layers, forward):
+    x = torch.tensor(np.random.default_rng(0).normal(size=(300, 6)))
+
+    def controls(kind):
+        network = kind(6, 5, 3, 1)
+        recorder = Recorder.of(network, x, layers, forward=FORWARDS[forward])
+        matched = matched_controls(network, recorder, pd.RangeIndex(50, 200), [1, 2])
+        return [*fresh_controls(network, recorder, [1, 2]), *matched]
+
+    torch.testing.assert_close(controls(hk.MLP), controls(NotPlain), rtol=1e-11, atol=1e-12)
