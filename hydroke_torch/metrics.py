@@ -1,6 +1,7 @@
 """Skill scores, and their intervals from resampling whole years. `skill` gives the equations."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -127,7 +128,7 @@ def resampled_scores(observed: pd.Series, simulated: pd.Series, seed: int) -> di
     count = year.max() + 1
     o, s = observed.to_numpy(), simulated.reindex(observed.index).to_numpy()
     sums = np.stack([np.bincount(year, term) for term in (np.ones(len(o)), o, s, o * o, s * s, o * s)])
-    drawn = sums @ draw_years(count, np.random.default_rng(seed)).T
+    drawn = sums @ _drawn_years(int(count), seed).T
     if count < FEWEST_YEARS:
         drawn[:] = np.nan
     mean_o, mean_s, square_o, square_s, product = drawn[1:] / drawn[0]
@@ -145,6 +146,12 @@ def resampled_scores(observed: pd.Series, simulated: pd.Series, seed: int) -> di
 def draw_years(count: int, random: np.random.Generator, draws: int = DRAWS) -> np.ndarray:
     """A bootstrap of whole years, as (draws, years): how often each of `count` years is drawn, with replacement."""
     return random.multinomial(count, np.full(count, 1 / count), draws)
+
+
+@lru_cache(8)
+def _drawn_years(count: int, seed: int) -> np.ndarray:
+    """Every model of a study is scored on the same draws."""
+    return draw_years(count, np.random.default_rng(seed))
 
 
 def interval(draws: np.ndarray) -> tuple[float, float]:

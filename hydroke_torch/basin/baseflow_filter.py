@@ -36,8 +36,10 @@ def filter_baseflow(flow: pd.Series, alpha: float = 0.925) -> pd.DataFrame:
 
 
 def _one_pass(flow: list[float], alpha: float) -> list[float]:
-    quick, base = 0.0, flow[:1]
+    quick, base, gain = 0.0, flow[:1], (1 + alpha) / 2
     for before, today in zip(flow, flow[1:], strict=False):
-        quick = min(max(alpha * quick + (1 + alpha) / 2 * (today - before), 0.0), today)
+        quick = alpha * quick + gain * (today - before)
+        quick = 0.0 if quick < 0.0 else quick  # min and max would take most of the time
+        quick = today if today < quick else quick
         base.append(today - quick)
     return base

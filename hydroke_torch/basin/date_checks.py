@@ -121,6 +121,8 @@ def on_dates(table: pd.DataFrame, what: str) -> pd.DataFrame:
     """`table` sorted on an index of plain, distinct dates."""
     if not isinstance(getattr(table, "index", None), pd.DatetimeIndex):
         raise HydrokeError(f"{what} must be a pandas table with dates as its index.")
+    if _is_plain(table.index):
+        return table.rename_axis(index="date")
     dates = table.index.tz_localize(None).floor("D").as_unit(_DATE_UNIT).rename("date")
     if dates.has_duplicates:
         raise HydrokeError(f"{what} has more than one row for {dates[dates.duplicated()][0].date()}.")
@@ -131,5 +133,14 @@ def on_plain_dates(values: Any) -> Any:
     """A daily table or series without its time zone and hours. Anything else is returned as it is."""
     if not isinstance(values, pd.DataFrame | pd.Series) or not isinstance(values.index, pd.DatetimeIndex):
         return values
-    has_shorter_steps = values.index.tz_localize(None).normalize().has_duplicates
+    dates = values.index
+    has_shorter_steps = not _is_plain(dates) and dates.tz_localize(None).normalize().has_duplicates
     return values if has_shorter_steps else on_dates(values, "A table")
+
+
+def _is_plain(dates: pd.DatetimeIndex) -> bool:
+    """Whether they are as `on_dates` leaves them. Most are, and this is far quicker than making them so."""
+    if dates.tz is not None or dates.unit != _DATE_UNIT:
+        return False
+    moments = dates.to_numpy()
+    return bool((moments[1:] > moments[:-1]).all() and (moments == moments.astype("datetime64[D]")).all())

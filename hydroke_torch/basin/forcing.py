@@ -58,11 +58,17 @@ class ForcingRule:
         self.require_weather(basin)
         weather = basin.table[list(self.columns)]
         running, scored = running_days(weather, self.warmup_days)
-        forcing = weather.interpolate(limit_area="inside")
-        usual_rain = np.asarray(self.monthly_rain)[weather.index.month - 1]
-        forcing["rain"] = weather["rain"].fillna(pd.Series(usual_rain, weather.index))
-        forcing.loc[~running] = np.nan
-        return forcing.assign(scored=scored)
+        forcing = {}
+        for name in self.columns:
+            values = np.where(running, weather[name], np.nan)
+            gaps = np.flatnonzero(running & np.isnan(values))  # each has a known day on both sides
+            if name == "rain":
+                values[gaps] = np.asarray(self.monthly_rain)[weather.index[gaps].month - 1]
+            elif len(gaps):
+                known = np.flatnonzero(~np.isnan(values))
+                values[gaps] = np.interp(gaps, known, values[known])
+            forcing[name] = values
+        return pd.DataFrame(forcing | {"scored": scored}, weather.index)
 
     def with_demand(self, forcing: pd.DataFrame, potential: pd.Series) -> pd.DataFrame:
         """`forcing` with `potential` and `et`. The wet-day rule is for derived PET alone."""
@@ -106,7 +112,7 @@ class ForcingRule:
 
 def running_days(weather: pd.DataFrame, warmup_days: int) -> tuple[np.ndarray, np.ndarray]:
     """The days that a model runs through, short gaps included, and those that may be scored."""
-    complete = weather.notna().all(axis=1).to_numpy()
+    complete = ~np.isnan(weather.to_numpy(float)).any(1)
     running, scored = complete.copy(), complete.copy()
     for start, stop in runs(~complete):
         running[start:stop] = start > 0 and stop < len(complete) and stop - start <= LONGEST_FILL_DAYS

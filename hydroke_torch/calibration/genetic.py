@@ -42,7 +42,7 @@ class Evolution:
 
 
 class _InBatches(pygad.GA):
-    """pygad's algorithm without its check of each candidate's fitness in Python, which costs as much as the model does."""
+    """pygad's algorithm without its checking and sorting of candidates in Python, which cost as much as the model does."""
 
     def cal_pop_fitness(self) -> np.ndarray:
         if self.last_generation_elitism_indices is None:
@@ -54,19 +54,24 @@ class _InBatches(pygad.GA):
         best = int(pop_fitness.argmax())
         return self.population[best].copy(), pop_fitness[best], best
 
+    def steady_state_selection(self, fitness: np.ndarray, num_parents: int) -> tuple[np.ndarray, np.ndarray]:
+        chosen = fitness.argsort(kind="stable")[::-1][:num_parents]  # of equals, pygad takes the later first
+        return self.population[chosen], chosen
+
 
 def _fittest(fitness: np.ndarray, count: int, ga: pygad.GA) -> tuple[np.ndarray, np.ndarray]:
-    chosen = np.argsort(-fitness, kind="stable")[:count]
+    chosen = (-fitness).argsort(kind="stable")[:count]
     return ga.population[chosen], chosen
 
 
 def _difference_crossover(parents: np.ndarray, shape: tuple[int, int], ga: pygad.GA) -> np.ndarray:
     """Move an elite towards a parent, and along the difference between two other candidates."""
     random, count = ga.numpy_random_generator, shape[0]
-    ranked = ga.population[np.argsort(-ga.last_generation_fitness, kind="stable")]
-    base, first = ranked[random.randint(ga.keep_elitism, size=(2, count))]
-    second = ranked[random.randint(2 * ga.keep_elitism, size=count)]
-    leader = parents[random.randint(len(parents), size=count)]
+    ranked = ga.population[(-ga.last_generation_fitness).argsort(kind="stable")]
+    # One draw of all four, since each call costs as much as its arithmetic. The parents lead `ranked`.
+    elites = ga.keep_elitism
+    pools = np.array([elites, elites, 2 * elites, len(parents)]).repeat(count)
+    base, first, second, leader = ranked.take(random.randint(pools).reshape(4, count), axis=0)
     moved = base + random.uniform(0.5, 1.0, (count, 1)) * (leader - base + first - second)
     return np.where(random.random_sample(shape) < CROSSOVER_RATE, moved, base)
 
@@ -74,9 +79,9 @@ def _difference_crossover(parents: np.ndarray, shape: tuple[int, int], ga: pygad
 def _rare_mutation(offspring: np.ndarray, ga: pygad.GA) -> np.ndarray:
     random = ga.numpy_random_generator
     mutated = random.random_sample(offspring.shape) < MUTATION_RATE
-    offspring = offspring + np.where(mutated, random.normal(0, MUTATION_SPREAD, offspring.shape), 0)
+    offspring = offspring + mutated * random.normal(0, MUTATION_SPREAD, offspring.shape)
     # pygad does not bound custom operators. Reflecting, unlike clipping, piles no one onto a bound.
-    return np.abs(1 - np.abs(1 - offspring) % 2)
+    return np.abs(1 - np.fmod(np.abs(1 - offspring), 2))
 
 
 def evolve(

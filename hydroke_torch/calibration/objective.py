@@ -57,7 +57,7 @@ class Objective:
         """Each candidate's loss. It runs on the CPU, since each generation waits for the last and takes under a millisecond."""
         root, moments = self.name == "sqrt_sse", self.name == "kge"
         losses = self._loss(*self._sums(population, self._days, root, moments))
-        return np.nan_to_num(losses, nan=_HOPELESS, posinf=_HOPELESS)
+        return np.fmin(losses, _HOPELESS)
 
     def through_module(self, parameters: Mapping[str, Tensor]) -> Tensor:
         """The same loss with gradients."""

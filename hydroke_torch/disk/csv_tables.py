@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,9 @@ TEXT = "str"
 _CELLS_AT_ONCE = 200_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\n", "'")
 
+Cells = Callable[[slice], Sequence[str]]
+"""From some rows to their cells, ready to be written. A missing value is blank."""
+
 
 def write_table(table: "pd.DataFrame", path: Path) -> dict[str, str]:
     """Write a CSV in which a spreadsheet sees no formula. Returns the types that `read_table` needs."""
@@ -24,29 +28,38 @@ def write_table(table: "pd.DataFrame", path: Path) -> dict[str, str]:
     types = {column: _type_name(dtype) for column, dtype in table.dtypes.items()}
     rows = _CELLS_AT_ONCE // max(1, len(types)) + 1
     with path.open("w", encoding="utf-8", newline="") as file:
-        columns = [_cells(column) for _, column in table.items()]
         file.write(_line(map(_quoted, table.columns)))
+        parts: list[Cells] = []
+        for are_numbers, group in groupby((column for _, column in table.items()), _holds_numbers):
+            parts += [_figures(list(group))] if are_numbers else map(_texts, group)
         for first in range(0, len(table), rows):
-            block = [cells_of(slice(first, first + rows)) for cells_of in columns]
+            block = [cells_of(slice(first, first + rows)) for cells_of in parts]
             file.writelines(map(_line, zip(*block, strict=True)))
     return types
 
 
-def _cells(column: "pd.Series") -> Callable[[slice], Sequence]:
-    """A function from some rows of a column to their cells, ready to be written. A missing value is blank."""
-    values = column.to_numpy(copy=True)
-    if column.dtype != "float64" or (abs(values) == math.inf).any():  # JSON has no infinity
-        is_text = _type_name(column.dtype) in (TEXT, "category")
-        cells = map(_text_cell, values) if is_text else column.astype(str).tolist()
-        texts = ["" if blank else cell for cell, blank in zip(cells, column.isna().tolist(), strict=True)]
-        return lambda rows: texts[rows]
+def _holds_numbers(column: "pd.Series") -> bool:
+    return column.dtype == "float64" and not (abs(column.to_numpy()) == math.inf).any()  # JSON has no infinity
+
+
+def _figures(columns: "list[pd.Series]") -> Cells:
+    """Columns of numbers side by side, as one piece of each row. orjson finds the shortest exact digits far faster than Python."""
+    import numpy as np
+
+    arrays = [column.to_numpy() for column in columns]
 
     def figures(rows: slice) -> list[str]:
-        # orjson finds each number's shortest exact digits far faster than Python does.
-        array = orjson.dumps(values[rows], option=orjson.OPT_SERIALIZE_NUMPY).decode()
-        return array.strip("[]").replace("null", "").split(",")
+        block = np.ascontiguousarray(np.column_stack([values[rows] for values in arrays]))
+        text = orjson.dumps(block, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+        return text[2:-2].replace("null", "").split("],[")
 
     return figures
+
+
+def _texts(column: "pd.Series") -> Cells:
+    is_text = _type_name(column.dtype) in (TEXT, "category")
+    cells = map(_text_cell, column.to_numpy()) if is_text else column.astype(str).tolist()
+    return ["" if blank else cell for cell, blank in zip(cells, column.isna().tolist(), strict=True)].__getitem__
 
 
 def _line(cells: Iterable[str]) -> str:

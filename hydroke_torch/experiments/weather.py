@@ -46,8 +46,11 @@ class ExperimentWeather:
 
     def runoff_ratio(self, days: pd.DatetimeIndex) -> float:
         """The record's flow over its rain, or 0 without flow."""
-        both = pd.DataFrame({"rain": self.daily["rain"][days], "flow": self.observed}).dropna()
-        return both["flow"].sum() / both["rain"].sum() if both["rain"].sum() else 0.0
+        if self.observed is None:
+            return 0.0
+        rain, flow = (one.reindex(days).to_numpy() for one in (self.daily["rain"], self.observed))
+        known = ~np.isnan(rain + flow)
+        return flow[known].sum() / rain[known].sum() if rain[known].sum() else 0.0
 
     @cached_property
     def most_runoff(self) -> float:
@@ -87,8 +90,8 @@ class ExperimentWeather:
 
 def season(dates: pd.DatetimeIndex) -> np.ndarray:
     """The time of year, as a column for the sine of each of the first `HARMONICS`, and then for each cosine."""
-    angles = 2 * np.pi / MEAN_YEAR_DAYS * np.outer(dates.day_of_year, np.arange(1, HARMONICS + 1))
-    return np.column_stack([np.sin(angles), np.cos(angles)])
+    angles = 2 * np.pi / MEAN_YEAR_DAYS * np.outer(np.arange(YEAR_DAYS + 2), np.arange(1, HARMONICS + 1))
+    return np.column_stack([np.sin(angles), np.cos(angles)])[dates.day_of_year]
 
 
 def spread_evenly(days: pd.DatetimeIndex, most: int, what: str) -> pd.DatetimeIndex:

@@ -56,9 +56,10 @@ def record_rows(rain: pd.Series, flow: pd.Series) -> list[tuple]:
         return []
     rows = []
     for name in cuts[0].columns.drop("rain"):
-        if not all((years[["rain", name]] > 0).all(axis=None) for years in cuts):
+        pairs = [np.array([years["rain"], years[name]]) for years in cuts]
+        if not all((pair > 0).all() for pair in pairs):
             continue
-        lines = [_line(*np.log(years[["rain", name]].to_numpy().T)) for years in cuts]
+        lines = [_line(*np.log(pair)) for pair in pairs]
         slope, slope_error, r = np.transpose(lines)
         best = r.argmax()
         error = np.hypot(slope_error[best], slope.std())

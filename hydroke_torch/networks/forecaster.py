@@ -78,7 +78,8 @@ class Scaling:
         return self.to_flow(first_tensor(output, "The network").double())
 
     def to_flow(self, outputs: Tensor) -> Tensor:
-        return (outputs * self.flow_spread + self.flow_mean).clamp(min=0) ** (1 / self.powers.get("flow", 1))
+        powered = outputs.mul(self.flow_spread).add_(self.flow_mean).clamp_(min=0)
+        return powered.pow(1 / self.powers.get("flow", 1))
 
     def scale_inputs(self, network: nn.Module, arguments: tuple[Tensor]) -> Tensor:
         """A hook before the network's call, which scales its inputs."""

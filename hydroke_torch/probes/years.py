@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hydroke_torch.basin.periods import MEAN_YEAR_DAYS
-from hydroke_torch.metrics import draw_years
+from hydroke_torch.metrics import draw_years, interval
 
 DRAWS = 1999
 NEAREST_DAYS = 16
@@ -112,4 +112,6 @@ def _centred(rows: np.ndarray) -> np.ndarray:
 
 def _ends(draws: np.ndarray) -> np.ndarray:
     """The 5% and 95% points of each row's finite values."""
-    return pd.DataFrame(np.where(np.isfinite(draws), draws, np.nan).T).quantile([0.05, 0.95]).to_numpy()
+    if np.isfinite(draws).all():
+        return np.quantile(draws, (0.05, 0.95), axis=1)
+    return np.transpose([interval(row) for row in draws])

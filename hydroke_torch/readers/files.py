@@ -10,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, TypeAlias
 
+import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
@@ -166,11 +167,26 @@ def _water_data(label: str, text: str) -> Sheet:
 
 def _mopex(label: str, records: pd.Series) -> Sheet:
     widths = [4, 2, 2, 10, 10, 10, 10, 10]
-    cells = pd.read_fwf(StringIO("\n".join(records)), widths=widths, header=None)
+    cells = _plain_numbers(records, widths)
+    if cells is None:
+        cells = pd.read_fwf(StringIO("\n".join(records)), widths=widths, header=None)
     sheet = Sheet(label, MOPEX, list(MOPEX.header), cells.set_axis(records.index))
-    wrong_length = records.str.rstrip().str.len() != sum(widths)
+    wrong_length = pd.Series([len(line.rstrip()) != sum(widths) for line in records.tolist()], records.index)
     sheet.refuse(wrong_length, records, "{} is not a MOPEX record of 58 characters.")
     return sheet
+
+
+def _plain_numbers(records: pd.Series, widths: list[int]) -> pd.DataFrame | None:
+    """`read_fwf` by way of `read_csv`, which is far faster. None unless every cell is a plain number."""
+    lines = records.tolist()
+    text = "".join(lines).encode()
+    if set(map(len, lines)) != {sum(widths)} or text.translate(None, b"0123456789.- "):
+        return None
+    characters = np.frombuffer(text, np.uint8).reshape(len(lines), -1)
+    separators = list(b"," * (len(widths) - 1) + b"\n")
+    table = np.insert(characters, np.cumsum(widths), separators, axis=1).tobytes()
+    cells = pd.read_csv(BytesIO(table), header=None, skipinitialspace=True, low_memory=False)
+    return cells if all(kind.kind in "if" for kind in cells.dtypes) else None
 
 
 def _ghcn(label: str, records: pd.Series) -> Sheet:

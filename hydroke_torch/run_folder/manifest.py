@@ -107,7 +107,8 @@ def verified_manifest(folder: Path) -> dict[str, Any]:
 
 def file_checksum(path: Path) -> str:
     content = path.read_bytes()
-    if path.suffix == ".csv":  # git and file transfers change line endings, and `read_table` takes any
+    # git and file transfers change line endings, and `read_table` takes any.
+    if path.suffix == ".csv" and b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return hashlib.sha256(content).hexdigest()
 
