@@ -85,5 +85,5 @@ def inverse_trace(matrix: Array, amount: Any) -> Any:
 def _damped(matrix: np.ndarray, amount: float) -> np.ndarray:
     """matrix + amount I, as a copy for LAPACK to overwrite. At these sizes a wrapper would cost more than LAPACK does."""
     damped = matrix.copy()
-    damped.flat[:: len(damped) + 1] += amount
+    damped.ravel()[:: len(damped) + 1] += amount
     return damped.T

@@ -23,6 +23,7 @@ from hydroke_torch.hooks.strides import Outputs
 from hydroke_torch.networks.calling import Forward, as_tensor
 from hydroke_torch.networks.network_inputs import DEPENDS_ON_BATCH
 from hydroke_torch.networks.shapes import TRIAL_DAYS, agree, flow_by_day
+from hydroke_torch.training.compiled_stack import CompiledStack
 from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian, plain_stack_weights
 
 TITLE = "Network"
@@ -196,16 +197,16 @@ class _SideBySide(nn.Module):
 
     def __init__(self, networks: Sequence[nn.Module]) -> None:
         super().__init__()
-        self.layerwise = LayerwiseJacobian(networks[0])
         weights = [parameters_to_vector(plain_stack_weights(one)) for one in networks]
         self.weights = torch.stack(weights)
-        self.is_compiled = self.weights.is_cpu and self.weights.dtype == torch.float64
+        is_compiled = self.weights.is_cpu and self.weights.dtype == torch.float64
+        self.stack = CompiledStack(networks[0]) if is_compiled else LayerwiseJacobian(networks[0])
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if self.is_compiled:
-            return torch.from_numpy(self.layerwise.outputs(self.weights.numpy(), (inputs.numpy(),))[:, None])
+        if isinstance(self.stack, CompiledStack):
+            return torch.from_numpy(self.stack.outputs(self.weights.numpy(), (inputs.numpy(),))[:, None])
         each = inputs.unflatten(0, (len(self.weights), -1))
-        return self.layerwise.outputs(self.weights, (each,)).reshape(-1, 1)
+        return self.stack.outputs(self.weights, (each,)).reshape(-1, 1)
 
     def forecast(self, forward: Forward | None, days: np.ndarray, last: int, with_terms: bool) -> Flows:
         """One day of each run. It is called thousands of times, so it leaves out what plain stacks do not need."""

@@ -13,9 +13,11 @@ from torch.autograd.graph import increment_version
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.networks.calling import in_mode
 from hydroke_torch.numerics import Array, gram, inverse_trace, solve_damped
+from hydroke_torch.training.compiled_stack import CompiledStack, by_columns
 from hydroke_torch.training.jacobian import (
     Inputs,
     Jacobian,
+    check_targets,
     choose_jacobian,
     flat_weights,
     set_weights,
@@ -85,7 +87,7 @@ class LevenbergMarquardt:
         self.penalty = FIRST_PENALTY if bayesian else 0.0
         self.history: list[dict[str, float]] = []
         self.stop_reason: str | None = None
-        self.jacobian: Jacobian | None = None
+        self.jacobian: Jacobian | CompiledStack | None = None
         self._problem: object = None
 
     def state_dict(self) -> dict[str, Any]:
@@ -101,52 +103,49 @@ class LevenbergMarquardt:
         self.damping, self.penalty, self.stop_reason = state["damping"], state["penalty"], state["stop"]
         self.history = [dict(row) for row in state["history"]]
 
-    @torch.no_grad()
     def step(self, inputs: Inputs, targets: Tensor) -> Tensor:
         """Take one step on the whole batch, and return the mean squared error after it."""
         inputs = inputs if isinstance(inputs, tuple) else (inputs,)
         plain = plain_stack_weights(self.module, inputs)
         parameters = plain or list(trainable(self.module).values())
         first, sizes = parameters[0], [weight.numel() for weight in parameters]
-        fits_numpy = first.is_cpu and first.dtype == torch.float64 and sum(sizes) <= targets.numel()
-        take_step = self._step_in_numpy if plain and fits_numpy else self._step
-        with nullcontext() if plain else _differentiable_evaluation(self.module):
-            layers = list(self.module._modules.values()) if plain else None
-            problem = sizes, [part.shape for part in (targets, *inputs)], layers, first.device
-            if self.jacobian is None or problem != self._problem:
-                self.jacobian = choose_jacobian(self.module, flat_weights(parameters), inputs, targets)
-                self._problem = problem
-            sse = take_step(self.jacobian, parameters, inputs, targets)
+        layers = list(self.module._modules.values()) if plain else None
+        problem = sizes, [part.shape for part in (targets, *inputs)], layers, first.device, first.dtype
+        if problem != self._problem:
+            self.jacobian, self._problem = None, problem
+        if plain and first.is_cpu and first.dtype == torch.float64 and sum(sizes) <= targets.numel():
+            sse = self._step_in_numpy(parameters, inputs[0], targets)
+        else:
+            with torch.no_grad(), nullcontext() if plain else _differentiable_evaluation(self.module):
+                sse = self._step(parameters, inputs, targets)
         loss = sse / targets.numel()
         self.history.append({"loss": loss, "damping": self.damping, "penalty": self.penalty})
-        return first.new_full((), loss)
+        return torch.scalar_tensor(loss, dtype=first.dtype, device=first.device)
 
-    def _step(
-        self, jacobian: Jacobian, parameters: list[nn.Parameter], inputs: tuple[Tensor, ...], targets: Tensor
-    ) -> float:
+    def _step(self, parameters: list[nn.Parameter], inputs: tuple[Tensor, ...], targets: Tensor) -> float:
         weights = flat_weights(parameters)
-        inputs = (inputs[0].to(weights.dtype),) if isinstance(jacobian, LayerwiseJacobian) else inputs
-        weights, sse = self._descend(jacobian, weights, inputs, targets.to(weights).reshape(-1))
+        self.jacobian = self.jacobian or choose_jacobian(self.module, weights, inputs, targets)
+        inputs = (inputs[0].to(weights.dtype),) if isinstance(self.jacobian, LayerwiseJacobian) else inputs
+        weights, sse = self._descend(self.jacobian, weights, inputs, targets.to(weights).reshape(-1))
         set_weights(parameters, weights)
         return sse
 
-    def _step_in_numpy(
-        self, jacobian: Jacobian, parameters: list[nn.Parameter], inputs: tuple[Tensor, ...], targets: Tensor
-    ) -> float:
+    def _step_in_numpy(self, parameters: list[nn.Parameter], inputs: Tensor, targets: Tensor) -> float:
         """`_step` on numpy views of the weights. A small network's step is mostly overhead, and numpy has less."""
-        views = [weight.numpy() for weight in parameters]
-        x = np.asfortranarray(inputs[0].double().numpy(force=True))
-        y = targets.double().numpy(force=True).ravel()
+        if self.jacobian is None:
+            check_targets(inputs.shape[:1], targets)
+            self.jacobian = CompiledStack(self.module)
+        views = [weight.numpy(force=True) for weight in parameters]
+        x, y = by_columns(inputs.double().numpy(force=True)), targets.double().numpy(force=True).ravel()
         with np.errstate(all="ignore"):  # a trial step may overflow, and is then not kept
-            weights, sse = self._descend(jacobian, np.concatenate(views, axis=None), (x,), y)
+            weights, sse = self._descend(self.jacobian, np.concatenate(views, axis=None), (x,), y)
         for view in views:
-            view[...] = weights[: view.size].reshape(view.shape)
-            weights = weights[view.size :]
+            view.flat[:], weights = weights[: view.size], weights[view.size :]
         increment_version(parameters)  # tells autograd that they have changed
         return sse
 
     def _descend(
-        self, jacobian: Jacobian, weights: Array, inputs: tuple[Array, ...], targets: Array
+        self, jacobian: Any, weights: Array, inputs: tuple[Array, ...], targets: Array
     ) -> tuple[Array, float]:
         """The weights after one step, and their eᵀe. They stay as they are if no damping lowers the cost."""
         chunks = list(self._chunks(jacobian, weights, inputs, targets))
@@ -209,8 +208,9 @@ def next_penalty(curvature: Array, penalty: Any, sse: Any, weights: Array, rows:
     """The Bayesian estimate of λ, for one network or several. Where it is not a positive number, `penalty` stays."""
     effective = curvature.shape[-1] - penalty * inverse_trace(curvature, penalty)
     estimate = effective * sse / ((rows - effective) * (weights * weights).sum(-1))
-    where: Any = torch.where if isinstance(estimate, Tensor) else np.where
-    return where((estimate > 0) & (estimate < math.inf), estimate, penalty)
+    if isinstance(estimate, Tensor):
+        return torch.where((estimate > 0) & (estimate < math.inf), estimate, penalty)
+    return estimate if 0 < estimate < math.inf else penalty
 
 
 def damping_after(damping: Any, fall: Any, predicted: Any) -> Any:
@@ -232,19 +232,20 @@ def _differentiable_evaluation(module: nn.Module) -> Iterator[None]:
 
 
 def _products(
-    jacobian: Jacobian, weights: Array, chunks: list[tuple[tuple[Array, ...], Array]]
+    jacobian: Jacobian | CompiledStack, weights: Array, chunks: list[tuple[tuple[Array, ...], Array]]
 ) -> tuple[Array, float]:
     """JᵀJ with Jᵀe as one more row, and eᵀe. That is summed just as a trial step's is, or rounding could pass for a fall."""
     products: Array
     errors: Array
-    total, sse = 0, 0.0
+    total, sse = None, 0.0
     for chunk in chunks:
-        if isinstance(jacobian, LayerwiseJacobian) and isinstance(weights, np.ndarray):
+        if isinstance(jacobian, CompiledStack):
             products, errors = jacobian.products(weights, *chunk)
         else:
             block = jacobian.linearised(weights, *chunk)
             products, errors = gram(block), block[-1].clone()
-        products += total
+        if total is not None:
+            products += total
         total = products
         sse += _squared(errors)
     return total, sse

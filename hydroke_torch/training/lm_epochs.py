@@ -20,6 +20,8 @@ class SingleLM:
     """`LevenbergMarquardt` for one network, as the training loop takes it: an epoch is one step on the whole batch."""
 
     def __init__(self, network: nn.Module, inputs: Tensor, targets: Tensor, bayesian: bool) -> None:
+        if plain_stack_weights(network, (inputs,)) and inputs.is_cpu and inputs.dtype == torch.float64:
+            inputs = inputs.T.contiguous().T  # or every step would turn them
         self.optimizer, self.batch = lm.LevenbergMarquardt(network, bayesian=bayesian), (inputs, targets)
         self.state_dict, self.load_state_dict = self.optimizer.state_dict, self.optimizer.load_state_dict
 

@@ -11,6 +11,7 @@ from torch.func import functional_call, jacrev
 from torch.nn.utils import prune
 
 import hydroke_torch as hk
+from hydroke_torch.training.compiled_stack import CompiledStack
 from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian, plain_stack_weights
 
 
@@ -233,7 +234,7 @@ def test_the_products_formed_in_the_cache_are_those_of_the_whole_jacobian(sizes,
     slopes = jacrev(lambda weights: functional_call(network, weights, x)[:, 0])(named)
     block = torch.cat([*(part.flatten(1) for part in slopes.values()), network(x) - 1], 1)
     weights = torch.cat([weight.flatten() for weight in named.values()])
-    products, _ = LayerwiseJacobian(network).products(weights.numpy(), (x.numpy(),), np.ones(rows))
+    products, _ = CompiledStack(network).products(weights.numpy(), (x.numpy(),), np.ones(rows))
     np.testing.assert_allclose(products, block.T @ block, rtol=1e-9, atol=1e-10)
 
 
@@ -245,3 +246,15 @@ def test_the_layerwise_jacobian_of_a_plain_stack_is_autograd_s(name):
     with torch.no_grad():
         found = LayerwiseJacobian(module).linearised(nn.utils.parameters_to_vector(weights), (x,), y)
     torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("name", PLAIN_STACKS)
+def test_the_compiled_products_of_a_plain_stack_are_autograd_s_time_after_time(name):
+    module, (x, y) = PLAIN_STACKS[name]().double(), problem()
+    weights = plain_stack_weights(module, (x,))
+    block = torch.cat([jacobian_by_autograd(module(x), weights).T, module(x).T - y]).detach()
+    stack, vector = CompiledStack(module), nn.utils.parameters_to_vector(weights).detach().numpy()
+    for _ in range(2):  # an activation that works in place must not spoil what is kept
+        products, errors = stack.products(vector, (x.numpy(),), y.numpy())
+        np.testing.assert_allclose(products, block @ block.T, rtol=1e-9, atol=1e-10)
+        np.testing.assert_allclose(errors, block[-1], atol=1e-12)
