@@ -39,7 +39,9 @@ def write_table(table: "pd.DataFrame", path: Path) -> dict[str, str]:
 
 
 def _holds_numbers(column: "pd.Series") -> bool:
-    return column.dtype == "float64" and not (abs(column.to_numpy()) == math.inf).any()  # JSON has no infinity
+    return (
+        column.dtype == "float64" and not (abs(column.to_numpy()) == math.inf).any()
+    )  # JSON has no infinity
 
 
 def _figures(columns: "list[pd.Series]") -> Cells:
@@ -59,7 +61,9 @@ def _figures(columns: "list[pd.Series]") -> Cells:
 def _texts(column: "pd.Series") -> Cells:
     is_text = _type_name(column.dtype) in (TEXT, "category")
     cells = map(_text_cell, column.to_numpy()) if is_text else column.astype(str).tolist()
-    return ["" if blank else cell for cell, blank in zip(cells, column.isna().tolist(), strict=True)].__getitem__
+    return [
+        "" if blank else cell for cell, blank in zip(cells, column.isna().tolist(), strict=True)
+    ].__getitem__
 
 
 def _line(cells: Iterable[str]) -> str:

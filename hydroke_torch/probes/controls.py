@@ -90,7 +90,9 @@ def _redirect(network: nn.Module) -> None:
         if weight.ndim > 1:
             rows = weight.flatten(1)
             noise = torch.randn_like(rows)
-            weight.copy_((noise * (vector_norm(rows, dim=1) / vector_norm(noise, dim=1))[:, None]).view_as(weight))
+            weight.copy_(
+                (noise * (vector_norm(rows, dim=1) / vector_norm(noise, dim=1))[:, None]).view_as(weight)
+            )
 
 
 def _reinitialise(network: nn.Module) -> None:
@@ -228,7 +230,9 @@ class _PlainStack:
         if len(calls) != 1 or calls[0].shape[:-1] != (len(recorder.dates),):
             return None
         inputs = calls[0]
-        stack = cls(layers[: max(map(names.index, recorder.layers)) + 1], recorder.layers, inputs.T.contiguous())
+        stack = cls(
+            layers[: max(map(names.index, recorder.layers)) + 1], recorder.layers, inputs.T.contiguous()
+        )
         other = copy_of(network)  # with other weights, on which `forward` might have made the rows depend
         for weight in other.parameters():
             weight.data.mul_(-0.5)

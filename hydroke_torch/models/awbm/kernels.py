@@ -22,7 +22,11 @@ would make them collide in the cache."""
 # Where each row of a block starts. The parameters come first, in the order of PARAMETERS.
 A1, A2, C1, C2, C3, BFI, K_BASE, K_SURFACE, DELAY, ET_FACTOR, THRESHOLD, MELT = range(0, 12 * LANES, LANES)
 A3, TO_BASE, TO_SURFACE, FLOW, THAW, SSE, SUM, SQUARES, PRODUCTS = range(12 * LANES, 21 * LANES, LANES)
-S1, S2, S3, BASEFLOW, SURFACE_FLOW, SNOW, BLOCK = range(21 * LANES, 28 * LANES, LANES)
+TAPS = 21 * LANES  # a row for each lag, with the share of the flow that the delay moves so far
+S1, S2, S3, BASEFLOW, SURFACE_FLOW, SNOW, DUE = range(27 * LANES, 34 * LANES, LANES)
+BLOCK = DUE + (MAX_DELAY + 1) * LANES  # from DUE on, the flow that arrives in 1, 2, ... days
+NEAR = 2
+"""The longest delay of most rivers, in days. Longer lags are passed over unless a candidate has one."""
 
 
 @compiled
@@ -83,20 +87,18 @@ def _score_block(
     """
     lanes = min(count, LANES)  # with a constant the loops would be unrolled, not vectorised
     b = np.zeros(BLOCK)
-    recent = np.zeros((8, LANES))  # a ring of the last days' undelayed flow
     for row in range(A3):
         b[row] = values[row]
-    taps, lag_in_use = np.zeros((MAX_DELAY + 1, LANES)), np.zeros(MAX_DELAY + 1)
-    least_factor = b[ET_FACTOR]
+    least_factor, longest_delay = b[ET_FACTOR], 0.0
     for i in range(lanes):
         least_factor = min(least_factor, b[ET_FACTOR + i])
+        longest_delay = max(longest_delay, b[DELAY + i])
         b[A3 + i] = 1.0 - b[A1 + i] - b[A2 + i]
         # From empty stores, a reservoir's outflow obeys the same recursion as its content.
         b[TO_BASE + i] = b[BFI + i] * (1.0 - b[K_BASE + i])
         b[TO_SURFACE + i] = (1.0 - b[BFI + i]) * (1.0 - b[K_SURFACE + i])
         for lag in range(MAX_DELAY + 1):
-            taps[lag, i] = max(0.0, 1.0 - abs(b[DELAY + i] - lag))
-            lag_in_use[lag] += taps[lag, i]
+            b[TAPS + lag * LANES + i] = max(0.0, 1.0 - abs(b[DELAY + i] - lag))
 
     rain_since, et_since = 0.0, 0.0
     for day in range(len(days)):
@@ -104,7 +106,6 @@ def _score_block(
         temperature, target = days[day, TEMPERATURE], days[day, TARGET]
         if days[day, RESTART]:
             rain_since, et_since = 0.0, 0.0
-            recent[:] = 0.0
             for row in range(S1, BLOCK):
                 b[row] = 0.0
         if snow:
@@ -134,14 +135,12 @@ def _score_block(
                 b[FLOW + i] = b[BASEFLOW + i] + b[SURFACE_FLOW + i]
             rain_since, et_since = 0.0, 0.0
 
-        if delayed:
+        if delayed and longest_delay <= NEAR:
             for i in range(lanes):
-                recent[day & 7, i] = b[FLOW + i]
-                b[FLOW + i] *= taps[0, i]
-            for lag in range(1, MAX_DELAY + 1):
-                if lag_in_use[lag]:
-                    for i in range(lanes):
-                        b[FLOW + i] += taps[lag, i] * recent[(day - lag) & 7, i]
+                _delay(b, i, NEAR)
+        elif delayed:
+            for i in range(lanes):
+                _delay(b, i, MAX_DELAY)
         if not days[day, SCORED]:
             continue
         if root:
@@ -154,4 +153,13 @@ def _score_block(
                 b[SUM + i] += b[FLOW + i]
                 b[SQUARES + i] += b[FLOW + i] ** 2
                 b[PRODUCTS + i] += b[FLOW + i] * target
-    return b[SSE:S1]
+    return b[SSE:TAPS]
+
+
+@compiled
+def _delay(b: np.ndarray, i: int, days: int) -> None:
+    """Spread candidate i's flow over today and the next `days`, and leave as its flow what arrives today."""
+    flow = b[FLOW + i]
+    b[FLOW + i] = b[DUE + i] + b[TAPS + i] * flow
+    for wait in range(1, days + 1):
+        b[DUE + (wait - 1) * LANES + i] = b[DUE + wait * LANES + i] + b[TAPS + wait * LANES + i] * flow
