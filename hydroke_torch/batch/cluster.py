@@ -1,7 +1,6 @@
 """Dask: finding or starting workers, handing them jobs a few at a time, and finding out which job kills its worker."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -12,7 +11,7 @@ from typing import Any
 import torch
 
 from hydroke_torch.errors import HydrokeError, require_extra, require_within
-from hydroke_torch.process import set_up_this_process
+from hydroke_torch.process import WORKER_ENVIRONMENT, environment_restored, set_up_this_process
 from hydroke_torch.runtime import resolve_device
 
 BYTES_PER_WORKER, GPU_BYTES_PER_WORKER = 1.5e9, 8e9
@@ -21,8 +20,8 @@ SCHEDULER_FILE_SECONDS = 120
 RESTART_SECONDS = 90
 """How long a batch waits for a dead local worker to be replaced."""
 _LOCAL_SETTINGS = {
-    # By default a worker hands freed memory back at once, and spends a fifth of its time fetching it again.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # In place of Dask's own, with which a worker hands freed memory back at once.
+    "distributed.nanny.pre-spawn-environ": WORKER_ENVIRONMENT,
     # Dask retires a worker for good if it is absent this long after any death, even by a second death.
     "distributed.deploy.lost-worker-timeout": "365 days",
     # A basin that is blamed for two deaths is tried again alone, so more tries here would only cost time.
@@ -73,7 +72,7 @@ def connected(scheduler: str | None, workers: int) -> Iterator[Any]:
         stack.enter_context(configure({"distributed.admin.low-level-log-length": 0}))
         is_local = scheduler is None
         if is_local:
-            stack.enter_context(_environment_restored())
+            stack.enter_context(environment_restored())  # Dask sets its workers' variables in this process
             stack.enter_context(configure(_LOCAL_SETTINGS))
             scheduler = stack.enter_context(_local_cluster(distributed, workers))
         where: dict[str, Any]
@@ -116,18 +115,6 @@ def _local_cluster(distributed: Any, workers: int) -> Any:
         raise HydrokeError(
             f'No worker started ({error}). In a script, put run_batch under `if __name__ == "__main__":`.'
         ) from None
-
-
-@contextmanager
-def _environment_restored() -> Iterator[None]:
-    """Dask limits its workers' threads through variables that it sets in this process."""
-    before = dict(os.environ)
-    try:
-        yield
-    finally:
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before)
 
 
 class DaskQueue:

@@ -45,7 +45,7 @@ from hydroke_torch.cli.terminal import (
 )
 from hydroke_torch.disk.claiming import claimed_under_runs
 from hydroke_torch.errors import AreaNeeded, HydrokeError
-from hydroke_torch.process import set_up_this_process
+from hydroke_torch.process import preload_workers, set_up_this_process
 from hydroke_torch.progress import Progress, reporting
 from hydroke_torch.run_folder.manifest import MANIFEST, REPORT
 from hydroke_torch.run_folder.replacing import claimed_for_a_run
@@ -105,10 +105,13 @@ def _run(
     say(f"\nReport: {folder / REPORT}" if report else f"\nSaved in {folder}")
 
 
-def _run_many(call: Callable[..., "hk.Batch"], basins: Path, out: Path | None, **options: Any) -> None:
+def _run_many(call: str, basins: Path, out: Path | None, **options: Any) -> None:
+    """`call` is only a name, since the workers' imports must start before ours."""
+    if options["scheduler"] is None:
+        preload_workers()
     try:
         with reporting(True) as progress:
-            done = call(basins, out, progress=progress, **options)
+            done = getattr(hk, call)(basins, out, progress=progress, **options)
     except KeyboardInterrupt:
         say("Stopped. Finished basins are saved: run this again to go on.", stderr=True)
         raise
@@ -326,7 +329,7 @@ def batch(
     settings = given(options, READING, CALIBRATION, NETWORK) | ({"show_unit": show_unit} if show_unit else {})
     cluster = {"scheduler": scheduler, "workers": workers, "overwrite": overwrite, "reports": reports}
     tables = {"attributes": attributes or (), "keep_attributes": keep_attributes or ()}
-    _run_many(hk.run_batch, basins, out, regional=regional, **tables, **cluster, **settings)
+    _run_many("run_batch", basins, out, regional=regional, **tables, **cluster, **settings)
 
 
 @app.command()
@@ -399,7 +402,7 @@ def examine(
     where = {"epoch": epoch, "data_dir": data_dir, "basin_file": basin_file, "declare": kinds}
     cluster = {"scheduler": scheduler, "workers": workers, "overwrite": overwrite, "reports": reports}
     settings = given(options, DATA_SET, JUDGING)
-    _run_many(hk.examine_neuralhydrology, run_dir, out, **where, **cluster, **settings)
+    _run_many("examine_neuralhydrology", run_dir, out, **where, **cluster, **settings)
 
 
 @app.command()

@@ -31,7 +31,8 @@ def write_table(table: "pd.DataFrame", path: Path) -> dict[str, str]:
         file.write(_line(map(_quoted, table.columns)))
         parts: list[Cells] = []
         for are_numbers, group in groupby((column for _, column in table.items()), _holds_numbers):
-            parts += [_figures(list(group))] if are_numbers else map(_texts, group)
+            columns = list(group)
+            parts += [_figures(columns)] if are_numbers else map(_texts, columns)
         for first in range(0, len(table), rows):
             block = [cells_of(slice(first, first + rows)) for cells_of in parts]
             file.writelines(map(_line, zip(*block, strict=True)))
@@ -45,7 +46,7 @@ def _holds_numbers(column: "pd.Series") -> bool:
 
 
 def _figures(columns: "list[pd.Series]") -> Cells:
-    """Columns of numbers side by side, as one piece of each row. orjson finds the shortest exact digits far faster than Python."""
+    """Columns of numbers as one piece of each row. orjson finds the shortest exact digits far faster than Python."""
     import numpy as np
 
     arrays = [column.to_numpy() for column in columns]
