@@ -40,9 +40,8 @@ def write_table(table: "pd.DataFrame", path: Path) -> dict[str, str]:
 
 
 def _holds_numbers(column: "pd.Series") -> bool:
-    return (
-        column.dtype == "float64" and not (abs(column.to_numpy()) == math.inf).any()
-    )  # JSON has no infinity
+    """Whether JSON can hold it, which has no infinity."""
+    return column.dtype == "float64" and not (abs(column.to_numpy()) == math.inf).any()
 
 
 def _figures(columns: "list[pd.Series]") -> Cells:
@@ -62,9 +61,8 @@ def _figures(columns: "list[pd.Series]") -> Cells:
 def _texts(column: "pd.Series") -> Cells:
     is_text = _type_name(column.dtype) in (TEXT, "category")
     cells = map(_text_cell, column.to_numpy()) if is_text else column.astype(str).tolist()
-    return [
-        "" if blank else cell for cell, blank in zip(cells, column.isna().tolist(), strict=True)
-    ].__getitem__
+    texts = ["" if blank else cell for cell, blank in zip(cells, column.isna().tolist(), strict=True)]
+    return lambda rows: texts[rows]
 
 
 def _line(cells: Iterable[str]) -> str:
@@ -96,9 +94,11 @@ def read_table(path: Path, types: dict[str, str], index: str | None) -> "pd.Data
     exact = {"float_precision": "round_trip"} if release < (3, 1) else {}  # or the last digit could change
     with path.open(encoding="utf-8") as lines:  # turns every line ending into \n, inside cells too
         table = pd.read_csv(lines, dtype=plain, keep_default_na=False, na_values=blank, **exact)
-    table = table.astype(dated)
-    for column in (column for column, dtype in types.items() if dtype == TEXT):
-        table[column] = table[column].map(_unescaped).astype(str)
+    for column, dtype in types.items():
+        if column in dated:
+            table[column] = table[column].astype(date_type)
+        elif dtype == TEXT and any(cell[:1] == "'" for cell in table[column].unique()):
+            table[column] = table[column].map(_unescaped).astype(str)
     table = table.rename(columns=_unescaped)
     return table if index is None else table.set_index(index)
 
