@@ -15,6 +15,7 @@ from hydroke_torch.networks.calling import in_mode
 from hydroke_torch.networks.lstm import LSTM
 from hydroke_torch.networks.shapes import first_tensor
 from hydroke_torch.runtime import seeded
+from hydroke_torch.training.gru_gradient import gru_flow, is_plain_gru
 from hydroke_torch.training.jacobian import check_targets, trainable
 from hydroke_torch.training.lm_epochs import Epoch
 
@@ -22,6 +23,8 @@ from hydroke_torch.training.lm_epochs import Epoch
 def run_together(networks: Sequence[nn.Module], inputs: Tensor) -> Tensor:
     """Each network's output on its own slice of `inputs`. Several feed-forward ones run in one call."""
     first = networks[0]
+    if len(networks) == 1 and is_plain_gru(first, inputs[0]):
+        return gru_flow(first, inputs[0])[None]
     if len(networks) == 1 or isinstance(first, LSTM):
         return torch.stack(
             [first_tensor(one(own), "The network") for one, own in zip(networks, inputs, strict=True)]

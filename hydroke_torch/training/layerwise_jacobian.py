@@ -51,9 +51,13 @@ def plain_stack_weights(module: nn.Module, inputs: tuple[Tensor, ...] = _ANY_ROW
         and len(set(layers)) == len(layers)
         and len(set(map(id, weights))) == 2 * len(linear)
         and all(type(layer) in _PLAIN_LAYERS for layer in layers)
-        and not any(part._forward_hooks or part._forward_pre_hooks for part in (module, *layers))
+        and not has_hooks(module, *layers)
     )
     return weights if plain else []
+
+
+def has_hooks(*modules: nn.Module) -> bool:
+    return any(module._forward_hooks or module._forward_pre_hooks for module in modules)
 
 
 class Linear(NamedTuple):
