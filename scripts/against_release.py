@@ -62,8 +62,7 @@ def races(mopex, device):
         for name, command, rounds in (
             ("The default study", study, 5),
             ("The default study of the Fulda", ["study", "--device", device], 5),
-            ("A study with `--network lstm`", [*study, "--network", "lstm"], 3),
-            ("A batch of 28 basins with `--no-reports`", [*batch, "--no-reports"], 1),
+            ("A batch of 28 basins with `--no-reports`", [*batch, "--no-reports"], 3),
         ):
             times = [
                 {

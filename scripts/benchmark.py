@@ -15,6 +15,7 @@ from pathlib import Path
 
 import against_lstms
 import against_release
+import command_times
 import numpy as np
 import pandas as pd
 import peers
@@ -63,6 +64,10 @@ def show(work, times):
 def release(table, device):
     for work, times in against_release.races(MOPEX, device):
         show(work, times)
+
+
+def commands(table, device):
+    print(f"\nSeconds:\n{command_times.times(MOPEX).round(1)}")
 
 
 def samples(table, device):
@@ -339,14 +344,8 @@ def batch(table, device):
 
 def reading(table, device):
     """pandas only parses the file, so here the aim is to take at most ten times as long."""
-    headers = {
-        "rain": "rain (mm)",
-        "pet": "pet (mm)",
-        "temperature": "temperature (C)",
-        "flow": "flow (mm/day)",
-    }
     with tempfile.TemporaryDirectory() as folder:
-        table.round(3).rename(columns=headers).to_csv(path := Path(folder, "basin.csv"))
+        table.round(3).rename(columns=command_times.HEADERS).to_csv(path := Path(folder, "basin.csv"))
         contenders = {
             "ours": lambda: hk.read_basin(path, area_km2=1870, latitude=37.48),
             "pandas.read_csv": lambda: pd.read_csv(path),
@@ -358,6 +357,7 @@ def reading(table, device):
 
 PARTS = {
     "release": release,
+    "commands": commands,
     "lm": lm,
     "awbm": awbm,
     "reading": reading,

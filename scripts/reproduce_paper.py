@@ -5,6 +5,7 @@ import argparse
 import pandas as pd
 
 import hydroke_torch as hk
+from hydroke_torch.report.neuron_section import PAPER_BEST_R, best_neurons
 
 PUBLISHED = pd.DataFrame(
     [
@@ -16,7 +17,6 @@ PUBLISHED = pd.DataFrame(
     pd.MultiIndex.from_product([["network", "awbm"], ["train", "test"]]),
     ["aare", "r", "scaled_rmse", "ts100"],
 )
-PUBLISHED_BEST_R = {"surface_flow": 0.80, "baseflow": 0.83}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("files", nargs="*", help="default: the bundled Fulda basin")
@@ -48,10 +48,9 @@ if "03282000" not in basin.name:
 print("scaled_rmse is RMSE on flow scaled to the training minimum and maximum.\n")
 print(table[PUBLISHED.columns].round(3).to_string())
 print(f"\nOur RMSE in {basin.flow_unit}:", (ours["rmse"] * basin.flow_factor).round(2).to_dict())
-print("\nBest neuron's |r|; ours is the median over seeds on test days.")
-for component, r in PUBLISHED_BEST_R.items():
-    row = study.verdicts.set_index("component").loc[component]
+print("\nThe best neuron's |r| on test days, in the seed that the report shows:")
+best = best_neurons(study.examination).set_index("component")
+for component, r in PAPER_BEST_R.items():
+    row = best.loc[component]
     untrained = f"{row['untrained_r_low']:.2f}-{row['untrained_r_high']:.2f}"
-    print(
-        f"{component}: paper {r:.2f}, ours {row['r']:.2f}, untrained {untrained}; verdict: {row['verdict']}"
-    )
+    print(f"{component}: paper {r:.2f}, ours {abs(row['r']):.2f}, untrained {untrained}; {row['verdict']}")

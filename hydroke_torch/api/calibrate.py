@@ -133,7 +133,7 @@ def fit_calibration(
         *split.rule.describe(split.basin),
         *choices,
         *fit.warnings(model.title),
-        *(f"Beware: {reason}." for reason in absent_stores(training).values()),
+        *(f"Beware: {reason}." for reason in absent_stores(model.title, training).values()),
     )
     if split.test is None:
         notes += (NOTHING_TESTED,)

@@ -10,11 +10,11 @@ PROPORTIONAL = 0.98
 LEAST_STORE_MM = 1.0
 
 
-def absent_stores(simulation: pd.DataFrame) -> dict[str, str]:
+def absent_stores(title: str, simulation: pd.DataFrame) -> dict[str, str]:
     """The components whose store the fit has all but removed, each with a clause that says so."""
     names = {"soil_moisture": "soil", "snowpack": "snow"}
     return {
-        component: f"the model has no {names[component]} to speak of, as that store never holds over {most:.2f} mm"
+        component: f"{title} has no {names[component]} to speak of, as that store never holds {LEAST_STORE_MM:g} mm"
         for component, most in simulation.filter(names).max().items()
         if most < LEAST_STORE_MM
     }

@@ -342,8 +342,8 @@ def _verdict_plot(finished: pd.DataFrame) -> Plot:
     keys = [Patch(color=colour, label=verdict) for verdict, colour in colours.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
     reading = (
-        "Each bar splits one climate's basins by verdict, and the numbers count basins. Dry means that PET is at least the "
-        f"precipitation, and snowy that {SNOWY:.0%} or more of it falls below 0 °C. "
+        "Each bar splits one climate's basins by verdict, and the numbers count basins. The words are explained below. "
+        f"Dry means that PET is at least the precipitation, and snowy that {SNOWY:.0%} or more of it falls below 0 °C. "
         "The snowpack is judged only where winters are cold, or the model has a snow store."
     )
     return Plot(figure, "Verdicts by climate", reading)

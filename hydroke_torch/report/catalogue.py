@@ -14,6 +14,7 @@ from hydroke_torch.report import (
     store_section,
     verdict_plots,
 )
+from hydroke_torch.report.answer import model_title
 from hydroke_torch.report.answer_plot import answer_plot
 from hydroke_torch.report.style import Plot, unit_label
 from hydroke_torch.results.calibration import Calibration
@@ -41,7 +42,7 @@ def drawings_of(run: Result) -> Drawings:
         case Study():
             yield from _of_a_network(run)
             if run.measured:
-                yield from _probes(run.measured, None, "measured_")
+                yield from _probes(run.measured, None, None, "measured_")
             if len(run.correlations):
                 yield "scatter_components", partial(neuron_section.scatter, run, of_inputs=False)
                 yield "scatter_inputs", partial(neuron_section.scatter, run, of_inputs=True)
@@ -78,7 +79,7 @@ def _of_a_network(run: Judged) -> Drawings:
     yield "answer", partial(answer_plot, run)
     if run.series is not None:
         yield from _flows(run)
-    yield from _probes(found, run.unit if run.calibrations else None)
+    yield from _probes(found, model_title(run), run.unit if run.calibrations else None)
     yield from _units(found)
     if found.stores:
         word = store_section.word_of(found)
@@ -87,8 +88,10 @@ def _of_a_network(run: Judged) -> Drawings:
     yield from _laws(found.laws)
 
 
-def _probes(found: Examination, flow_unit: tuple[str, float] | None, prefix: str = "") -> Drawings:
-    """The estimates are numbered, since a user's name for a series is no file name. Theirs have no `flow_unit`."""
+def _probes(
+    found: Examination, model: str | None, flow_unit: tuple[str, float] | None, prefix: str = ""
+) -> Drawings:
+    """The estimates are numbered, since a user's name for a series is no file name. Theirs have no `model` or `flow_unit`."""
     findings, units = found.findings, {}
     if flow_unit:
         units = {
@@ -104,7 +107,7 @@ def _probes(found: Examination, flow_unit: tuple[str, float] | None, prefix: str
             unit = units.get(row.component, ("", 1))
             yield (
                 f"{prefix}estimate_{number}",
-                partial(store_section.estimate_plot, days, row.component, *unit),
+                partial(store_section.estimate_plot, days, row.component, model, *unit),
             )
 
 

@@ -47,15 +47,19 @@ def given_past_flow(run: Comparison) -> list[str]:
 
 
 def _fits(run: Comparison) -> list[str]:
-    """The first run against each of the others."""
+    """Each run against the first that is given the same, past flow or none. If there is no such pair, against the first."""
     described, scores = run.runs.set_index("run"), run.differences.query("score == 'nse'")
-    first, sentences = described.index[0], []
-    ahead = given_past_flow(run)
+    ahead, sentences = given_past_flow(run), []
+    pairs = scores[scores["first"].isin(described.index) & scores["second"].isin(described.index)]
+    fair = pairs[pairs["first"].isin(ahead) == pairs["second"].isin(ahead)]
+    own = run.metrics[run.metrics["model"].isin(described.index)]
+    each = listed(f"{tables.number(row.nse, 3)} for {row.model}" for row in own.itertuples())
+    sentences.append(f"The NSE is {each}.")
     if 0 < len(ahead) < len(run.metrics):
         verb = "is" if len(ahead) == 1 else "are"
         sentences.append(f"Only {listed(ahead)} {verb} given yesterday's flow, which makes the task easier.")
-    for row in scores[(scores["first"] == first) & scores["second"].isin(described.index)].itertuples():
-        figures = f"NSE {row.difference:+z.3f}"
+    for row in (fair if len(fair) else pairs).drop_duplicates("second").itertuples():
+        first, figures = row.first, f"NSE {row.difference:+z.3f}"
         if pd.isna(row.low):
             sentences.append(f"{row.second} differs from {first} by {figures}, on too few years to say more.")
             continue

@@ -1,6 +1,7 @@
 """A result as people see it: its figures, the self-contained report, and a few small tables for a notebook."""
 
 import base64
+import re
 from html import escape
 from io import BytesIO
 from pathlib import Path
@@ -90,6 +91,11 @@ class Contents(list):
         return Markup('<h2 id="part{}">{}</h2>').format(len(self), title)
 
 
+def with_options_marked(text: str) -> Markup:
+    """So that a line does not break within an option such as --network."""
+    return Markup(re.sub(r"--[a-z-]+", r"<code>\g<0></code>", escape(text)))
+
+
 def render(template: str, **values: Any) -> str:
     environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
     environment.globals |= {
@@ -111,6 +117,7 @@ def render(template: str, **values: Any) -> str:
         "neuron_section": neuron_section,
         "name_of": name_of,
         "unit_label": unit_label,
+        "with_options_marked": with_options_marked,
         "contents": Contents(),
     }
     return environment.get_template(template).render(values)

@@ -123,6 +123,7 @@ def components(run: Calibration | Study, model: WaterBalanceModel) -> Plot:
         axes.set(ylabel=label, ylim=(0, None), xmargin=0)
         if axes.has_data():
             axes.legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 0.95))
+    date_axis(stores)
     reading = (
         "Rain or meltwater that the soil cannot hold becomes excess, which leaves quickly as surface flow or slowly as "
         "baseflow. These are the model's estimates, not measurements."
@@ -173,7 +174,7 @@ def convergence(run: Calibration, networks: TrainedNetworks | None) -> Plot:
             look = {"color": BLUE, "zorder": 3} if is_central else {"color": GREY, "alpha": 0.5}
             axes.plot(history["epoch"], history["loss"], **look)
         axes.set(
-            title="Network: the central seed in blue",
+            title="Network: the most typical seed in blue",
             xlabel="Epoch",
             ylabel="Mean squared error, scaled flow",
         )

@@ -7,7 +7,6 @@ import pandas as pd
 from hydroke_torch.experiments.scenario import NETWORK
 from hydroke_torch.report.style import (
     BLACK,
-    SKY,
     Margins,
     Plot,
     blank,
@@ -189,6 +188,9 @@ def response_plot(stores: Stores, store: str, word: str = "present") -> Plot:
         panels[0, 0].set_ylim(min(1.2 * tail.min(), -0.04 * top), top)
         if curves.groupby(["model", "day"])["added"].mean().max() > top:
             reading += " The storm's own peak runs off the top."
+    if store == "snow":  # room for the legend above a long thaw
+        low, high = panels[0, 0].get_ylim()
+        panels[0, 0].set_ylim(low, high + 0.3 * (high - low))
     if store == "soil":
         panels[0, 0].set_xlim(left=WAIT_DAYS - 2)
     return Plot(figure, f"{STORE_TITLES[store]}: the flow that a storm adds", reading)
@@ -224,7 +226,8 @@ def draw_effect(
     axes.plot([low, high], [place, place], color=BLACK)
 
 
-def estimate_plot(days: pd.DataFrame, component: str, unit: str, factor: float) -> Plot:
+def estimate_plot(days: pd.DataFrame, component: str, model: str | None, unit: str, factor: float) -> Plot:
+    """Without a `model`, the series was measured."""
     series = days.set_index("date")[["value", "estimate"]] * factor
     series = series.loc[: series.index[0] + pd.Timedelta(days=365 * SHOWN_YEARS)]
     step = series.index.diff().median()
@@ -232,8 +235,9 @@ def estimate_plot(days: pd.DataFrame, component: str, unit: str, factor: float) 
     series = series.reindex(series.index.union(breaks))  # no line across a gap
     figure, panels = blank(2.2, margins=Margins(bottom=0.3))
     axes = panels[0, 0]
-    axes.plot(series["estimate"], color=SKY, linewidth=1.2, label="Read from the neurons")
-    axes.plot(series["value"], color=BLACK, linewidth=0.9, label=name_of(component)[:30])
+    axes.plot(series["estimate"], color=colour_of(NETWORK), label="Read from the neurons")
+    label = f"{model}'s {name_of(component, capital=False)}" if model else name_of(component)
+    axes.plot(series["value"], color=colour_of(model or "observed"), label=label[:40])
     axes.set(ylabel=unit, xmargin=0)
     date_axis(axes)
     axes.legend(handles=axes.lines[::-1], ncols=2, loc="lower right", bbox_to_anchor=(1, 0.97))

@@ -54,7 +54,9 @@ def _like(main: Yardstick, calibration: Calibration, table: pd.DataFrame, model:
     """Other components, on the days of `main` and under its conditions."""
     components = table.filter(COMPONENTS).reindex(main.components.index)
     fitted = components[calibration.train.covers(components.index)] if calibration.train else components
-    return replace(main, components=components, model=model, absent=absent_stores(fitted))
+    return replace(
+        main, components=components, model=model, absent=absent_stores(calibration.model.title, fitted)
+    )
 
 
 def _fits(calibration: Calibration, observed: pd.Series | None) -> tuple[RequiredSkill, ...]:
