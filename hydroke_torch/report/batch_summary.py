@@ -156,10 +156,12 @@ def _stores(pooled: pd.DataFrame, finished: pd.DataFrame) -> list[str]:
     untested = finished[finished[[f"{store}_effect" for store in STORE_OF]].isna().all(axis=1)]
     if len(untested):
         poor = (untested["network_nse_on_weather"] < LEAST_NSE).sum()
-        sentences.append(
-            f"In {len(untested)} of {_basins(len(finished))} no store could be tested. In {poor} of those the networks do "
-            f"not simulate the river: on weather alone, their test NSE is below {LEAST_NSE}."
-        )
+        sentences.append(f"In {len(untested)} of {_basins(len(finished))} no store could be tested.")
+        if poor:
+            sentences.append(
+                f"In {poor} of those the networks do not simulate the river: on weather alone, their test NSE is "
+                f"below {LEAST_NSE}."
+            )
     return sentences
 
 
