@@ -15,7 +15,7 @@ from hydroke_torch.errors import HydrokeError, require_within
 from hydroke_torch.metrics import interval, resampled_scores, skill_with_intervals
 from hydroke_torch.results.calibration import Calibration
 from hydroke_torch.results.comparison import Comparison
-from hydroke_torch.results.examination import DEFAULT_NAME, Examination
+from hydroke_torch.results.examination import DEFAULT_NAME, Examination, on_weather_alone
 from hydroke_torch.results.fitness import fitness_row
 from hydroke_torch.results.modelled import Modelled, examination_in, series_of
 from hydroke_torch.results.study import Study
@@ -221,6 +221,7 @@ def _description(name: str, run: Modelled) -> dict[str, Any]:
     else:
         lags = Counter(run.description.inputs if run.description else ())
     assert run.seeds is not None
+    alone = on_weather_alone(examination_in(run))
     return {
         "run": name,
         "model": run.design,
@@ -231,6 +232,7 @@ def _description(name: str, run: Modelled) -> dict[str, Any]:
         "seeds": len(run.seeds),
         "worst_seed_nse": run.seeds["test_nse"].min(),
         "best_seed_nse": run.seeds["test_nse"].max(),
+        "nse_on_weather": alone.nse if alone else np.nan,
     }
 
 

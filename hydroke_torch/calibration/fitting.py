@@ -40,7 +40,7 @@ class ModelFit:
         found = []
         if self.on_bounds:
             found.append(
-                f"On a bound of its range in {title}, so not settled by the data: {', '.join(self.on_bounds)}."
+                f"The data do not settle these parameters of {title}, which stopped on a bound: {', '.join(self.on_bounds)}."
             )
         if self.degenerate:
             found.append(f"{title}'s split of the flow is degenerate: {self.degenerate}.")

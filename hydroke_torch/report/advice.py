@@ -2,10 +2,10 @@
 
 from hydroke_torch.basin.forcing import DERIVED_PET_NOTE, OWN_PET_NOTE
 from hydroke_torch.report import law_section
-from hydroke_torch.report.answer import on_weather_alone
+from hydroke_torch.report.fitness import MISSED
 from hydroke_torch.report.store_section import tested
 from hydroke_torch.results.calibration import Calibration
-from hydroke_torch.results.examination import Examination
+from hydroke_torch.results.examination import Examination, on_weather_alone
 from hydroke_torch.results.modelled import Judged, Modelled, examination_in
 from hydroke_torch.results.study import Study
 from hydroke_torch.stores.rules import LEAST_NSE
@@ -68,10 +68,13 @@ def next_steps(run: Judged) -> list[str]:
         steps.append("A close call may go the other way with other seeds. Train more of them with --seeds.")
     if settings and settings.network == "mlp" and not settings.paper:
         steps.append(
-            "These are our settings. --paper follows the paper's own recipe, and its figures can differ."
+            "This run does not follow the paper's own recipe. --paper does, and its figures can differ."
         )
-    if run.metrics is not None:
+    if run.fitness is not None:
         steps.append("Take no design flood from any of these models: they mostly underestimate large floods.")
+        error = run.fitness["largest_flood"].iloc[0]
+        if error <= -MISSED:
+            steps[-1] += f" The network falls {-error:.0f}% short of the largest test flood."
     return steps
 
 

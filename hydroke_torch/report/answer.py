@@ -8,7 +8,7 @@ from hydroke_torch.experiments.scenario import NETWORK
 from hydroke_torch.report import law_section, neuron_section, store_section
 from hydroke_torch.report.style import Answer, capitalised, listed, name_of, store_name
 from hydroke_torch.report.tables import number
-from hydroke_torch.results.examination import Examination
+from hydroke_torch.results.examination import Examination, on_weather_alone
 from hydroke_torch.results.modelled import Judged, examination_in
 from hydroke_torch.results.stores import Stores
 from hydroke_torch.stores.rules import LEAST_NSE, is_most
@@ -39,15 +39,6 @@ def model_title(run: Judged) -> str | None:
     if run.calibrations:
         return run.calibrations[0].model.title
     return run.stores.models["title"].iloc[1] if run.stores else None
-
-
-def on_weather_alone(found: Examination) -> Any:
-    """The network's row of skill in the experiments, or None if it could not be run in them."""
-    experiments = found.stores or found.laws
-    if experiments is None:
-        return None
-    rows = experiments.models[experiments.models["model"] == NETWORK].dropna(subset="nse")
-    return next(rows.itertuples(), None)
 
 
 def grade(nse: float) -> str:
@@ -148,7 +139,7 @@ def _correlations(judged: pd.DataFrame, followed: pd.DataFrame, model: str | Non
 def _beside_untrained(followed: pd.DataFrame) -> tuple[str, str]:
     """The end of the short answer, and a sentence on the untrained networks."""
     if followed["untrained_r_high"].isna().all():
-        return "but that may be chance", "No untrained networks were drawn to compare with."
+        return "but that may be chance", "They were not compared with untrained ones."
     better = followed[list(map(is_most, followed["seeds_beats_untrained"], followed["seeds"]))]
     encoded = followed[followed["probe_verdict"] == ENCODED]
     if better.empty:
@@ -163,15 +154,9 @@ def _beside_untrained(followed: pd.DataFrame) -> tuple[str, str]:
         )
     where = "" if len(encoded) == len(better) else f" for {_names(encoded)}"
     return (
-        f"and training made {_how_many(len(encoded), len(followed))} easier to read",
-        f"{beats}, and add to the forecast itself{where}. That does not show that the network uses them.",
+        "and more than untrained ones" + (" for some of these" if len(better) < len(followed) else ""),
+        f"{beats}, and also add to the forecast itself{where}. That does not show that the network uses them.",
     )
-
-
-def _how_many(count: int, of: int) -> str:
-    if count < of:
-        return f"{count} of these"
-    return "it" if count == 1 else "these"
 
 
 def _close_calls(verdicts: pd.DataFrame, experiments: Stores | None) -> pd.DataFrame:
@@ -216,8 +201,8 @@ def stores(found: Examination) -> Answer:
         sentences += _effects(present, found.stores)
         if len(present):
             sentences.append("That is how it behaves; the river may differ.")
-        if len(failed):
-            sentences.append(f"It does not pass the test of an added storm for {_stores(failed, 'or')}.")
+    if len(failed):
+        sentences.append(f"It does not pass the test of an added storm for {_stores(failed, 'or')}.")
     if tested.empty and rows["reason"].nunique() == 1:
         sentences.append(f"{capitalised(rows['reason'].iloc[0])}.")
     else:
@@ -228,10 +213,13 @@ def stores(found: Examination) -> Answer:
 
 
 def _stores(rows: pd.DataFrame, word: str) -> str:
-    return listed(
-        (store_name(row.store) + (" (a close call)" if row.marginal else "") for row in rows.itertuples()),
-        word,
-    )
+    return listed((store_name(row.store) + _how_narrowly(row) for row in rows.itertuples()), word)
+
+
+def _how_narrowly(row: Any) -> str:
+    if row.marginal == "seeds":
+        return f" (a close call: {row.seeds_present} of {row.seeds} seeds pass)"
+    return " (a close call)" if row.marginal else ""
 
 
 def _effects(rows: pd.DataFrame, experiments: Stores) -> list[str]:

@@ -60,7 +60,9 @@ def _neurons(axes: Any, found: Examination) -> str:
         "How much of each component can be read from all the neurons together, with a dot for each seed."
     )
     if found.findings.controls is not None:
-        reading += " At least nine in ten untrained networks lie on the grey bar."
+        reading += (
+            " At least nine in ten untrained networks lie on the grey bar. A filled dot clearly beats them."
+        )
     return reading
 
 
@@ -102,7 +104,7 @@ def _laws(axes: Any, found: Examination) -> str:
     for place, row in enumerate(rows.itertuples()):
         status = law_section.status(row)
         share = 0 if status == "not tested" else row.broken
-        axes.barh(place, share, 0.6, color=BLUE if status == "broken" else "white", edgecolor=BLUE)
+        axes.barh(place, share, 0.6, color=BLUE, alpha=1 if status == "broken" else 0.4)
         label_bar(axes, law_section.outcome(row), share, place, GREY if status == "not tested" else BLACK)
     axes.set_yticks(range(len(rows)), [law_section.TITLES[law] for law in rows["law"]])
     axes.set_xticks([0, 0.5, 1], ["0%", "50%", "100%"])

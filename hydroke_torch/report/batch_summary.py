@@ -29,7 +29,7 @@ from hydroke_torch.report.style import (
 from hydroke_torch.report.tables import number, numbers, signed
 from hydroke_torch.results.settings import Settings
 from hydroke_torch.stores.rules import LEAST_NSE
-from hydroke_torch.stores.wording import caveat
+from hydroke_torch.stores.wording import USUAL_FALSE_SLOW, caveat
 from hydroke_torch.verdict.evidence import STORE_OF
 from hydroke_torch.verdict.rules import BUILT_IN, LEARNED, UNDETERMINED, VERDICTS
 
@@ -135,7 +135,7 @@ def _neurons(finished: pd.DataFrame, settings: Settings) -> list[str]:
         f"Of the {_basins(len(judged))} where that could be judged, they follow {counts('followed')}."
     ]
     if not settings.controls:
-        return [*sentences, "That may be chance, since no untrained networks were drawn."]
+        return [*sentences, "That may be chance, since they were not compared with untrained ones."]
     return [
         *sentences,
         f"They clearly beat untrained ones for {counts('beyond_untrained')}, which does not show that they use them.",
@@ -153,6 +153,10 @@ def _stores(pooled: pd.DataFrame, finished: pd.DataFrame) -> list[str]:
     elif rows:
         counts = listed(f"{store_name(row.component)} in {row.learned} of {row.basins}" for row in rows)
         sentences.append(f"Of the basins where each could be tested, they have learned {counts}.")
+        if any(
+            row.component == "baseflow" and row.learned and row.effect <= USUAL_FALSE_SLOW for row in rows
+        ):
+            sentences.append("The slow store's effect is so small that rivers without one can give it too.")
     untested = finished[finished[[f"{store}_effect" for store in STORE_OF]].isna().all(axis=1)]
     if len(untested):
         poor = (untested["network_nse_on_weather"] < LEAST_NSE).sum()
@@ -346,6 +350,7 @@ def _verdict_plot(finished: pd.DataFrame) -> Plot:
     reading = (
         "Each bar splits one climate's basins by verdict, and the numbers count basins. The words are explained below. "
         f"Dry means that PET is at least the precipitation, and snowy that {SNOWY:.0%} or more of it falls below 0 °C. "
+        "A store that could not be tested gets its word from the neurons alone. "
         "The snowpack is judged only where winters are cold, or the model has a snow store."
     )
     return Plot(figure, "Verdicts by climate", reading)

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from hydroke_torch.report import tables
 from hydroke_torch.report.law_section import law_names
 from hydroke_torch.report.river_plots import typical_year
-from hydroke_torch.report.store_section import draw_effect
+from hydroke_torch.report.store_section import NOT_PASSED, draw_effect
 from hydroke_torch.report.style import (
     BLACK,
     BLUE,
@@ -47,17 +47,20 @@ def given_past_flow(run: Comparison) -> list[str]:
 
 
 def _fits(run: Comparison) -> list[str]:
-    """Each run against the first that is given the same, past flow or none. If there is no such pair, against the first."""
+    """A run is set against the first that has the same task, with past flow or without, unless no two do."""
     described, scores = run.runs.set_index("run"), run.differences.query("score == 'nse'")
     ahead, sentences = given_past_flow(run), []
     pairs = scores[scores["first"].isin(described.index) & scores["second"].isin(described.index)]
     fair = pairs[pairs["first"].isin(ahead) == pairs["second"].isin(ahead)]
-    own = run.metrics[run.metrics["model"].isin(described.index)]
-    each = listed(f"{tables.number(row.nse, 3)} for {row.model}" for row in own.itertuples())
+    each = listed(f"{tables.number(row.nse, 3)} for {row.model}" for row in run.metrics.itertuples())
     sentences.append(f"The NSE is {each}.")
     if 0 < len(ahead) < len(run.metrics):
         verb = "is" if len(ahead) == 1 else "are"
         sentences.append(f"Only {listed(ahead)} {verb} given yesterday's flow, which makes the task easier.")
+    alone = described.reindex(index=ahead, columns=["nse_on_weather"])["nse_on_weather"].dropna()
+    if len(alone):
+        each = listed(f"{tables.number(nse, 3)} for {name}" for name, nse in alone.items())
+        sentences.append(f"On weather alone, in the run's own test years, it is {each}.")
     for row in (fair if len(fair) else pairs).drop_duplicates("second").itertuples():
         first, figures = row.first, f"NSE {row.difference:+z.3f}"
         if pd.isna(row.low):
@@ -181,7 +184,10 @@ def answer_plot(run: Comparison) -> Plot:
                 _draw_stores(axes, verdicts, row.run)
             else:
                 axes.set_axis_off()
-        panels[0, 1].set_title("Stores, mm of an added storm")
+        sizes = verdicts["storm_mm"].dropna().round().unique()
+        panels[0, 1].set_title(
+            f"Stores, mm of a {sizes[0]:.0f} mm storm" if len(sizes) == 1 else "Stores, mm of a storm"
+        )
         reading += (
             " A bar is the part of a storm that behaves as it would in that store, with its 90% interval."
         )
@@ -210,7 +216,7 @@ def _draw_stores(axes: Any, verdicts: pd.DataFrame, run: str) -> None:
             row = tested.loc[component]
             passes, size = row["verdict"] in (LEARNED, BUILT_IN), row["storm_mm"]
             draw_effect(axes, place, tuple(size * row[["effect", "effect_low", "effect_high"]]), BLUE, passes)
-            label = f"{millimetres(row['effect'], size)}, {row['verdict'] if passes else 'not shown'}"
+            label = f"{millimetres(row['effect'], size)}, {row['verdict'] if passes else NOT_PASSED}"
             end, colour = max(size * row["effect_high"], 0), BLACK
         label_bar(axes, label, end, place, colour)
     low, high = (verdicts[end] * verdicts["storm_mm"] for end in ("effect_low", "effect_high"))

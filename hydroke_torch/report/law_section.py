@@ -42,7 +42,7 @@ _BREACHES = {
     "monotonicity": ("a storm of 20 mm lowers the flow by {}", "{:,.1f} mm"),
     "water_balance": ("a storm of 20 mm adds {} of flow", "{:,.0f} mm"),
     "large_storms": (
-        "a larger storm yields {} less per 100 mm than a smaller one",
+        "100 mm of a larger storm yield {} less flow than 100 mm of a smaller one",
         "{:,.0f} mm",
     ),
     "recession": ("with no rain, the flow rises by {} of its mean", "{:,.1%}"),
@@ -130,7 +130,7 @@ def detail(row: Any) -> str:
         return ""
     if row.trials == 1:
         return f"In the one trial, {_typical_breach(row)}."
-    digits = 1 if row.broken < 0.1 else 0
+    digits = 2 if row.broken < 0.1 else 0  # so that just under 5% does not read as 5%
     often = f"{row.broken:.{digits}%} of {row.trials:,} trials break it"
     if row.holds:
         often = f"Only {often}"
@@ -284,7 +284,7 @@ def storm_plot(laws: Physics) -> Plot:
     reading = (
         "On the dashed line, all the added rain runs off. A model above it adds more flow than the rain that was added. "
         "One that falls ever further below it as storms grow loses more of them than a soil would keep. "
-        "On the left, lines are medians and bands hold 90% of the trials."
+        "On the left, lines are medians and bands hold 90% of the trials. Extremes can run off the axes."
     )
     return Plot(figure, "Added flow against added rain", reading)
 

@@ -28,7 +28,7 @@ from hydroke_torch.results.study import Study
 
 _STORES = (
     "An effect is the part of an added storm that behaves as it would in that store. It describes the model, and does not "
-    "show that the river has the store. A store that is not shown need not be absent."
+    "show that the river has the store. A store whose test is not passed need not be absent."
 )
 _LAWS = "A law holds if under 5% of the trials break it."
 _AHEAD = "is given past flow, and so is scored one day ahead."

@@ -10,7 +10,7 @@ import pandas as pd
 
 from hydroke_torch.basin.periods import MEAN_YEAR_DAYS
 from hydroke_torch.experiments.scenario import NETWORK
-from hydroke_torch.report.law_section import law_names
+from hydroke_torch.report.law_section import STATEMENTS, law_names
 from hydroke_torch.report.river_plots import draw_duration
 from hydroke_torch.report.style import (
     GREY,
@@ -74,7 +74,7 @@ def side_by_side(run: Simulation) -> pd.DataFrame:
         laws = (law_names(first["broken_laws"]) or "none") if first["laws_tested"] else "not checked"
         row = {
             "Model": title,
-            "Broken laws that this leans on": "" if own is run.models and len(groups) > 1 else laws,
+            "Broken laws that matter here": "" if own is run.models and len(groups) > 1 else laws,
         }
         for quantity, figures in quantities:
             if run.baseline is not None:
@@ -83,6 +83,12 @@ def side_by_side(run: Simulation) -> pd.DataFrame:
                 row[f"{_SHORT[quantity]}, {unit}"] = _span(figures["scenario"] * run.flow_factor, significant)
         rows.append(row)
     return pd.DataFrame(rows)
+
+
+def broken_laws(run: Simulation) -> list[str]:
+    """What each law says that some model breaks."""
+    broken = set() if run.models is None else set(" ".join(run.models["broken_laws"]).split())
+    return [f"The law of {law_names(law)}: {text}" for law, text in STATEMENTS.items() if law in broken]
 
 
 def models_plot(run: Simulation) -> Plot:
@@ -98,7 +104,9 @@ def models_plot(run: Simulation) -> Plot:
         label = flow_label(run.flow_unit) if run.baseline is None else "Change, %"
         axes.set(title=title, xlabel=label, ylim=(len(names) - 0.5, -0.5))
     panels[0, 0].set_yticks(range(len(names)), names)
-    reading = "Each mark is a model or a seed. A cross is one that breaks a law which this scenario leans on."
+    reading = (
+        "Each mark is a model or a seed. A cross is one that breaks a law which matters in this scenario."
+    )
     return Plot(figure, "Each model's answer", reading)
 
 

@@ -8,9 +8,9 @@ from hydroke_torch.report.river_plots import close_up
 from hydroke_torch.report.style import (
     BLACK,
     BLUE,
-    GREEN,
     GREY,
-    ORANGE,
+    PINK,
+    SKY,
     Margins,
     Plot,
     blank,
@@ -92,7 +92,7 @@ def fates_by_month(study: Study) -> Plot:
     months = days.groupby(days.index.month).mean() * MEAN_YEAR_DAYS / 12
     figure, panels = blank(3.0, margins=Margins(bottom=0.3))
     axes, below = panels[0, 0], 0 * months["rain"]
-    for (name, label), colour in zip(_FATES.items(), (BLUE, GREEN, ORANGE, GREY), strict=True):
+    for (name, label), colour in zip(_FATES.items(), (BLUE, SKY, PINK, GREY), strict=True):
         axes.bar(
             months.index, months[name], bottom=below.where(months[name] > 0, 0), color=colour, label=label
         )

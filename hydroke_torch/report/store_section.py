@@ -40,6 +40,7 @@ BEHAVIOURS = {
     "soil": "A storm yields more when the ground is wet.",
     "snow": "What falls in the cold waits for the thaw.",
 }
+NOT_PASSED = "not passed"
 SHOWN_YEARS = 4
 _RUNS = {
     "slow": ("With the storm", "Without it"),
@@ -72,7 +73,7 @@ def status(row: Any, word: str = "present") -> str:
     if pd.isna(row.present):
         return "not tested"
     word = word if row.model == NETWORK else "present"
-    return word if row.present or word == BUILT_IN else "not shown"
+    return word if row.present or word == BUILT_IN else NOT_PASSED
 
 
 def detail(row: Any, storm_mm: float) -> str:
@@ -136,7 +137,7 @@ def caveats(found: Examination) -> list[str]:
 
 def _finding(row: Any, storm_mm: float, word: str, in_the_model: str = "") -> str:
     result, measured = status(row, word), behaviour(row, storm_mm) + in_the_model
-    if result == "not shown":
+    if result == NOT_PASSED:
         measured += f". But {shortfall(row, storm_mm)}"
     elif row.marginal and result != BUILT_IN:
         result += ", but a close call"

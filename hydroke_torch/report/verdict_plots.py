@@ -34,6 +34,7 @@ ROLE_COLOURS = {
     NO_ROLE: "#d5d9de",
 }
 _PANELS = {"r2": "R² from all neurons", "joint_r2": "R² from the neurons, the forecast and the season"}
+_TESTS = {"r2": "beats_untrained", "joint_r2": "beats_forecast"}
 MOST_COMPONENTS = 12
 
 
@@ -42,17 +43,14 @@ def draw_against_controls(axes: Any, findings: Findings, verdicts: pd.DataFrame,
     evidence, controls = findings.evidence[findings.evidence["yardstick"] == MAIN], findings.controls
     for place, row in enumerate(verdicts.itertuples()):
         own = evidence[(evidence["component"] == row.component) & (evidence["layer"] == row.layer)]
-        trained = own[score].clip(lower=0)
-        axes.plot(
-            trained,
-            np.full(len(own), place),
-            "o",
-            color=BLUE,
-            alpha=0.6,
-            markersize=5,
-            clip_on=False,
-            zorder=3,
-        )
+        passes = own["tracked"] & own[_TESTS[score]]
+        for seeds, fill in ((own[passes], BLUE), (own[~passes], "white")):
+            trained, look = (
+                seeds[score].clip(lower=0),
+                {"color": BLUE, "markerfacecolor": fill, "markersize": 5},
+            )
+            if len(seeds):
+                axes.plot(trained, np.full(len(seeds), place), "o", clip_on=False, zorder=3, **look)
         if controls is not None:
             is_own = (controls["component"] == row.component) & (controls["layer"] == row.layer)
             kinds = controls[is_own & (controls["score"] == score)]
@@ -70,7 +68,8 @@ def beyond_the_forecast(findings: Findings) -> Plot:
     draw_against_controls(panels[0, 0], findings, verdicts, "joint_r2")
     reading = (
         "How well each component can be read on test days. The black tick is what the forecast and the season give alone. "
-        "Blue dots add the neurons of each trained network, and the grey bar those of untrained ones."
+        "Blue dots add the neurons of each trained network, and the grey bar those of untrained ones. "
+        "A filled dot clearly beats both."
     )
     return Plot(figure, "What the neurons add to the forecast", reading)
 

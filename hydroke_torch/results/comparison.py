@@ -15,7 +15,8 @@ class Comparison(Result):
         name: The basin's.
         flow_unit: The unit of the report's figures.
         flow_factor: From mm/day to that unit.
-        runs: A row for each `run`: what it is, its inputs, the range of its seeds' test NSE, and its `release`.
+        runs: A row for each `run`: what it is, its inputs, the range of its seeds' test NSE, their median
+            `nse_on_weather`, and its `release`.
         series: `observed` and each model's flow on the shared days, in mm/day.
         metrics: Skill by `model`, as from `skill`.
         differences: For each pair and `score`, the `second` model's less the `first`'s, with a 90% interval from

@@ -9,6 +9,7 @@ import pandas as pd
 from hydroke_torch.basin.periods import Period
 from hydroke_torch.basin.record import Basin
 from hydroke_torch.errors import HydrokeError
+from hydroke_torch.experiments.scenario import NETWORK
 from hydroke_torch.hooks.recorded_networks import RecordedNetworks
 from hydroke_torch.metrics import skill
 from hydroke_torch.probes.correlation import correlate, sensitivities
@@ -132,6 +133,15 @@ def opinions_of(findings: Findings, calibrations: Sequence[Calibration]) -> pd.D
         *(others[others["yardstick"] == one] for one in titles[1:]),
     ]
     return pd.concat(tables, ignore_index=True).filter(["yardstick", *others.columns.drop("yardstick")])
+
+
+def on_weather_alone(found: Examination) -> Any:
+    """The network's row of skill in the experiments, or None if it could not be run in them."""
+    experiments = found.stores or found.laws
+    if experiments is None:
+        return None
+    rows = experiments.models[experiments.models["model"] == NETWORK].dropna(subset="nse")
+    return next(rows.itertuples(), None)
 
 
 def seed_skill(recorded: RecordedNetworks, train: pd.Index, test: pd.Index) -> pd.DataFrame:

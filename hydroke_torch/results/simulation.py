@@ -139,7 +139,9 @@ class Simulation(Result):
             )
         for row in self.models.drop_duplicates("model").query("broken_laws != ''").itertuples():
             laws = row.broken_laws.replace(" ", ", ").replace("_", " ")
-            sentences.append(f"{row.title} breaks what this scenario leans on: {laws}.")
+            sentences.append(
+                f"Do not rely on {row.title} here: it breaks a law of water that matters in this scenario ({laws})."
+            )
         return sentences
 
     def flows(self) -> pd.DataFrame:

@@ -109,6 +109,8 @@ def cold_trials(models: Sequence[ModelUnderTest], weather: ExperimentWeather, st
         if len(coldest) == WAIT_DAYS and coldest.max() < COLD_CELSIUS and len(springs):
             futures[winter] = _frozen_and_thawing(coldest.index, springs[0])
 
+    if not futures:
+        raise NotTestable("no winter of the test years is frosty for long enough, with a spring on record")
     what = f"frosty, in a winter with {WAIT_DAYS} days below {COLD_CELSIUS:.0f} °C and a spring on record"
     days = spread_evenly(days[winters[days].isin(list(futures))], TRIALS, what)
     storm = _storm(storm_mm, 0, COLD_RUN_DAYS)

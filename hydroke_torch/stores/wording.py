@@ -42,7 +42,8 @@ def behaviour(found: Any, storm_mm: float) -> str:
 def uncertainty(found: Any, storm_mm: float) -> str:
     interval = f"90% interval {span(found.low, found.high, storm_mm)}"
     if found.seeds_tested > 1:
-        return f"{interval}; {found.seeds_tested} seeds give {span(found.least, found.most, storm_mm)}"
+        which = " that could be tested" if found.seeds_tested < found.seeds else ""
+        return f"{interval}; the {found.seeds_tested} seeds{which} give {span(found.least, found.most, storm_mm)}"
     return interval
 
 
@@ -70,7 +71,7 @@ def far_from(reproduced: float, yardstick: str) -> str:
         return ""
     how = "far more" if reproduced > 1 else "far less"
     share = f" ({reproduced:,.0%} of it)" if reproduced >= 0.005 else ""
-    return f"That is {how} than in {yardstick}{share}, though neither need be the river's figure."
+    return f"The network's is {how} than in {yardstick}{share}, though neither need be the river's figure."
 
 
 def caveat(store: str, effect: float) -> str:

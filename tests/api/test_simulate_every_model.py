@@ -55,7 +55,8 @@ def test_a_model_is_marked_only_for_the_laws_that_the_scenario_leans_on(study):
     assert marks(rain="+10%") == {"gr4j": "large_storms"} and marks(temperature=2) == {"network": "warmth"}
     assert marks(pet="+10%") == {} and len(marks(basin=replace(study.basin))) == 2
     assert (
-        "GR4J breaks what this scenario leans on: large storms" in hk.simulate(faulty, rain="+10%").headline
+        "GR4J here: it breaks a law of water that matters in this scenario (large storms"
+        in hk.simulate(faulty, rain="+10%").headline
     )
     assert next_steps(laws)[1].startswith("Do not rely on GR4J for storms larger")
 

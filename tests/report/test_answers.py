@@ -100,7 +100,7 @@ def test_the_answer_on_the_neurons_claims_only_what_the_probes_found(study, find
     follows = np.isin(words, ["tracked", "encoded"])
     for component, is_followed in zip(verdicts["component"], follows, strict=True):
         assert (component.replace("_", " ") in found.short) == is_followed
-    assert ("easier to read" in found.short) == ("encoded" in words)
+    assert ("and more than untrained" in found.short) == ("encoded" in words)
     assert ("clearly beat" in found.text) == (follows & (beating >= 2)).any()
 
 
@@ -110,7 +110,7 @@ def test_a_network_that_was_never_trained_gets_no_credit(study):
     found = hk.examine(network, inputs, study.components[["baseflow"]], controls=19, **PERIODS)
     fit, neurons, stores, laws = (one.short for one in answer.answers(found))
     assert "not scored" in fit and "not tested" in stores and "not checked" in laws
-    assert "easier to read" not in neurons
+    assert "and more than untrained" not in neurons
 
 
 def test_the_terminal_prints_the_report_s_answers_on_one_screen(hydroke, fulda, tmp_path):
