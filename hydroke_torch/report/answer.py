@@ -213,7 +213,10 @@ def stores(found: Examination) -> Answer:
 
 
 def _stores(rows: pd.DataFrame, word: str) -> str:
-    return listed((store_name(row.store) + _how_narrowly(row) for row in rows.itertuples()), word)
+    names, remarks = list(map(store_name, rows["store"])), list(map(_how_narrowly, rows.itertuples()))
+    if len(names) > 1 and len(set(remarks)) == 1:
+        return listed(names, word) + remarks[0].replace("(", "(each ")
+    return listed(map("".join, zip(names, remarks, strict=True)), word)
 
 
 def _how_narrowly(row: Any) -> str:

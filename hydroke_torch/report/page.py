@@ -91,9 +91,9 @@ class Contents(list):
         return Markup('<h2 id="part{}">{}</h2>').format(len(self), title)
 
 
-def with_options_marked(text: str) -> Markup:
+def with_options_unbroken(text: str) -> Markup:
     """So that a line does not break within an option such as --network."""
-    return Markup(re.sub(r"--[a-z-]+", r"<code>\g<0></code>", escape(text)))
+    return Markup(re.sub(r"--[a-z-]+", r'<span class="option">\g<0></span>', escape(text)))
 
 
 def render(template: str, **values: Any) -> str:
@@ -117,7 +117,7 @@ def render(template: str, **values: Any) -> str:
         "neuron_section": neuron_section,
         "name_of": name_of,
         "unit_label": unit_label,
-        "with_options_marked": with_options_marked,
+        "with_options_unbroken": with_options_unbroken,
         "contents": Contents(),
     }
     return environment.get_template(template).render(values)
