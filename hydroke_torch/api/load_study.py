@@ -38,7 +38,7 @@ def load_study(
         Whatever was saved there: a `Study`, a `Calibration` or any other result, on the CPU.
 
     Raises:
-        HydrokeError: If the data were cut or edited. Release 0.1.0 saved no checksums, so in its folders only
+        HydrokeError: If the data were cut or edited. A folder of format 1 has no checksums, so there only
             a row that is cut short, and dates that a spreadsheet has rewritten, are found.
 
     Example:

@@ -63,7 +63,7 @@ class BatchStatus:
     def find_finished(self, overwrite: bool) -> None:
         """Enter the basins that are finished already, and refuse to replace any unasked. Nothing is written."""
         same_origin = []
-        other = "from other inputs or networks" if self.plan.shares_networks else "from other inputs"
+        other = f"from other inputs{' or networks' if self.plan.shares_networks else ''}, or for another --show-unit"
         for line in self.rows:  # first what needs no record read, so that a refusal is quick
             if origin := folders.other_origin(self._folder_of(line), self.settings):
                 self._refuse_unless_overwriting(line, origin, overwrite)

@@ -107,7 +107,7 @@ def summary_columns(settings: Settings) -> list[str]:
         *("name", "status", "reason", "folder", "area_km2", "latitude", "aridity", "snow_fraction"),
         *(f"{model}_nse" for model in models),
         *("snow_store", "et_factor", *COMPONENTS, "depends_on_yardstick", "undetermined_because", "marginal"),
-        *("followed", "beyond_untrained", "given_past_flow", "storm_mm", "untested_because"),
+        *("followed", "beyond_untrained", "given_past_flow", "seeds", "storm_mm", "untested_because"),
         *(f"{store}_{figure}" for store in STORE_OF for figure in _STORE_FIGURES),
         *(f"{model}_{store}_effect" for model in settings.model for store in STORE_OF),
         *(
@@ -184,6 +184,7 @@ def saved_results(folder: Path) -> dict[str, Any]:
     row["storm_mm"] = stores["storm_mm"]
     components = {store: component for component, store in STORE_OF.items()}
     effects = table(stores["table"])
+    row["seeds"] = effects.query("model == 'network'")["seeds"].max()
     reasons = effects.query("model == 'network' and reason != ''")["reason"].unique()
     row["untested_because"] = " ".join(f"{reason}." for reason in reasons)
     for found in effects.query("model != 'network'").itertuples():

@@ -2,6 +2,7 @@
 
 from hydroke_torch.basin.forcing import DERIVED_PET_NOTE, OWN_PET_NOTE
 from hydroke_torch.report import law_section
+from hydroke_torch.report.captions import ONE_SEED
 from hydroke_torch.report.fitness import MISSED
 from hydroke_torch.report.store_section import tested
 from hydroke_torch.results.calibration import Calibration
@@ -34,13 +35,12 @@ def cautions(run: Modelled) -> list[str]:
         notes += (note for one in run.calibrations for note in one.notes)
     if found.description and len(tested(found)):
         routine.update(found.description.cautions)
-    if (
-        found.stores
-        and found.verdicts["verdict"].eq(LEARNED).any()
-        and found.stores.table["seeds"].iloc[0] == 1
-    ):
-        notes.append("There is only one network, so whether its stores recur was not tested.")
-    return [note for note in dict.fromkeys(notes) if note not in routine]
+    return [note for note in dict.fromkeys(notes + of_one_seed(found)) if note not in routine]
+
+
+def of_one_seed(found: Examination) -> list[str]:
+    is_alone = found.stores and found.stores.table["seeds"].iloc[0] == 1
+    return [ONE_SEED] if is_alone and found.verdicts["verdict"].eq(LEARNED).any() else []
 
 
 def next_steps(run: Judged) -> list[str]:

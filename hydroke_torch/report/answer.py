@@ -65,39 +65,47 @@ def fit(run: Judged) -> Answer:
         f"{one.model.title}'s {number(scores['nse'][one.model.name], 3)}" for one in run.calibrations[:1]
     ]
     yesterday = f"{number(persistence, 3)} for repeating yesterday's flow"
-    if not run.takes_past_flow:
+    if run.takes_past_flow:
+        short = _grade_of_a_forecast(nse, persistence, alone)
+        text = f"Given past flow, its {own}, against {yesterday}. {_as_a_simulation(alone, models)}"
+    else:
         # A network that could not be run on the weather may see past flow under some other name.
         peers = models if alone and models else [*models, yesterday]
-        text = f"Its {own}, against {listed(peers)}.{_bias(scores['bias'][NETWORK])}{_spread(run.seeds)}"
-        return Answer(FIT, f"It fits {grade(nse)}.", text)
+        short = f"It fits {grade(nse)}."
+        text = f"Its {own}, against {listed(peers)}.{_bias(scores['bias'][NETWORK])}"
+    if run.seeds is not None and run.seeds["test_nse"].map(grade).nunique() > 1:
+        worst, best = run.seeds["test_nse"].agg(["min", "max"])
+        given = ", given past flow," if run.takes_past_flow else ""
+        short += " But its seeds differ."
+        text += f" Their NSE{given} runs from {number(worst, 3)} to {number(best, 3)}."
+    return Answer(FIT, short, text)
+
+
+def _grade_of_a_forecast(nse: float, persistence: float, alone: Any) -> str:
     ahead = grade(nse) if nse > persistence else "no better than yesterday's flow"
-    text = f"Given past flow, its {own}, against {yesterday}."
     if alone is None:
-        return Answer(
-            FIT, f"It forecasts a day ahead {ahead}.", f"{text} It could not be run on weather alone."
-        )
-    against = "".join(f", against {model}" for model in models)
-    text += f" On weather alone, fed its own forecasts, it is {number(alone.nse, 3)}{against}.{_bias(alone.bias, 'then ')}"
+        return f"It forecasts a day ahead {ahead}."
     if grade(alone.nse) == ahead:
-        return Answer(FIT, f"It fits {ahead}, a day ahead and on weather alone.", text)
+        return f"It fits {ahead}, a day ahead and on weather alone."
     link = "but" if nse > persistence else "and"
-    return Answer(
-        FIT, f"It forecasts a day ahead {ahead}, {link} simulates the river {grade(alone.nse)}.", text
-    )
+    return f"It forecasts a day ahead {ahead}, {link} simulates the river {grade(alone.nse)}."
 
 
-def _spread(seeds: pd.DataFrame | None) -> str:
-    """A sentence, if the seeds would not all get the same word."""
-    if seeds is None or seeds["test_nse"].map(grade).nunique() == 1:
-        return ""
-    worst, best = seeds["test_nse"].agg(["min", "max"])
-    return f" Its seeds differ, from {number(worst, 3)} to {number(best, 3)}."
+def _as_a_simulation(alone: Any, models: list[str]) -> str:
+    """The experiments score every seed, and keep the medians."""
+    if alone is None:
+        return "It could not be run on weather alone."
+    has_seeds = alone.best_nse > alone.worst_nse
+    nse = f"{'its median over the seeds' if has_seeds else 'it'} is {number(alone.nse, 3)}"
+    against = "".join(f", against {model}" for model in models)
+    bias = _bias(alone.bias, "At the median, it then" if has_seeds else "It then")
+    return f"On weather alone, fed its own forecasts, {nse}{against}.{bias}"
 
 
-def _bias(percent: float, when: str = "") -> str:
+def _bias(percent: float, who: str = "The network") -> str:
     if not abs(percent) >= LARGE_BIAS:
         return ""
-    return f" The network {when}gives {abs(percent):,.1f}% too {'much' if percent > 0 else 'little'} water."
+    return f" {who} gives {abs(percent):,.1f}% too {'much' if percent > 0 else 'little'} water."
 
 
 def neurons(found: Examination, model: str | None) -> Answer:

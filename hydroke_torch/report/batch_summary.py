@@ -10,6 +10,7 @@ from hydroke_torch.basin.climate import SNOWY, basins_by_climate
 from hydroke_torch.laws.rules import LAWS
 from hydroke_torch.models.model import COMPONENTS
 from hydroke_torch.models.registry import MODELS
+from hydroke_torch.report.captions import ONE_SEED
 from hydroke_torch.report.law_section import TITLES
 from hydroke_torch.report.neuron_section import PAPER_BEST_R
 from hydroke_torch.report.page import embedded, render
@@ -153,6 +154,8 @@ def _stores(pooled: pd.DataFrame, finished: pd.DataFrame) -> list[str]:
     elif rows:
         counts = listed(f"{store_name(row.component)} in {row.learned} of {row.basins}" for row in rows)
         sentences.append(f"Of the basins where each could be tested, they have learned {counts}.")
+        if finished["seeds"].max() == 1 and any(row.learned for row in rows):
+            sentences.append(ONE_SEED)
         if any(
             row.component == "baseflow" and row.learned and row.effect <= USUAL_FALSE_SLOW for row in rows
         ):

@@ -4,6 +4,7 @@ from hydroke_torch.report import tables
 from hydroke_torch.report.neuron_section import MOST_UNITS
 from hydroke_torch.results.examination import Examination
 from hydroke_torch.results.modelled import Modelled
+from hydroke_torch.results.settings import Settings
 from hydroke_torch.results.study import Study
 
 SCORES = (
@@ -11,6 +12,7 @@ SCORES = (
     "model. Bias is the error in total volume, AARE the mean relative error, and TSx the percentage of days with an error "
     "below x%."
 )
+ONE_SEED = "There is only one seed, so whether its stores recur was not tested."
 VERDICTS = {
     "learned": "In most seeds, an added storm behaves as it would in that store, and the network fits the river. That is a "
     "behaviour: it names no mechanism, and does not show that the river has the store.",
@@ -26,6 +28,18 @@ VERDICTS = {
 
 def skill(run: Modelled) -> str:
     return f"{SCORES} {tables.days_scored(run)}"
+
+
+def baselines(settings: Settings | None) -> str:
+    """An examination has no `settings`, and no linear model."""
+    linear = f", and the linear model a regression on {linear_inputs(settings)}" if settings else ""
+    return f"Persistence is yesterday's flow{linear}."
+
+
+def linear_inputs(settings: Settings) -> str:
+    if settings.recipe.baseline_lags:
+        return "past flow and rain"
+    return "the network's inputs" + (", past flow among them" if settings.flow_lags else "")
 
 
 def _of_a_large_network(found: Examination) -> str:

@@ -34,7 +34,11 @@ def answers(run: Comparison) -> list[Answer]:
     found = [Answer("Which fits better?", "", " ".join(_fits(run)))]
     if run.verdicts is not None:
         found.append(
-            Answer("Which stores does each network act on?", "", " ".join(_what_each_learned(run.verdicts)))
+            Answer(
+                "Which stores does each network act on?",
+                "",
+                " ".join(_what_each_learned(run.verdicts, run.runs)),
+            )
         )
     if run.fitness is not None:
         laws = (f"{row.model} {_breaks(row)}." for row in run.fitness.itertuples())
@@ -46,21 +50,34 @@ def given_past_flow(run: Comparison) -> list[str]:
     return [] if run.fitness is None else run.fitness["model"][run.fitness["given_past_flow"]].tolist()
 
 
+def _of_unknown_task(run: Comparison) -> list[str]:
+    """The networks that are not known to take past flow, nor to do without."""
+    if "nse_on_weather" not in run.runs:  # a comparison of studies alone, saved by release 0.2.0
+        return []
+    names = run.runs["run"][(run.runs["seeds"] > 0) & run.runs["nse_on_weather"].isna()]
+    return [name for name in names if name not in given_past_flow(run)]
+
+
 def _fits(run: Comparison) -> list[str]:
     """A run is set against the first that has the same task, with past flow or without, unless no two do."""
     described, scores = run.runs.set_index("run"), run.differences.query("score == 'nse'")
-    ahead, sentences = given_past_flow(run), []
-    pairs = scores[scores["first"].isin(described.index) & scores["second"].isin(described.index)]
-    fair = pairs[pairs["first"].isin(ahead) == pairs["second"].isin(ahead)]
+    ahead, unknown = given_past_flow(run), _of_unknown_task(run)
     each = listed(f"{tables.number(row.nse, 3)} for {row.model}" for row in run.metrics.itertuples())
-    sentences.append(f"The NSE is {each}.")
-    if 0 < len(ahead) < len(run.metrics):
+    sentences = [f"The NSE is {each}."]
+    if ahead:
         verb = "is" if len(ahead) == 1 else "are"
-        sentences.append(f"Only {listed(ahead)} {verb} given yesterday's flow, which makes the task easier.")
+        sentences.append(f"{listed(ahead)} {verb} given yesterday's flow, which makes the task easier.")
     alone = described.reindex(index=ahead, columns=["nse_on_weather"])["nse_on_weather"].dropna()
     if len(alone):
         each = listed(f"{tables.number(nse, 3)} for {name}" for name, nse in alone.items())
-        sentences.append(f"On weather alone, in the run's own test years, it is {each}.")
+        sentences.append(f"On weather alone, the median over its seeds and own test years is {each}.")
+    if unknown:
+        sentences.append(
+            f"{listed(unknown)} could not be run on weather alone, and so may be given past flow."
+        )
+    pairs = scores[scores["first"].isin(described.index) & scores["second"].isin(described.index)]
+    known = pairs[~pairs["first"].isin(unknown) & ~pairs["second"].isin(unknown)]
+    fair = known[known["first"].isin(ahead) == known["second"].isin(ahead)]
     for row in (fair if len(fair) else pairs).drop_duplicates("second").itertuples():
         first, figures = row.first, f"NSE {row.difference:+z.3f}"
         if pd.isna(row.low):
@@ -91,7 +108,7 @@ def _seeds_overlap(runs: pd.DataFrame) -> bool:
     return (runs["seeds"] > 0).all() and runs["worst_seed_nse"].max() <= runs["best_seed_nse"].min()
 
 
-def _what_each_learned(verdicts: pd.DataFrame) -> list[str]:
+def _what_each_learned(verdicts: pd.DataFrame, runs: pd.DataFrame) -> list[str]:
     sentences = []
     for name, rows in verdicts.drop_duplicates(["run", "component"]).groupby("run", sort=False):
         learned = [
@@ -101,7 +118,8 @@ def _what_each_learned(verdicts: pd.DataFrame) -> list[str]:
         if rows["verdict"].eq(BUILT_IN).any():
             sentences.append(f"{name} has its stores built in, which is no evidence about the river.")
         elif learned:
-            sentences.append(f"{name} has learned {listed(learned)}.")
+            single = ", in its one seed" if runs["seeds"][runs["run"] == name].eq(1).any() else ""
+            sentences.append(f"{name} has learned {listed(learned)}{single}.")
         elif rows["effect"].notna().any():
             sentences.append(f"For {name}, no store was shown.")
         else:

@@ -10,6 +10,7 @@ from hydroke_torch.networks.forecaster import Scaling
 from hydroke_torch.networks.inputs import SEASON
 from hydroke_torch.networks.recipe import WINDOW_DAYS
 from hydroke_torch.report import regional, simulation, tables
+from hydroke_torch.report.captions import linear_inputs
 from hydroke_torch.report.law_section import law_names
 from hydroke_torch.report.page import made_with
 from hydroke_torch.report.store_section import untested
@@ -22,7 +23,7 @@ from hydroke_torch.results.modelled import Judged, Modelled, examination_in, met
 from hydroke_torch.results.physics import Physics
 from hydroke_torch.results.regional import Regional
 from hydroke_torch.results.result import Result
-from hydroke_torch.results.settings import Settings
+from hydroke_torch.results.settings import CalibrationSettings, Settings
 from hydroke_torch.results.simulation import Simulation
 from hydroke_torch.results.stores import Stores
 from hydroke_torch.results.study import Study
@@ -70,6 +71,10 @@ _ADDED = {
     "et_factor": "a factor on evaporation",
 }
 _ON_OWN_FORECASTS = "In the experiments, the network was fed its own forecasts in place of past flow."
+_OF_THE_RECIPE = (
+    *("model", "classic", "objective", "fixed", "bounds", "hidden", "try_hidden", "activation"),
+    *("rain_lags", "flow_lags", "extra_inputs", "optimizer", "epochs"),
+)
 
 
 class Methods:
@@ -84,7 +89,7 @@ class Methods:
                 "[That release had no store experiments, so no store counts as learned. Run it again.]"
             )
         if isinstance(run, Study | Calibration) and run.settings.paper:
-            sentences.append("We followed their recipe, in place of the software's defaults.")
+            sentences.append(_on_the_recipe(run.settings))
         match run:
             case Study():
                 sentences += self._record(run) + self._models(run) + self._networks(run) + self._skill(run)
@@ -254,9 +259,7 @@ class Methods:
         ]
         if not isinstance(run, Calibration):
             linear = (
-                " and a linear regression on past rain and flow"
-                if isinstance(run, Study) and run.takes_past_flow
-                else ""
+                f" and a linear regression on {linear_inputs(run.settings)}" if isinstance(run, Study) else ""
             )
             sentences.append(f"The network was set against yesterday's flow{linear}.")
         return sentences
@@ -432,3 +435,15 @@ def _stores(stores: Stores) -> list[str]:
         *fed,
         *untested(stores.table[stores.table["model"] == "network"], "The network"),
     ]
+
+
+def _on_the_recipe(settings: CalibrationSettings) -> str:
+    """Names the options that take a run with `paper` away from the paper's models."""
+    recipe = type(settings).of({"paper": True})
+    changed = [
+        name for name in _OF_THE_RECIPE if getattr(settings, name, None) != getattr(recipe, name, None)
+    ]
+    if not changed:
+        return "We followed their recipe, in place of the software's defaults."
+    options = listed(name.replace("_", " ") for name in changed)
+    return f"We started from their recipe, but changed these settings: {options}."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from hydroke_torch.report import (
+    advice,
     captions,
     comparison,
     law_section,
@@ -51,9 +52,8 @@ def tables_of(run: Result) -> list[PaperTable]:
     if len(metrics_of(run)):
         caption = f"Skill. {captions.skill(run)}"
         if not isinstance(run, Calibration):
-            caption += " Persistence is yesterday's flow." + (
-                f" The network {_AHEAD}" if run.takes_past_flow else ""
-            )
+            caption += f" {captions.baselines(run.settings if isinstance(run, Study) else None)}"
+            caption += f" The network {_AHEAD}" if run.takes_past_flow else ""
         found.append(PaperTable(1, "table_1_skill", tables.skill(run), caption))
     if isinstance(run, Study) and (run.water_balance is not None or "mean_contribution" in run.neurons):
         section = neuron_section if run.water_balance is None else store_network_section
@@ -108,7 +108,7 @@ def _in_short(run: Modelled) -> tuple[pd.DataFrame, str]:
         sentences += _meanings(run)
         if found.stores:
             parts.append(_store_rows(found.stores, store_section.word_of(found)))
-            sentences += [_STORES, *store_section.caveats(found)]
+            sentences += [_STORES, *store_section.caveats(found), *advice.of_one_seed(found)]
         if found.laws:
             parts.append(law_section.grid(found.laws, run.metrics).set_index("Law"))
             sentences += [_LAWS, *law_section.cautions(found.laws)]

@@ -22,7 +22,7 @@ class Comparison(Result):
         differences: For each pair and `score`, the `second` model's less the `first`'s, with a 90% interval from
             `low` to `high`. It is `clear` where that interval leaves out 0.
         verdicts: Each run's verdicts and effects, by `run`, `yardstick` and `component`.
-        fitness: By `model`, as a study's. None in a comparison of release 0.2.0.
+        fitness: By `model`, as a study's. None in a folder of format 2.
         notes: What to keep in mind.
         versions: Those of Python, hydroke_torch and the libraries that made it.
 

@@ -61,7 +61,7 @@ class Simulation(Result):
             in percent. High flow is exceeded on 5% of the days, and low flow on 95%. `flood_flow` is the mean of the
             years' highest days, and `peak_flow` the highest of all.
         models: The same figures of flow for each `model` and `seed`, with those `broken_laws` that the scenario
-            leans on. None in a simulation of release 0.2.0.
+            leans on. None in a folder of format 2.
         notes: What was filled or assumed.
         versions: Those of Python, hydroke_torch and the libraries that made it.
 

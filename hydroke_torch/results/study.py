@@ -200,7 +200,7 @@ class Study(Result):
 
     @property
     def stores(self) -> Stores | None:
-        """The store experiments, for the networks and the models side by side. None in a run of release 0.2.0 or earlier."""
+        """The store experiments, for the networks and the models side by side. None in a folder of format 1 or 2."""
         return self.examination.stores
 
     @property

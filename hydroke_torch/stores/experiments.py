@@ -110,7 +110,7 @@ def cold_trials(models: Sequence[ModelUnderTest], weather: ExperimentWeather, st
             futures[winter] = _frozen_and_thawing(coldest.index, springs[0])
 
     if not futures:
-        raise NotTestable("no winter of the test years is frosty for long enough, with a spring on record")
+        raise NotTestable("none of the test days lies in a long, frosty winter with a spring on record")
     what = f"frosty, in a winter with {WAIT_DAYS} days below {COLD_CELSIUS:.0f} °C and a spring on record"
     days = spread_evenly(days[winters[days].isin(list(futures))], TRIALS, what)
     storm = _storm(storm_mm, 0, COLD_RUN_DAYS)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hydroke_torch.errors import HydrokeError
 from hydroke_torch.numerics import compiled
 from hydroke_torch.training.layerwise_jacobian import Linear, layout_of, linear_layers, with_slope
 
@@ -38,18 +39,15 @@ class CompiledStack:
                 following.append([])
             else:
                 following[-1].append(layer)
-        self.layers = [
-            (layer.matrix.start, len(layer.bias), _in_turn(activations))
-            for layer, activations in zip(linear, following, strict=True)
-        ]
+        self.layers = list(zip(linear, map(_in_turn, following), strict=True))
         self._plan = _plan(linear)
         self._ones = lru_cache(None)(partial(torch.ones, dtype=torch.float64, device="cpu"))
 
     def outputs(self, weights: np.ndarray, inputs: tuple[np.ndarray, ...]) -> np.ndarray:
         """With a row of `weights` for each of several networks, each takes its equal share of the inputs, in order."""
         values = np.ascontiguousarray(inputs[0].T)
-        for start, units, activation in self.layers:
-            values = _affine(weights, start, units, values)
+        for layer, activation in self.layers:
+            values = _applied(layer, weights, values)
             if activation:
                 values = activation(torch.from_numpy(values)).numpy()
         return values[0]
@@ -59,9 +57,9 @@ class CompiledStack:
     ) -> tuple[np.ndarray, np.ndarray]:
         """`LayerwiseJacobian.linearised` times its own transpose, and the errors."""
         values, sources, derivatives = np.ascontiguousarray(inputs[0].T), [], []
-        for start, units, activation in self.layers:
+        for layer, activation in self.layers:
             sources.append(values)
-            values = _affine(weights, start, units, values)
+            values = _applied(layer, weights, values)
             derivative = self._ones(values.shape)
             if activation:
                 activated, derivative = with_slope(activation, torch.from_numpy(values), derivative)
@@ -69,6 +67,15 @@ class CompiledStack:
             derivatives.append(derivative.numpy())
         errors = values[0] - targets
         return _symmetric_product(weights, tuple(sources), tuple(derivatives), errors, *self._plan), errors
+
+
+def _applied(layer: Linear, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The layer's output. The kernels check no bounds, so what they are given is checked here."""
+    if len(values) != len(layer.sources):
+        raise HydrokeError(f"A layer that takes {len(layer.sources)} inputs is given {len(values)}.")
+    if weights.shape[-1] < layer.bias.stop:
+        raise HydrokeError("A linear layer must have one bias for each of its outputs.")
+    return _affine(weights, layer.matrix.start, len(layer.bias), values)
 
 
 def _in_turn(activations: list[nn.Module]) -> Callable[[Tensor], Tensor] | None:

@@ -78,10 +78,11 @@ def linear_layers(module: nn.Module) -> tuple[Linear, ...]:
     layers, weight, factor = [], 0, _ERRORS + 1
     for layer in module.children():
         if isinstance(layer, nn.Linear):
-            matrix = range(weight, weight + layer.weight.numel())
-            bias = range(matrix.stop, matrix.stop + layer.out_features)
-            sources = range(factor, factor + layer.in_features)
-            slopes = range(sources.stop, sources.stop + layer.out_features)
+            units, inputs = layer.weight.shape
+            matrix = range(weight, weight + units * inputs)
+            bias = range(matrix.stop, matrix.stop + units)
+            sources = range(factor, factor + inputs)
+            slopes = range(sources.stop, sources.stop + units)
             layers.append(Linear(matrix, bias, sources, slopes))
             weight, factor = bias.stop, slopes.stop
     return tuple(layers)

@@ -258,3 +258,15 @@ def test_the_compiled_products_of_a_plain_stack_are_autograd_s_time_after_time(n
         products, errors = stack.products(vector, (x.numpy(),), y.numpy())
         np.testing.assert_allclose(products, block @ block.T, rtol=1e-9, atol=1e-10)
         np.testing.assert_allclose(errors, block[-1], atol=1e-12)
+
+
+@pytest.mark.parametrize("inputs, hidden", [(5, 4), (40, 4), (6, 3)])
+def test_widths_that_do_not_match_are_refused_and_leave_the_weights_alone(inputs, hidden):
+    network = nn.Sequential(nn.Linear(6, 4), nn.Tanh(), nn.Linear(hidden, 1)).double()
+    before, x = (
+        nn.utils.parameters_to_vector(network.parameters()),
+        torch.ones(500, inputs, dtype=torch.float64),
+    )
+    with pytest.raises(hk.HydrokeError, match="inputs is given"):
+        hk.LevenbergMarquardt(network).step(x, x[:, 0])
+    assert nn.utils.parameters_to_vector(network.parameters()).equal(before)
