@@ -26,10 +26,17 @@ def set_up_this_process() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
-def preload_workers() -> None:
+@contextmanager
+def preloading_workers() -> Iterator[None]:
     """On Linux, start the process from which Dask will fork local workers, so that it imports torch while this one does."""
-    if sys.platform != "linux":
-        return
+    with environment_restored():
+        if sys.platform == "linux":
+            _start_fork_server()
+            os.environ["DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD"] = "forkserver"
+        yield
+
+
+def _start_fork_server() -> None:
     from multiprocessing import forkserver
 
     forkserver.set_forkserver_preload(["hydroke_torch.batch.preloaded"])
@@ -37,7 +44,6 @@ def preload_workers() -> None:
         # Left alone, it would import from the working folder first.
         os.environ |= WORKER_ENVIRONMENT | {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
         forkserver.ensure_running()
-    os.environ["DASK_DISTRIBUTED__WORKER__MULTIPROCESSING_METHOD"] = "forkserver"
 
 
 @contextmanager

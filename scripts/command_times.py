@@ -75,7 +75,7 @@ def seconds_of(command):
 def times(mopex):
     with tempfile.TemporaryDirectory() as scratch:
         write_long_record(mopex, path := Path(scratch, "long.csv"))
-        records = {"Fulda, 10 years": [], "112 years": [path, "--area", 3784, "--latitude", 39.45]}
+        records = {"Fulda, 10 years": [], "112 years": [path, "--area", 3810, "--latitude", 39.45]}
         return pd.DataFrame(
             {
                 name: {

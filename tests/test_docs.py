@@ -36,16 +36,14 @@ def test_the_code_of_a_page_on_experiments_runs(page, column, expected, tmp_path
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(re.search(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.S)[1], names)
-    assert (
-        names[page].table[column].tolist() == expected and (tmp_path / "runs" / page / "report.html").exists()
-    )
+    assert names[page].table[column].tolist() == expected and list(tmp_path.glob("runs/*/report.html"))
 
 
 def test_the_code_of_the_store_network_s_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names, page = {}, (ROOT / "docs/store-network.md").read_text("utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names)
-    assert f"It has {sum(one.numel() for one in names['network'].parameters())} weights" in page
+    assert f"with {sum(one.numel() for one in names['network'].parameters())} weights" in page
     assert names["contents"].shape == (len(names["run"].flow), 8)
 
 

@@ -4,7 +4,7 @@ import io
 import sys
 import warnings
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,7 +45,7 @@ from hydroke_torch.cli.terminal import (
 )
 from hydroke_torch.disk.claiming import claimed_under_runs
 from hydroke_torch.errors import AreaNeeded, HydrokeError
-from hydroke_torch.process import preload_workers, set_up_this_process
+from hydroke_torch.process import preloading_workers, set_up_this_process
 from hydroke_torch.progress import Progress, reporting
 from hydroke_torch.run_folder.manifest import MANIFEST, REPORT
 from hydroke_torch.run_folder.replacing import claimed_for_a_run
@@ -107,10 +107,9 @@ def _run(
 
 def _run_many(call: str, basins: Path, out: Path | None, **options: Any) -> None:
     """`call` is only a name, since the workers' imports must start before ours."""
-    if options["scheduler"] is None:
-        preload_workers()
+    workers = preloading_workers() if options["scheduler"] is None else nullcontext()
     try:
-        with reporting(True) as progress:
+        with workers, reporting(True) as progress:
             done = getattr(hk, call)(basins, out, progress=progress, **options)
     except KeyboardInterrupt:
         say("Stopped. Finished basins are saved: run this again to go on.", stderr=True)

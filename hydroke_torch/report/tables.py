@@ -93,12 +93,11 @@ def main_skill(run: Modelled) -> pd.DataFrame:
 
 
 def short_skill(run: Modelled) -> pd.DataFrame:
-    """For a terminal: the last period, which is the test if there is one."""
+    """For a terminal: the last period, which is the test if there is one. The linear model would need explaining."""
     table = main_skill(run).drop(columns=BEYOND_A_TERMINAL)
     period = table["Period"].iloc[-1]
-    return (
-        table[table["Period"] == period].drop(columns="Period").rename(columns={"Model": f"{period} years"})
-    )
+    shown = table[(table["Period"] == period) & (table["Model"] != name_of("linear"))]
+    return shown.drop(columns="Period").rename(columns={"Model": f"{period} years"})
 
 
 def with_interval(metrics: pd.DataFrame, score: str, digits: int) -> pd.Series:

@@ -4,6 +4,7 @@ import pytest
 from conftest import assert_same, edited
 
 import hydroke_torch as hk
+from hydroke_torch.report import comparison
 
 LIGHT = {"restarts": 1, "generations": 15, "refine": False}
 
@@ -39,7 +40,22 @@ def test_runs_are_compared_on_the_same_days(fulda, quick_study, gru_study, tmp_p
     folder = both.save(tmp_path / "both")
     assert_same(hk.load_study(folder), both)
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert "<i>" not in page and "GR4J fits worse than &lt;i&gt;mlp" in page
+    assert "<i>" not in page and "&lt;i&gt;mlp is given yesterday" in page
+    assert "GR4J fits better than gru" in page and "than &lt;i&gt;mlp" not in page  # like is set against like
+
+
+def test_a_network_of_unknown_inputs_is_not_taken_for_a_simulation(quick_study, gru_study):
+    inputs = quick_study.inputs.set_axis(list("abcdef"), axis=1)
+    periods = {"train": quick_study.train, "test": quick_study.test}
+    unknown = hk.examine(
+        quick_study.network,
+        inputs,
+        quick_study.calibration,
+        observed=quick_study.series["observed"],
+        **periods,
+    )
+    fit = comparison.answers(hk.compare({"mine": unknown, "gru": gru_study}))[0].text
+    assert "mine could not be run on weather alone, and so may be given past flow" in fit
 
 
 def test_a_run_does_not_differ_from_itself_and_another_basin_is_refused(fulda, quick_study):

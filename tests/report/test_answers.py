@@ -15,6 +15,8 @@ from matplotlib.colors import to_hex
 
 import hydroke_torch as hk
 from hydroke_torch.report import advice, answer
+from hydroke_torch.report.methods import Methods
+from hydroke_torch.results.settings import Settings
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +45,7 @@ def test_the_answers_come_first_and_give_figures_that_can_be_worked_out(study, p
     r = np.corrcoef(study.activations.loc[days.index, best], days["baseflow"])[0, 1]
     assert f"{abs(r):.2f} with baseflow" in neurons
     assert "could not be tested" in stores and "(large storms)" in laws and "AWBM breaks none" in laws
-    assert first_screen.count("<img") == 1 and "--network lstm" in first_screen
+    assert first_screen.count("<img") == 1 and "--network lstm" in re.sub("<.*?>", "", first_screen)
     assert "yardstick" not in page and "marginal" not in first_screen
 
 
@@ -111,6 +113,24 @@ def test_a_network_that_was_never_trained_gets_no_credit(study):
     fit, neurons, stores, laws = (one.short for one in answer.answers(found))
     assert "not scored" in fit and "not tested" in stores and "not checked" in laws
     assert "and more than untrained" not in neurons
+
+
+def test_the_answer_on_the_fit_tells_a_median_from_one_seed_and_says_when_seeds_differ(study):
+    fit = answer.fit(study)
+    assert f"median over the seeds is {study.stores.models['nse'].iloc[0]:.3f}" in fit.text
+    assert "differ" not in fit.short
+    networks = replace(study.networks, seeds=study.seeds.assign(test_nse=[0.9, 0.1, 0.2]))
+    fit = answer.fit(replace(study, networks=networks))
+    assert "seeds differ" in fit.short and "from 0.100 to 0.900" in fit.text
+
+
+def test_the_methods_claim_the_paper_s_recipe_only_for_a_run_that_follows_it(study):
+    def methods(**options):
+        return Methods(replace(study, settings=Settings.of({"paper": True, **options}))).text
+
+    assert "We followed their recipe" in methods(seeds=3)
+    changed = methods(hidden=(8, 4), objective="kge")
+    assert "We followed" not in changed and "changed these settings: objective and hidden" in changed
 
 
 def test_the_terminal_prints_the_report_s_answers_on_one_screen(hydroke, fulda, tmp_path):
