@@ -13,6 +13,8 @@ from torch import Tensor
 
 Array = Any
 """A tensor, or on the CPU a float64 numpy array, whose small operations cost less."""
+_LINE = 8
+"""Numbers in a cache line."""
 
 
 def compiled(function: Callable, reordering: bool = False) -> Any:
@@ -34,6 +36,14 @@ def compiled(function: Callable, reordering: bool = False) -> Any:
     finally:
         config.CACHE_DIR = users_choice
     return kernel
+
+
+@compiled
+def aligned_zeros(count: int) -> np.ndarray:
+    """Zeros that start on a cache line. A vector that straddles two lines takes twice as long."""
+    space = np.zeros(count + _LINE)
+    first = _LINE - np.int64(space.ctypes.data) // 8 % _LINE
+    return space[first : first + count]
 
 
 def product(first: Tensor, second: Tensor) -> Tensor:

@@ -142,5 +142,5 @@ def _is_plain(dates: pd.DatetimeIndex) -> bool:
     """Whether they are as `on_dates` leaves them. Most are, and this is far quicker than making them so."""
     if dates.tz is not None or dates.unit != _DATE_UNIT:
         return False
-    moments = dates.to_numpy()
-    return bool((moments[1:] > moments[:-1]).all() and (moments == moments.astype("datetime64[D]")).all())
+    ticks, a_day = dates.asi8, np.timedelta64(1, "D") // np.timedelta64(1, _DATE_UNIT)
+    return bool((ticks[1:] > ticks[:-1]).all() and (ticks // a_day * a_day == ticks).all())

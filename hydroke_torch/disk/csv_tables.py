@@ -28,14 +28,14 @@ def write_table(table: "pd.DataFrame", path: Path) -> dict[str, str]:
     types = {column: _type_name(dtype) for column, dtype in table.dtypes.items()}
     rows = _CELLS_AT_ONCE // max(1, len(types)) + 1
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(_line(map(_quoted, table.columns)))
+        file.write(_lines([map(_quoted, table.columns)]))
         parts: list[Cells] = []
         for are_numbers, group in groupby((column for _, column in table.items()), _holds_numbers):
             columns = list(group)
             parts += [_figures(columns)] if are_numbers else map(_texts, columns)
         for first in range(0, len(table), rows):
             block = [cells_of(slice(first, first + rows)) for cells_of in parts]
-            file.writelines(map(_line, zip(*block, strict=True)))
+            file.write(_lines(zip(*block, strict=True)))
     return types
 
 
@@ -65,9 +65,9 @@ def _texts(column: "pd.Series") -> Cells:
     return lambda rows: texts[rows]
 
 
-def _line(cells: Iterable[str]) -> str:
-    """One row. The csv module would look at each character of each number, which takes longer than all the rest."""
-    return (",".join(cells) or '""') + "\n"  # an empty line would be skipped
+def _lines(rows: Iterable[Iterable[str]]) -> str:
+    """The csv module would look at each character of each number, which takes longer than all the rest."""
+    return "\n".join([line or '""' for line in map(",".join, rows)]) + "\n"  # an empty line would be skipped
 
 
 @lru_cache(maxsize=1000, typed=True)

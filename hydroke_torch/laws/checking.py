@@ -201,14 +201,15 @@ def _summary(seeds: Sequence[LawTrials], blank: str | None) -> dict[str, Any]:
 
 
 def _storm_table(runs: Mapping[str, _ModelResponses]) -> pd.DataFrame:
-    rows = [
-        (name, seed, day, size, added)
-        for name, own in runs.items()
-        for seed, storms in enumerate(own.storms)
-        for day, each in zip(storms.days, storms.added.tolist(), strict=True)
-        for size, added in zip(storms.sizes.tolist(), each, strict=True)
-    ]
-    return pd.DataFrame(rows, columns=["model", "seed", "date", "added_rain", "added_flow"])
+    columns = ["model", "seed", "date", "added_rain", "added_flow"]
+    tables = []
+    for name, own in runs.items():
+        for seed, storms in enumerate(own.storms):
+            days, sizes = storms.days.repeat(len(storms.sizes)), np.tile(storms.sizes, len(storms.days))
+            tables.append(
+                pd.DataFrame(dict(zip(columns, (name, seed, days, sizes, storms.added.ravel()), strict=True)))
+            )
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
 
 def _recession_table(runs: Mapping[str, _ModelResponses], laws: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from hydroke_torch.errors import HydrokeError
-from hydroke_torch.numerics import compiled
+from hydroke_torch.numerics import aligned_zeros, compiled
 from hydroke_torch.training.layerwise_jacobian import Linear, layout_of, linear_layers, with_slope
 
 SAMPLES = 288
@@ -20,8 +20,6 @@ TALL, WIDE = 4, 3
 """The shape of a tile of JᵀJ. Its twelve sums and the rows that go into them just fill sixteen vector registers."""
 PANEL = 16 * TALL * WIDE
 """The rows that stay in the second-level cache while the others pass by."""
-_LINE = 8
-"""Numbers in a cache line."""
 
 _summing = partial(compiled, reordering=True)
 
@@ -157,9 +155,7 @@ def _symmetric_product(
     layer, unit, place = layout[0], layout[2], layout[3]
     count, last = len(place), len(sources) - 1
     padded = -(-count // (TALL * WIDE)) * TALL * WIDE
-    space, sums = np.zeros(padded * SAMPLES + _LINE), np.zeros((padded, padded))
-    aligned = _LINE - np.int64(space.ctypes.data) // 8 % _LINE
-    rows = space[aligned : aligned + padded * SAMPLES].reshape(padded, SAMPLES)
+    rows, sums = aligned_zeros(padded * SAMPLES).reshape(padded, SAMPLES), np.zeros((padded, padded))
     for first in range(0, len(errors), SAMPLES):
         span, offset = np.uint64(min(SAMPLES, len(errors) - first)), np.uint64(first)
         if span < SAMPLES:

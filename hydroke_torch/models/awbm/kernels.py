@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from hydroke_torch.models.awbm.parameters import MAX_DELAY, PARAMETERS
-from hydroke_torch.models.extensions import snow_step
+from hydroke_torch.models.extensions import SNOW_RAMP, snow_step
 from hydroke_torch.models.model import SERIES
 from hydroke_torch.models.population import ET, RAIN, RESTART, SCORED, TARGET, TEMPERATURE, deliver
-from hydroke_torch.numerics import compiled
+from hydroke_torch.numerics import aligned_zeros, compiled
 
 STORES = ("soil", "soil", "soil", "slow", "quick") + ("quick",) * 2 * MAX_DELAY
 """The last ten are the baseflow and the surface flow that the delay will deliver in 1 to 5 days."""
@@ -86,13 +86,14 @@ def _score_block(
     `b` is the block: a row for each parameter, store and sum, so that b[C1 + i] is the c1 of candidate i.
     """
     lanes = min(count, LANES)  # with a constant the loops would be unrolled, not vectorised
-    b = np.zeros(BLOCK)
+    b = aligned_zeros(BLOCK)
     for row in range(A3):
         b[row] = values[row]
-    least_factor, longest_delay = b[ET_FACTOR], 0.0
+    least_factor, longest_delay, all_rain_above = b[ET_FACTOR], 0.0, b[THRESHOLD]
     for i in range(lanes):
         least_factor = min(least_factor, b[ET_FACTOR + i])
         longest_delay = max(longest_delay, b[DELAY + i])
+        all_rain_above = max(all_rain_above, b[THRESHOLD + i] + SNOW_RAMP / 2)
         b[A3 + i] = 1.0 - b[A1 + i] - b[A2 + i]
         # From empty stores, a reservoir's outflow obeys the same recursion as its content.
         b[TO_BASE + i] = b[BFI + i] * (1.0 - b[K_BASE + i])
@@ -100,7 +101,7 @@ def _score_block(
         for lag in range(MAX_DELAY + 1):
             b[TAPS + lag * LANES + i] = max(0.0, 1.0 - abs(b[DELAY + i] - lag))
 
-    rain_since, et_since = 0.0, 0.0
+    rain_since, et_since, had_snow = 0.0, 0.0, False
     for day in range(len(days)):
         rain, et = days[day, RAIN], days[day, ET]
         temperature, target = days[day, TEMPERATURE], days[day, TARGET]
@@ -108,13 +109,16 @@ def _score_block(
             rain_since, et_since = 0.0, 0.0
             for row in range(S1, BLOCK):
                 b[row] = 0.0
-        if snow:
+        has_snow = had_snow or (snow and rain > 0.0 and temperature < all_rain_above)
+        if has_snow:
+            had_snow = False  # it stays true until the day after the last thaw, which clears THAW
             for i in range(lanes):
                 left = snow_step(b[SNOW + i], rain, temperature - b[THRESHOLD + i], b[MELT + i])
+                had_snow |= b[SNOW + i] + left > 0.0
                 b[THAW + i], b[SNOW + i] = b[SNOW + i] - left, left
         rain_since, et_since = rain_since + rain, et_since + et
 
-        if not snow and et >= 0.0 and rain <= et * least_factor:
+        if not has_snow and et >= 0.0 and rain <= et * least_factor:
             # No store can spill, so the drying waits and is applied in one step on the next wet day.
             for i in range(lanes):
                 b[BASEFLOW + i] *= b[K_BASE + i]
