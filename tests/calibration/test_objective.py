@@ -12,14 +12,16 @@ from hydroke_torch.models.registry import MODELS
 
 
 @pytest.mark.parametrize("name", OBJECTIVES)
-def test_kernel_and_batched_module_give_one_loss_across_gaps(fulda, name):
+@pytest.mark.parametrize(
+    "narrowed", [{}, {"delay": (0, 2), "melt_factor": (5, 8)}], ids=["wide", "shortcuts"]
+)
+def test_kernel_and_batched_module_give_one_loss_across_gaps(fulda, name, narrowed):
     forcing = fulda.table.assign(et=1.5).iloc[:1200].copy()
     forcing.iloc[500:600] = np.nan
     observed = forcing["flow"].where(np.arange(1200) % 7 > 0)
     objective = Objective(AWBM_MODEL, name, forcing, observed)
-    population = SearchSpace(AWBM_MODEL, {name: one.searched for name, one in PARAMETERS.items()}).decode(
-        np.random.default_rng(0).random((150, 12))
-    )
+    space = SearchSpace(AWBM_MODEL, {name: one.searched for name, one in PARAMETERS.items()} | narrowed)
+    population = space.decode(np.random.default_rng(0).random((150, 12)))
     batched = objective.through_module({key: torch.tensor(value) for key, value in population.items()})
     np.testing.assert_allclose(objective.of_population(population), batched, rtol=1e-7)
 
