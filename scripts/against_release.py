@@ -60,7 +60,7 @@ def races(mopex, device):
         for source in (CHECKOUT, released):  # compiles the kernels and the bytecode
             seconds_of_command(source, study)
         for name, command, rounds in (
-            ("The default study", study, 5),
+            ("The default study", study, 9),
             ("The default study of the Fulda", ["study", "--device", device], 5),
             ("A batch of 28 basins with `--no-reports`", [*batch, "--no-reports"], 3),
         ):
