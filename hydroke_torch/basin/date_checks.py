@@ -142,5 +142,5 @@ def _is_plain(dates: pd.DatetimeIndex) -> bool:
     """Whether they are as `on_dates` leaves them. Most are, and this is far quicker than making them so."""
     if dates.tz is not None or dates.unit != _DATE_UNIT:
         return False
-    ticks, a_day = dates.asi8, np.timedelta64(1, "D") // np.timedelta64(1, _DATE_UNIT)
+    ticks, a_day = dates.asi8, pd.Timedelta(days=1) // pd.Timedelta(1, _DATE_UNIT)
     return bool((ticks[1:] > ticks[:-1]).all() and (ticks // a_day * a_day == ticks).all())
