@@ -4,13 +4,13 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import torch
 import windowed_networks
+from command_times import HYDROKE, seconds_of
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 RELEASE = "2fb9c42"
@@ -20,10 +20,7 @@ PERIODS = ["--train", "1960:1972", "--test", "1977:1989"]
 def seconds_of_command(source, arguments):
     """`python -m` imports the package from its working folder."""
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "hydroke_torch", *map(str, arguments), "--out", f"{scratch}/out"]
-        start = time.perf_counter()
-        subprocess.run(command, cwd=source, check=True, capture_output=True)
-        return time.perf_counter() - start
+        return seconds_of([*HYDROKE, *arguments, "--out", f"{scratch}/out"], source)
 
 
 @contextmanager

@@ -66,9 +66,9 @@ def commands(record, folder):
     }
 
 
-def seconds_of(command):
+def seconds_of(command, folder=None):
     start = time.perf_counter()
-    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+    subprocess.run(list(map(str, command)), cwd=folder, check=True, capture_output=True)
     return time.perf_counter() - start
 
 

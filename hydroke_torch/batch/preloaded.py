@@ -4,9 +4,8 @@ import signal
 
 from hydroke_torch.process import set_up_this_process
 
-signal.signal(
-    signal.SIGINT, signal.SIG_IGN
-)  # on Ctrl-C the command closes its workers, without their tracebacks
+# On Ctrl-C the command closes its workers, without their tracebacks.
+signal.signal(signal.SIGINT, signal.SIG_IGN)
 set_up_this_process()
 
 import distributed  # noqa: E402, F401

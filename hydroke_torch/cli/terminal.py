@@ -89,7 +89,8 @@ def summarise(run: "Calibration | Study | Simulation | Comparison | Regional") -
 
 
 def summarise_batch(batch: "Batch") -> None:
-    from hydroke_torch.report.batch_summary import answers, median_skill_table
+    from hydroke_torch.report.batch_answers import answers
+    from hydroke_torch.report.batch_tables import median_skill_table
 
     finished = batch.summary.drop(batch.failed.index)
     earlier = f", {batch.skipped} of them in an earlier run" if batch.skipped else ""

@@ -97,7 +97,7 @@ def read_table(path: Path, types: dict[str, str], index: str | None) -> "pd.Data
     for column, dtype in types.items():
         if column in dated:
             table[column] = table[column].astype(date_type)
-        elif dtype == TEXT and any(cell[:1] == "'" for cell in table[column].unique()):
+        elif dtype == TEXT and any(_unescaped(cell) != cell for cell in table[column].unique()):
             table[column] = table[column].map(_unescaped).astype(str)
     table = table.rename(columns=_unescaped)
     return table if index is None else table.set_index(index)

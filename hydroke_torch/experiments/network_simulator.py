@@ -23,7 +23,7 @@ from hydroke_torch.hooks.strides import Outputs
 from hydroke_torch.networks.calling import Forward, as_tensor
 from hydroke_torch.networks.network_inputs import DEPENDS_ON_BATCH
 from hydroke_torch.networks.shapes import TRIAL_DAYS, agree, flow_by_day
-from hydroke_torch.training.compiled_stack import CompiledStack
+from hydroke_torch.training.compiled_stack import CompiledStack, can_compile
 from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian, plain_stack_weights
 
 TITLE = "Network"
@@ -199,8 +199,9 @@ class _SideBySide(nn.Module):
         super().__init__()
         weights = [parameters_to_vector(plain_stack_weights(one)) for one in networks]
         self.weights = torch.stack(weights)
-        is_compiled = self.weights.is_cpu and self.weights.dtype == torch.float64
-        self.stack = CompiledStack(networks[0]) if is_compiled else LayerwiseJacobian(networks[0])
+        self.stack = (
+            CompiledStack(networks[0]) if can_compile(self.weights) else LayerwiseJacobian(networks[0])
+        )
 
     def forward(self, inputs: Tensor) -> Tensor:
         if isinstance(self.stack, CompiledStack):

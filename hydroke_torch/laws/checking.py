@@ -205,10 +205,12 @@ def _storm_table(runs: Mapping[str, _ModelResponses]) -> pd.DataFrame:
     tables = []
     for name, own in runs.items():
         for seed, storms in enumerate(own.storms):
-            days, sizes = storms.days.repeat(len(storms.sizes)), np.tile(storms.sizes, len(storms.days))
-            tables.append(
-                pd.DataFrame(dict(zip(columns, (name, seed, days, sizes, storms.added.ravel()), strict=True)))
-            )
+            trials = {
+                "date": storms.days.repeat(len(storms.sizes)),
+                "added_rain": np.tile(storms.sizes, len(storms.days)),
+                "added_flow": storms.added.ravel(),
+            }
+            tables.append(pd.DataFrame({"model": name, "seed": seed, **trials}))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
 

@@ -45,12 +45,15 @@ def draw_against_controls(axes: Any, findings: Findings, verdicts: pd.DataFrame,
         own = evidence[(evidence["component"] == row.component) & (evidence["layer"] == row.layer)]
         passes = own["tracked"] & own[_TESTS[score]]
         for seeds, fill in ((own[passes], BLUE), (own[~passes], "white")):
-            trained, look = (
-                seeds[score].clip(lower=0),
-                {"color": BLUE, "markerfacecolor": fill, "markersize": 5},
-            )
             if len(seeds):
-                axes.plot(trained, np.full(len(seeds), place), "o", clip_on=False, zorder=3, **look)
+                look = {
+                    "color": BLUE,
+                    "markerfacecolor": fill,
+                    "markersize": 5,
+                    "clip_on": False,
+                    "zorder": 3,
+                }
+                axes.plot(seeds[score].clip(lower=0), np.full(len(seeds), place), "o", **look)
         if controls is not None:
             is_own = (controls["component"] == row.component) & (controls["layer"] == row.layer)
             kinds = controls[is_own & (controls["score"] == score)]

@@ -24,6 +24,10 @@ PANEL = 16 * TALL * WIDE
 _summing = partial(compiled, reordering=True)
 
 
+def can_compile(values: Tensor) -> bool:
+    return values.is_cpu and values.dtype == torch.float64
+
+
 class CompiledStack:
     """`LayerwiseJacobian` for numpy arrays. It is fastest with inputs that have been through `by_columns`."""
 
@@ -39,7 +43,7 @@ class CompiledStack:
                 following[-1].append(layer)
         self.layers = list(zip(linear, map(_in_turn, following), strict=True))
         self._plan = _plan(linear)
-        self._ones = lru_cache(None)(partial(torch.ones, dtype=torch.float64, device="cpu"))
+        self._ones: dict[tuple[int, ...], Tensor] = {}
 
     def outputs(self, weights: np.ndarray, inputs: tuple[np.ndarray, ...]) -> np.ndarray:
         """With a row of `weights` for each of several networks, each takes its equal share of the inputs, in order."""
@@ -58,7 +62,9 @@ class CompiledStack:
         for layer, activation in self.layers:
             sources.append(values)
             values = _applied(layer, weights, values)
-            derivative = self._ones(values.shape)
+            if values.shape not in self._ones:
+                self._ones[values.shape] = torch.from_numpy(np.ones(values.shape))
+            derivative = self._ones[values.shape]
             if activation:
                 activated, derivative = with_slope(activation, torch.from_numpy(values), derivative)
                 values = activated.numpy()
@@ -80,8 +86,11 @@ def _in_turn(activations: list[nn.Module]) -> Callable[[Tensor], Tensor] | None:
     """The activations that follow a layer as one function, which leaves its argument as it is."""
     if len(activations) == 1 and not getattr(activations[0], "inplace", False):
         return activations[0].forward
-    chain = nn.Sequential(*activations)
-    return (lambda values: chain(values.clone())) if activations else None
+    return partial(_on_a_copy, nn.Sequential(*activations)) if activations else None
+
+
+def _on_a_copy(activations: nn.Sequential, values: Tensor) -> Tensor:
+    return activations(values.clone())
 
 
 @lru_cache(16)

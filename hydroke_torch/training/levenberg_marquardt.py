@@ -13,7 +13,7 @@ from torch.autograd.graph import increment_version
 from hydroke_torch.errors import HydrokeError
 from hydroke_torch.networks.calling import in_mode
 from hydroke_torch.numerics import Array, gram, inverse_trace, solve_damped
-from hydroke_torch.training.compiled_stack import CompiledStack, by_columns
+from hydroke_torch.training.compiled_stack import CompiledStack, by_columns, can_compile
 from hydroke_torch.training.jacobian import (
     Inputs,
     Jacobian,
@@ -113,7 +113,7 @@ class LevenbergMarquardt:
         problem = sizes, [part.shape for part in (targets, *inputs)], layers, first.device, first.dtype
         if problem != self._problem:
             self.jacobian, self._problem = None, problem
-        if plain and first.is_cpu and first.dtype == torch.float64 and sum(sizes) <= targets.numel():
+        if plain and can_compile(first) and sum(sizes) <= targets.numel():
             sse = self._step_in_numpy(parameters, inputs[0], targets)
         else:
             with torch.no_grad(), nullcontext() if plain else _differentiable_evaluation(self.module):

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from hydroke_torch.numerics import Array, damped_factor, gram
 from hydroke_torch.training import levenberg_marquardt as lm
+from hydroke_torch.training.compiled_stack import can_compile
 from hydroke_torch.training.jacobian import flat_weights, set_weights
 from hydroke_torch.training.layerwise_jacobian import LayerwiseJacobian, plain_stack_weights
 
@@ -20,7 +21,7 @@ class SingleLM:
     """`LevenbergMarquardt` for one network, as the training loop takes it: an epoch is one step on the whole batch."""
 
     def __init__(self, network: nn.Module, inputs: Tensor, targets: Tensor, bayesian: bool) -> None:
-        if plain_stack_weights(network, (inputs,)) and inputs.is_cpu and inputs.dtype == torch.float64:
+        if plain_stack_weights(network, (inputs,)) and can_compile(inputs):
             inputs = inputs.T.contiguous().T  # or every step would turn them
         self.optimizer, self.batch = lm.LevenbergMarquardt(network, bayesian=bayesian), (inputs, targets)
         self.state_dict, self.load_state_dict = self.optimizer.state_dict, self.optimizer.load_state_dict

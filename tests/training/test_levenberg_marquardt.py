@@ -1,4 +1,5 @@
 import copy
+import pickle
 import re
 
 import numpy as np
@@ -270,3 +271,10 @@ def test_widths_that_do_not_match_are_refused_and_leave_the_weights_alone(inputs
     with pytest.raises(hk.HydrokeError, match="inputs is given"):
         hk.LevenbergMarquardt(network).step(x, x[:, 0])
     assert nn.utils.parameters_to_vector(network.parameters()).equal(before)
+
+
+@pytest.mark.parametrize("name", PLAIN_STACKS)
+def test_an_optimizer_that_has_stepped_can_be_pickled_and_goes_on_alike(name):
+    optimizer, (x, y) = hk.LevenbergMarquardt(PLAIN_STACKS[name]().double()), problem()
+    optimizer.step(x, y)
+    assert pickle.loads(pickle.dumps(optimizer)).step(x, y) == optimizer.step(x, y)
